@@ -1,0 +1,53 @@
+"""Claim verification without pretrained weights. The names in `__all__` are the public API."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from scratchnet.config import Config, load_config
+    from scratchnet.data.claims import read_claims
+    from scratchnet.data.dataset import Dataset, load_dataset
+    from scratchnet.data.records import Claim, Evidence, Passage, Prediction
+    from scratchnet.errors import ScratchnetError, ScratchnetWarning
+    from scratchnet.evaluation.scores import evaluate
+    from scratchnet.pipeline import FactChecker
+    from scratchnet.study.runner import run_study
+
+__all__ = [
+    "Claim",
+    "Config",
+    "Dataset",
+    "Evidence",
+    "FactChecker",
+    "Passage",
+    "Prediction",
+    "ScratchnetError",
+    "ScratchnetWarning",
+    "evaluate",
+    "load_config",
+    "load_dataset",
+    "read_claims",
+    "run_study",
+]
+
+# Names are imported on first use, lightest module first, so that commands start quickly.
+_MODULES = (
+    "errors",
+    "data.records",
+    "config",
+    "data.dataset",
+    "evaluation.scores",
+    "pipeline",
+    "study.runner",
+)
+
+
+def __getattr__(name: str) -> Any:
+    for module in _MODULES if name in __all__ else ():
+        if name in vars(found := importlib.import_module(f"scratchnet.{module}")):
+            return getattr(found, name)
+    raise AttributeError(f"module 'scratchnet' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

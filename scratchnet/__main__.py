@@ -1,0 +1,3 @@
+from scratchnet.cli.main import main
+
+raise SystemExit(main())

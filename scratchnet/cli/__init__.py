@@ -1,0 +1,1 @@
+"""Arguments and display, nothing else."""

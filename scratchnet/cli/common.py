@@ -1,0 +1,66 @@
+"""What several commands share."""
+
+import contextlib
+import types
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import tyro
+
+from scratchnet import runs
+from scratchnet.config import Config
+from scratchnet.data.config import DataConfig
+from scratchnet.data.corpus import Corpus
+from scratchnet.data.dataset import SYNTHETIC
+from scratchnet.errors import ScratchnetError
+from scratchnet.pipeline import FactChecker
+from scratchnet.progress import log
+
+T = TypeVar("T")
+# The `--section.key VALUE` arguments, which `main` collects.
+Changes = Annotated[Mapping[str, str], tyro.conf.Suppress]
+NO_CHANGES: Mapping[str, str] = types.MappingProxyType({})
+
+
+def changed(config: Config, changes: Changes, *sections: str) -> Config:
+    """Apply the changes, which this command allows only in some sections."""
+    for key in changes:
+        if key.split(".")[0] not in sections:
+            allowed = " or ".join(f"--{section}.KEY" for section in sections)
+            raise ScratchnetError(f"--{key} has no effect on this command, which takes {allowed}.")
+    return config.override(changes)
+
+
+def preset_for(data: str) -> str:
+    return "demo" if data == SYNTHETIC else "default"
+
+
+def note_synthetic(source: str) -> None:
+    if source == SYNTHETIC:
+        log.info("The data is synthetic: its scores say nothing about real claims")
+
+
+def start_jax(*configs: Config) -> None:
+    """Set the process up for these models, if any of them is a network."""
+    if networks := [config for config in configs if config.model.is_network]:
+        from scratchnet.training import devices
+
+        devices.prepare(max(config.training.devices for config in networks))
+        devices.tune_process()
+
+
+def load_checker(folder: Path, corpus: Path | Corpus | None) -> FactChecker:
+    run = runs.load_run(folder)
+    note_synthetic(run.facts["data"]["source"])
+    start_jax(run.config.override({"training.devices": 0}))
+    return FactChecker.load(folder, corpus=corpus)
+
+
+def with_columns(read: Callable[[DataConfig], T], trained: Config, changes: Changes) -> T:
+    """Read with the column names that the run was trained with, or else with the usual ones."""
+    usual = changed(Config(), changes, "data").data
+    if (own := trained.override(changes).data) != usual:
+        with contextlib.suppress(ScratchnetError):
+            return read(own)
+    return read(usual)

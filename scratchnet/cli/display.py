@@ -1,0 +1,38 @@
+"""Printing. Text from claims and passages can't act on the terminal."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from scratchnet.data.records import Evidence
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def safe(text: str) -> str:
+    """On one line, with escape codes and direction overrides spelled out."""
+    return _CONTROL.sub(lambda m: " " if m[0] in "\n\t" else ascii(m[0])[1:-1], text)
+
+
+def say(*lines: str) -> None:
+    print("\n".join(map(safe, lines)))
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=1, default=vars))
+
+
+def print_table(rows: Iterable[Sequence[Any]]) -> None:
+    cells = [
+        [f"{cell:.3f}" if isinstance(cell, float) else safe(str(cell)) for cell in row]
+        for row in rows
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def print_passages(passages: Sequence[Evidence]) -> None:
+    for rank, passage in enumerate(passages, 1):
+        say(f"{rank}. [{passage.id}] (score {passage.score:.2f}) {passage.text}")

@@ -1,0 +1,154 @@
+"""The `scratchnet` command: choose a subcommand, and turn failures into one message."""
+
+import contextlib
+import functools
+import importlib
+import inspect
+import logging
+import os
+import re
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from scratchnet.cli.display import safe
+from scratchnet.errors import ScratchnetError, ScratchnetWarning, suggest
+from scratchnet.progress import log
+
+# Only the chosen command's module is imported, so that most commands never load JAX.
+COMMANDS = {
+    "train": ("training", "Train a retriever and a classifier from random weights"),
+    "predict": ("predicting", "Write verdicts and evidence for a file of claims"),
+    "check": ("predicting", "Check one claim"),
+    "eval": ("scoring", "Score a run, an index or a prediction file"),
+    "compare": ("studying", "Compare prediction files with paired tests"),
+    "study": ("studying", "Train variants under several seeds, and compare them"),
+    "report": ("studying", "Write a page or tables about a run, a study or prediction files"),
+    "reproduce": ("training", "Train a run again, and say whether it matches"),
+    "inspect": ("inspecting", "Describe a data set and its pitfalls"),
+    "bench": ("training", "Measure training speed on this machine"),
+    "index": ("searching", "Index a corpus"),
+    "search": ("searching", "Search an index"),
+}
+_DOTTED = re.compile(r"--([a-zA-Z_]+\.[\w.-]+)(?:=(.*))?", re.DOTALL)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit with 0, with 2 for a user's mistake, or with 1 for a result that is a failure."""
+    try:
+        with _messages():
+            status = _run(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+        return status
+    except ScratchnetError as error:
+        message, status = str(error), 2
+    except BrokenPipeError:  # as in `scratchnet search ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        message, status = (
+            f"{place}{error.strerror or error}. Check the path, its permissions and the free space.",
+            2,
+        )
+    except KeyboardInterrupt:
+        message, status = (
+            "interrupted. Finished results are whole; `train --resume` and `study` continue.",
+            130,
+        )
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not re.search(
+            "RESOURCE_EXHAUSTED|Out of memory", str(error)
+        ):
+            raise
+        message, status = (
+            "out of memory. Lower training.batch_size, verdict.max_length or the model's size.",
+            1,
+        )
+    print(f"error: {safe(message)}", file=sys.stderr)
+    return status
+
+
+def _run(arguments: list[str]) -> int:
+    if not arguments or arguments[0] in ("-h", "--help"):
+        print(
+            "usage: scratchnet COMMAND [--help]\n\nClaim verification without pretrained weights.\n"
+        )
+        print("\n".join(f"  {name:<10} {about}" for name, (_, about) in COMMANDS.items()))
+        return 0
+    name, *arguments = arguments
+    if name == "--version":
+        from importlib.metadata import version
+
+        print(version("scratchnet"))
+        return 0
+    if name not in COMMANDS:
+        raise ScratchnetError(f"{name} is not a command. {suggest(name, COMMANDS)}")
+    import tyro
+
+    command = getattr(importlib.import_module(f"scratchnet.cli.{COMMANDS[name][0]}"), name)
+    takes_changes = "changes" in inspect.signature(command).parameters
+    changes = {"changes": _take_changes(arguments)} if takes_changes else {}
+
+    @functools.wraps(command)
+    def call(*args: Any, **kwargs: Any) -> int:
+        return command(*args, **kwargs | changes) or 0
+
+    try:
+        flags = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
+        return tyro.cli(call, prog=f"scratchnet {name}", args=arguments, config=flags)
+    except SystemExit as exit:
+        if not exit.code and name == "train":
+            from scratchnet.cli.training import print_config_keys
+
+            print_config_keys()
+        return int(exit.code or 0)
+
+
+def _take_changes(arguments: list[str]) -> dict[str, str]:
+    """Remove every `--section.key VALUE`. The config checks them, exactly as it checks a file."""
+    changes, at = {}, 0
+    while at < len(arguments) and arguments[at] != "--":
+        if not (match := _DOTTED.fullmatch(arguments[at])):
+            at += 1
+            continue
+        del arguments[at]
+        value = match[2]
+        if value is None:
+            has_value = at < len(arguments) and not arguments[at].startswith("--")
+            if not has_value and match[1].endswith("column"):
+                raise ScratchnetError(f"--{match[1]} needs a value.")
+            value = arguments.pop(at) if has_value else "true"
+        changes[match[1]] = value
+    return changes
+
+
+class _Stderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(safe(record.getMessage()), file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def _messages() -> Iterator[None]:
+    """Show progress, and each warning once, as plain lines on standard error."""
+    handler, level, seen = _Stderr(), log.level, set()
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in seen:
+            seen.add(str(message))
+            print(f"warning: {safe(str(message))}", file=sys.stderr)
+
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        with warnings.catch_warnings(action="always", category=ScratchnetWarning):
+            warnings.showwarning = show
+            yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+        log.propagate = True

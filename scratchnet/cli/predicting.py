@@ -1,0 +1,82 @@
+"""predict and check."""
+
+from pathlib import Path
+from typing import Literal
+
+from scratchnet import runs
+from scratchnet.cli.common import NO_CHANGES, Changes, load_checker, with_columns
+from scratchnet.cli.display import print_json, print_passages, say
+from scratchnet.data.claims import read_claims
+from scratchnet.data.dataset import SYNTHETIC
+from scratchnet.data.predictions import check_output, write_predictions
+from scratchnet.errors import ScratchnetError
+
+
+def predict(
+    run: Path,
+    claims: Path,
+    /,
+    *,
+    out: Path,
+    evidence: Literal["retrieved", "given"] = "retrieved",
+    corpus: Path | None = None,
+    overwrite: bool = False,
+    changes: Changes = NO_CHANGES,
+) -> None:
+    """Write a verdict and evidence for each claim. --data.claim-column and the like name columns.
+
+    Args:
+        run: A trained run.
+        claims: JSON, JSONL, a table, or one claim a line.
+        out: A .json (the course's format), .jsonl, .csv, .tsv or .trec file.
+        evidence: Retrieve passages, or judge those given with each claim.
+        corpus: Where the corpus is now, if it has moved.
+        overwrite: Replace the output file.
+    """
+    check_output(out, overwrite=overwrite)
+    if out.resolve() == claims.resolve():
+        raise ScratchnetError(f"{out} is the file of claims itself. Choose another --out.")
+    fields: Literal["evidence", "text"] = "evidence" if evidence == "given" else "text"
+    read = with_columns(
+        lambda data: read_claims(claims, data, fields=fields), runs.load_run(run).config, changes
+    )
+    write_predictions(out, load_checker(run, corpus).predict(read, evidence=evidence))
+    say(f"Wrote {len(read):,} predictions to {out}.")
+
+
+def check(run: Path, claim: str, /, *, corpus: Path | None = None, json: bool = False) -> None:
+    """Show the verdict, the probabilities and the passages for one claim.
+
+    Args:
+        run: A trained run.
+        claim: The claim, in quotes.
+        corpus: Where the corpus is now, if it has moved.
+        json: Print JSON.
+    """
+    if not claim.strip():
+        raise ScratchnetError("The claim is empty. Give its text, in quotes.")
+    checker = load_checker(run, corpus)
+    result, facts = checker.check(claim), checker._fitted.facts
+    kept = next(epoch for epoch in checker.history if epoch.get("chosen"))
+    held_out = facts["held_out"] | {"accuracy": kept.get("accuracy")}
+    synthetic = facts["data"]["source"] == SYNTHETIC
+    if json:
+        verdict = {"claim": claim, "label": result.label, "probabilities": result.probabilities}
+        print_json(
+            verdict | {"evidence": result.evidence, "held_out": held_out, "synthetic": synthetic}
+        )
+        return
+    ranked = sorted(result.probabilities.items(), key=lambda item: -item[1])
+    say(
+        f"Claim: {claim}",
+        f"Verdict: {result.label}",
+        ", ".join(f"{k} {p:.2f}" for k, p in ranked),
+        "",
+    )
+    print_passages(result.evidence)
+    if held_out["claims"]:
+        say(
+            "",
+            f"This model was right on {held_out['accuracy']:.0%} of its {held_out['claims']} held-out "
+            f"{'synthetic ' * synthetic}claims, with {held_out['evidence']} evidence. Read the passages.",
+        )

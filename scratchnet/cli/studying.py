@@ -1,0 +1,152 @@
+"""study, compare and report."""
+
+import re
+from pathlib import Path
+
+from scratchnet import runs, storage, workflows
+from scratchnet.cli.common import NO_CHANGES, Changes, changed, load_checker, preset_for, start_jax
+from scratchnet.cli.display import print_json, print_table, say
+from scratchnet.config import Config
+from scratchnet.data.dataset import SYNTHETIC, load_dataset, load_truth
+from scratchnet.errors import ScratchnetError
+from scratchnet.study import sources
+from scratchnet.study.plan import load_plan
+from scratchnet.study.report import check_output, write_report
+from scratchnet.study.runner import run_study
+from scratchnet.study.summary import Summary
+from scratchnet.study.tables import tables
+
+
+def study(
+    config: str,
+    /,
+    *,
+    out: Path,
+    data: str = SYNTHETIC,
+    seeds: list[int] | None = None,
+    split: str | None = None,
+    shard: str = "1/1",
+    devices: int | None = None,
+    overwrite: bool = False,
+    changes: Changes = NO_CHANGES,
+) -> int:
+    """Run a study, or the rest of one. Takes any --section.key VALUE. Exits with 1 if a run fails.
+
+    Args:
+        config: A study's preset or TOML file; or a plain config, to cross-validate it.
+        out: The study's folder.
+        data: A folder, one file, `climate-fever` or `synthetic`.
+        seeds: Seeds, in place of the file's.
+        split: `cv` or a split's name, in place of the file's.
+        shard: I/N runs the I-th of N shares; I counts from 1 or from 0.
+        devices: Devices for each run. By default all.
+        overwrite: Discard the folder's results and start again.
+    """
+    if not (parts := re.fullmatch(r"(\d+)/(\d+)", shard)):
+        raise ScratchnetError(f"--shard must look like 2/8, not {shard}.")
+    flags = {"seeds": seeds, "split": split, "training.devices": devices}
+    overrides = {**changes, **{key: value for key, value in flags.items() if value is not None}}
+    plan = load_plan(config, overrides, preset=preset_for(data))
+    dataset = load_dataset(data, plan.base.data)
+    start_jax(*plan.variants.values())
+    summary = run_study(
+        plan, dataset, out, shard=(int(parts[1]), int(parts[2])), overwrite=overwrite
+    )
+    with storage.locked(out):  # so the last shard to write is one that saw every result
+        if summary.pending:
+            summary = sources.summarise_study(out)
+        for name in (
+            ("report.html", "results.csv", "tables.md", "tables.tex") if summary.systems else ()
+        ):
+            write_report(summary, out / name)
+    _print_summary(summary, every_measure=False)
+    if summary.systems:
+        say(f"The report is {out / 'report.html'}.")
+    return int(bool(summary.failed))
+
+
+def compare(
+    files: list[Path],
+    /,
+    *,
+    groundtruth: Path,
+    split: str | None = None,
+    allow_missing: bool = False,
+    json: bool = False,
+    changes: Changes = NO_CHANGES,
+) -> None:
+    """Compare any systems' prediction files on the same claims, with paired tests.
+
+    Args:
+        files: Two or more prediction files.
+        groundtruth: A file of labelled claims, or a data set's folder.
+        split: With a folder: which claims. By default dev, else test.
+        allow_missing: Compare on the claims that every file has.
+        json: Print JSON.
+    """
+    if len(files) < 2:
+        raise ScratchnetError("Give two or more files to compare. `scratchnet eval` scores one.")
+    claims = load_truth(groundtruth, split, changed(Config(), changes, "data").data)
+    summary = sources.summarise_files(files, claims, allow_missing=allow_missing)
+    if json:
+        comparisons = [vars(c) | {"conclusion": c.conclusion} for c in summary.comparisons]
+        print_json(
+            {"claims": len(summary.claims), "systems": summary.scores, "comparisons": comparisons}
+        )
+    else:
+        _print_summary(summary, every_measure=True)
+
+
+def report(
+    what: list[Path],
+    /,
+    *,
+    out: Path,
+    table: str | None = None,
+    split: str | None = None,
+    data: str | None = None,
+    groundtruth: Path | None = None,
+    corpus: Path | None = None,
+    overwrite: bool = False,
+    changes: Changes = NO_CHANGES,
+) -> None:
+    """Write one self-contained page, or tables, about a study, a run or prediction files.
+
+    Args:
+        what: A study, a run, or prediction files.
+        out: A .html, .csv, .md or .tex file.
+        table: Only this table: results, comparisons, diagnostics or seeds.
+        split: For a run: which claims. By default dev, else test.
+        data: For a run: its data set, if that has moved.
+        groundtruth: For prediction files: the labelled claims.
+        corpus: For a run: its corpus, if that has moved.
+        overwrite: Replace the output file.
+    """
+    check_output(out, overwrite=overwrite)
+    if groundtruth and what:
+        summary = sources.summarise_files(
+            what, load_truth(groundtruth, split, changed(Config(), changes, "data").data)
+        )
+    elif len(what) != 1 or what[0].is_file():
+        raise ScratchnetError("Give one study or run, or prediction files with --groundtruth.")
+    elif storage.kind_of(what[0]) == "study":
+        summary = sources.summarise_study(what[0])
+    else:
+        run = runs.load_run(what[0])
+        dataset = workflows.run_dataset(run, data, changed(run.config, changes, "data").data)
+        checker = load_checker(what[0], corpus or (dataset.corpus if data else None))
+        summary = sources.summarise_run(what[0], checker, dataset, split or dataset.default_split)
+    write_report(summary, out, table)
+    say(f"Wrote {out}.")
+
+
+def _print_summary(summary: Summary, *, every_measure: bool) -> None:
+    say(*summary.notes)
+    for name, table in tables(summary).items():
+        header, *rows = table.text_rows()
+        if name == "comparisons" and not every_measure:
+            rows = [row for row in rows if row[0] == rows[0][0]]
+        if name != "seeds":
+            say("", f"{table.caption}:")
+            print_table([header, *rows])
+    say("", *filter(None, [summary.recommendation]))

@@ -1,0 +1,150 @@
+"""train, reproduce and bench."""
+
+import os
+from pathlib import Path
+
+from scratchnet import runs, storage, workflows
+from scratchnet.cli.common import NO_CHANGES, Changes, note_synthetic, preset_for, start_jax
+from scratchnet.cli.display import print_json, print_table, say
+from scratchnet.config import Config, load_config
+from scratchnet.data.dataset import SYNTHETIC, Dataset, load_dataset
+from scratchnet.errors import ScratchnetError, some
+from scratchnet.settings import describe
+
+
+def train(
+    config: str | None = None,
+    /,
+    *,
+    data: str = SYNTHETIC,
+    out: Path | None = None,
+    seed: int | None = None,
+    devices: int | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    distributed: bool = False,
+    coordinator: str | None = None,
+    processes: int | None = None,
+    process_id: int | None = None,
+    changes: Changes = NO_CHANGES,
+) -> None:
+    """Train a retriever and a classifier from random weights.
+
+    Args:
+        config: A preset or a TOML file. By default `default`, or `demo` for synthetic data.
+        data: A folder, one file, `climate-fever` or `synthetic`.
+        out: The run's folder. By default runs/ and the data's name.
+        seed: Seed of the initial weights, the batches and dropout.
+        devices: Devices on each host; simulated if there are no accelerators. By default all.
+        resume: Continue a training that was stopped.
+        overwrite: Replace a finished run.
+        distributed: Join the other processes of a Slurm job or a TPU pod.
+        coordinator: HOST:PORT of process 0, to join other hosts by hand.
+        processes: With --coordinator: how many processes there are.
+        process_id: With --coordinator: this one's number, from 0.
+    """
+    flags = {
+        key: value
+        for key, value in (("seed", seed), ("training.devices", devices))
+        if value is not None
+    }
+    settings = load_config(config or preset_for(data), {**changes, **flags})
+    folder = out or Path("runs", Path(data).resolve().name.split(".")[0] or "run")
+    dataset = load_dataset(data, settings.data)
+    note_synthetic(dataset.source)
+    start_jax(settings)
+    if not (distributed or coordinator):
+        if processes is not None or process_id is not None:
+            raise ScratchnetError("--processes and --process-id need --coordinator HOST:PORT.")
+        _train(settings, dataset, folder, resume, overwrite)
+        return
+    from scratchnet.training import hosts
+
+    with hosts.joined(
+        hosts.Cluster(coordinator=coordinator, processes=processes, process_id=process_id)
+    ):
+        own = storage.value_hash(workflows.fingerprint(settings, dataset))
+        if hosts.agree(own) != own:
+            raise ScratchnetError("This process has another config or other data than process 0.")
+        if hosts.is_writer():
+            _train(settings, dataset, folder, resume, overwrite)
+        else:
+            workflows.assist_run(settings, dataset)
+
+
+def _train(config: Config, data: Dataset, folder: Path, resume: bool, overwrite: bool) -> None:
+    workflows.train_run(config, data, folder, resume=resume, overwrite=overwrite)
+    run = runs.load_run(folder)
+    kept, held_out = (
+        next(epoch for epoch in run.history if epoch.get("chosen")),
+        run.facts["held_out"],
+    )
+    synthetic = ", on synthetic data" if data.source == SYNTHETIC else ""
+    say(
+        f"Saved {folder}: {config.model.kind}, {run.facts['cost']['parameters']:,} parameters{synthetic}."
+    )
+    if held_out["claims"]:
+        epoch = f"Epoch {kept['epoch']} was kept. " if config.model.is_network else ""
+        say(
+            f"{epoch}On {held_out['claims']} held-out training claims, with {held_out['evidence']} "
+            f"evidence: accuracy {kept['accuracy']:.3f}, macro-F1 {kept['macro_f1']:.3f}."
+        )
+
+
+def print_config_keys() -> None:
+    say("", "Config keys, each set with --KEY VALUE:")
+    for key, value, doc in describe(Config()):
+        say(f"  --{key} {value!r}", f"      {doc}")
+
+
+def reproduce(run: Path, /, *, data: str | None = None) -> int:
+    """Train a run again from its manifest, and say whether it matches. Exits with 1 if not.
+
+    Args:
+        run: The run's folder, which is left as it is.
+        data: Where the data is now, if it has moved.
+    """
+    stored = runs.load_run(run)
+    if stored.config.model.is_network:
+        hardware = stored.facts["hardware"]
+        os.environ.setdefault("PJRT_NPROC", str(int(hardware["cores"])))  # rounding depends on it
+        start_jax(stored.config.override({"training.devices": hardware["devices"]}))
+    results, conditions = workflows.reproduce(run, data)
+    say(
+        f"{run} does not match. What differs: {some(results, 5)}."
+        if results
+        else f"{run} matches: the weights are byte-identical."
+    )
+    if conditions:
+        say("Conditions that differ:", *(f"  {line}" for line in conditions))
+    elif results:
+        say("The data, the library versions and the recorded hardware are all the same.")
+    return int(bool(results))
+
+
+def bench(
+    config: str = "system-b-transformer",
+    /,
+    *,
+    devices: int = 0,
+    steps: int = 10,
+    json: bool = False,
+    changes: Changes = NO_CHANGES,
+) -> None:
+    """Time a model's full-length training step on this machine. Takes any --section.key VALUE.
+
+    Args:
+        config: A preset or a TOML file.
+        devices: Devices to use; 0 takes all.
+        steps: Steps to take the median of.
+        json: Print JSON.
+    """
+    settings = load_config(config, {"training.devices": devices, **changes})
+    start_jax(settings)
+    from scratchnet.bench import measure
+
+    result = measure(settings, steps)
+    if json:
+        print_json(result)
+    else:
+        print_table(result.items())

@@ -1,0 +1,79 @@
+"""The whole configuration of a run, and the TOML files and presets that it comes from."""
+
+import dataclasses
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from scratchnet import storage
+from scratchnet.data import files
+from scratchnet.data.config import DataConfig
+from scratchnet.errors import ScratchnetError, suggest
+from scratchnet.models.config import ModelConfig
+from scratchnet.retrieval.config import RetrievalConfig
+from scratchnet.settings import Settings, flatten, setting
+from scratchnet.text.stems import TextConfig
+from scratchnet.training.config import TrainingConfig
+from scratchnet.verdict.config import VerdictConfig
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(Settings):
+    """Every setting of a run. Change it with `override({"model.kind": "lstm"})`."""
+
+    seed: int = setting(0, "Seed of the initial weights, the batches and dropout.", 0, 2**31 - 1)
+    data: DataConfig = field(default_factory=DataConfig)
+    text: TextConfig = field(default_factory=TextConfig)
+    retrieval: RetrievalConfig = field(default_factory=RetrievalConfig)
+    model: ModelConfig = field(default_factory=ModelConfig)
+    verdict: VerdictConfig = field(default_factory=VerdictConfig)
+    training: TrainingConfig = field(default_factory=TrainingConfig)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        marked = self.verdict.pair or self.verdict.flags != "none"
+        if marked and self.model.is_network and not self.model.segments:
+            raise ScratchnetError(
+                "verdict.pair and verdict.flags need model.segments. Turn it on, or turn them off."
+            )
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(dataclasses.asdict(self))
+
+
+def load_config(
+    source: str | os.PathLike[str] = "default", overrides: Mapping[str, Any] | None = None
+) -> Config:
+    """A preset by name, or a TOML file, with `overrides` by dotted key on top."""
+    path = find_toml(source, storage.shipped("configs"))
+    values = flatten(read_toml(path))
+    try:
+        config = Config().override(values)
+    except ScratchnetError as error:
+        raise ScratchnetError(f"{path}: {error}") from None
+    return config.override(overrides or {})
+
+
+def find_toml(source: str | os.PathLike[str], *presets: Path) -> Path:
+    if Path(source).is_file():
+        return Path(source)
+    names = {path.stem: path for folder in presets for path in sorted(folder.glob("*.toml"))}
+    if (name := os.fspath(source)) in names:
+        return names[name]
+    raise ScratchnetError(f"{name} is neither a file nor a preset. {suggest(name, names)}")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text = ""
+    for block in files.read_blocks(path):
+        if len(text := text + block) > files.MAX_TEXT:
+            raise ScratchnetError(f"{path} is too large for a config. Give data with --data.")
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ScratchnetError(f"{path} is not valid TOML: {error}. Mend that line.") from None

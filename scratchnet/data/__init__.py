@@ -1,0 +1,1 @@
+"""Claims, corpora and data sets, and a reader for each format."""

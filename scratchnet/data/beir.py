@@ -1,0 +1,50 @@
+"""BEIR's layout: queries, and a table of relevance judgements for each split."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from scratchnet.data import files
+from scratchnet.data.claims import read_claims
+from scratchnet.data.records import Claim
+from scratchnet.data.tables import Column, as_text, read_rows
+from scratchnet.errors import ScratchnetError, some
+
+_COLUMNS = {
+    "id": Column(("queryid",), required=True),
+    "text": Column(("corpusid", "docid"), required=True),
+    "grade": Column(("score", "relevance"), required=True),
+}
+
+
+def is_qrels(path: Path) -> bool:
+    return (
+        files.read_start(path).lower().lstrip().startswith(("query-id", "query_id"))
+        and "score" in files.read_start(path)[:100].lower()
+    )
+
+
+def read_split(queries: Path | None, qrels: Path) -> list[Claim]:
+    """The judged queries, as unlabelled claims whose evidence is what was judged relevant."""
+    grades: dict[str, dict[str, int]] = defaultdict(dict)
+    for place, row in read_rows(qrels, _COLUMNS):
+        query, passage, grade = (as_text(row.get(role), qrels, place, role) for role in _COLUMNS)
+        if not (query and passage and grade.removeprefix("-").isdecimal()):
+            raise ScratchnetError(
+                f"{qrels}, {place}: a row needs a query id, a corpus id and a whole-number score."
+            )
+        if grades[query].setdefault(passage, int(grade)) != int(grade):
+            raise ScratchnetError(
+                f"{qrels}, {place}: {passage} has two scores for {query}. Keep one."
+            )
+    # Scoring needs no query text, so without the queries their ids stand in.
+    texts = (
+        {c.id: c.text for c in read_claims(queries, fields="text")}
+        if queries
+        else {q: q for q in grades}
+    )
+    if missing := [query for query in grades if query not in texts]:
+        raise ScratchnetError(f"{qrels} judges {some(missing)}, which {queries} lacks. Add them.")
+    relevant = {q: {p: g for p, g in judged.items() if g > 0} for q, judged in grades.items()}
+    return [
+        Claim(q, texts[q], evidence=tuple(r), grades=tuple(r.values())) for q, r in relevant.items()
+    ]

@@ -1,0 +1,67 @@
+"""The four labels, their other spellings, and label sets of users' own."""
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from scratchnet.errors import ScratchnetError
+
+SUPPORTS, REFUTES, NOT_ENOUGH_INFO, DISPUTED = LABELS = (
+    "SUPPORTS",
+    "REFUTES",
+    "NOT_ENOUGH_INFO",
+    "DISPUTED",
+)
+_SPELLINGS = {
+    SUPPORTS: "supports support supported supporting entailment entails",
+    REFUTES: "refutes refute refuted refuting contradict contradicts contradicted contradiction",
+    NOT_ENOUGH_INFO: "notenoughinfo notenoughinformation notenoughevidence nei noinfo neutral",
+    DISPUTED: "disputed dispute disputes conflicting conflictingevidence",
+}
+_KNOWN = {word: label for label, words in _SPELLINGS.items() for word in words.split()}
+
+
+def identity(label: str) -> str:
+    """What all spellings of one label have in common."""
+    plain = re.sub(r"(?<=\D)[\s_.-]+", "", label.casefold()).removesuffix(".0")
+    return _KNOWN.get(plain, plain)
+
+
+def spellings(labels: Iterable[str]) -> dict[str, str]:
+    """Map each spelling to its label: one of the four if all are known, else the commonest."""
+    counts = Counter(labels)
+    if all(identity(label) in LABELS for label in counts):
+        return {label: identity(label) for label in counts}
+    commonest = {identity(label): label for label, _ in reversed(counts.most_common())}
+    return {label: commonest[identity(label)] for label in counts}
+
+
+def check_typos(places: Mapping[str, str], counts: Mapping[str, int]) -> None:
+    """Refuse a label that is nearly a known one, or nearly a much commoner one."""
+    totals: Counter[str] = Counter()
+    for label, count in counts.items():
+        totals[identity(label)] += count
+    for label, place in places.items():
+        own = identity(label)
+        if own in LABELS:
+            continue
+        others = {identity(o): o for o in counts if totals[identity(o)] > 10 * totals[own]}
+        others |= _KNOWN if any(name in LABELS for name in totals) else {}
+        for close in difflib.get_close_matches(own, others, n=1, cutoff=0.8):
+            if own.removeprefix("un").removeprefix("not").removeprefix("non") not in others:
+                raise ScratchnetError(
+                    f"{place}: the label {label!r} looks like a mistyped {others[close]}. "
+                    "Correct it, or give it a clearly different name."
+                )
+
+
+def ordered(labels: Iterable[str]) -> tuple[str, ...]:
+    """The distinct labels: the four in their usual order, then others alphabetically."""
+    return tuple(sorted(set(labels), key=lambda x: (LABELS.index(x) if x in LABELS else 4, x)))
+
+
+def overall(stances: Iterable[str]) -> str:
+    """The label of a claim whose passages take these sides."""
+    sides = set(stances) - {NOT_ENOUGH_INFO}
+    return DISPUTED if len(sides) > 1 else next(iter(sides), NOT_ENOUGH_INFO)

@@ -1,0 +1,82 @@
+"""Measures of verdicts and of rankings."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+from jaxtyping import Float, Int
+
+Labels = Int[np.ndarray, " claims"]
+Confusion = Float[np.ndarray, "*batch gold predicted"]
+
+
+def evidence_f(predicted: Sequence[str], gold: Collection[str]) -> float:
+    """The course's F1 of passage ids. A repeated id counts again in precision's denominator."""
+    correct = sum(id in predicted for id in gold)
+    if not correct:
+        return 0.0
+    precision, recall = correct / len(predicted), correct / len(gold)
+    return (2 * precision * recall) / (precision + recall)
+
+
+def ratio(top: np.ndarray | float, bottom: np.ndarray | float) -> np.ndarray:
+    """top / bottom, and 0 where both are 0."""
+    return np.divide(top, np.where(bottom == 0, 1, bottom))
+
+
+def harmonic_mean(a: np.ndarray | float, b: np.ndarray | float) -> np.ndarray:
+    return ratio(2 * a * b, a + b)
+
+
+def confusion(gold: Labels, predicted: Labels, classes: int) -> Confusion:
+    return np.bincount(gold * classes + predicted, minlength=classes**2).reshape(classes, classes)
+
+
+def precision_recall_f1(matrix: Confusion) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each label. A label that is never predicted has precision 0."""
+    hits = np.diagonal(matrix, axis1=-2, axis2=-1)
+    precision, recall = ratio(hits, matrix.sum(axis=-2)), ratio(hits, matrix.sum(axis=-1))
+    return precision, recall, harmonic_mean(precision, recall)
+
+
+def macro_f1(matrix: Confusion) -> Float[np.ndarray, "*batch"]:
+    """The mean F1 of the labels that occur as gold or as a prediction."""
+    occurs = matrix.sum(axis=-1) + matrix.sum(axis=-2) > 0
+    return precision_recall_f1(matrix)[2].sum(axis=-1) / occurs.sum(axis=-1)
+
+
+def classification_scores(
+    gold: Labels, probabilities: Float[np.ndarray, "claims labels"]
+) -> dict[str, float]:
+    predicted = probabilities.argmax(axis=1)
+    return {
+        "loss": float(-np.log(probabilities[np.arange(len(gold)), gold] + 1e-12).mean()),
+        "accuracy": float((gold == predicted).mean()),
+        "macro_f1": float(macro_f1(confusion(gold, predicted, probabilities.shape[1]))),
+    }
+
+
+def recall_at(ranking: Sequence[str], gold: Collection[str], k: int | None) -> float:
+    return len(set(ranking[:k]).intersection(gold)) / len(gold)
+
+
+def reciprocal_rank(ranking: Sequence[str], gold: Collection[str]) -> float:
+    return next((1 / rank for rank, id in enumerate(ranking, 1) if id in gold), 0.0)
+
+
+def ndcg_at(ranking: Sequence[str], grades: Mapping[str, int], k: int) -> float:
+    """Sum of grade / log2(rank + 1) over the best possible such sum, as trec_eval has it."""
+
+    def gain(found: Sequence[int]) -> float:
+        return float(sum(grade / np.log2(rank + 1) for rank, grade in enumerate(found[:k], 1)))
+
+    found = [grades.get(id, 0) for id in dict.fromkeys(ranking)]
+    return gain(found) / gain(sorted(grades.values(), reverse=True))
+
+
+def calibration(
+    confidence: Float[np.ndarray, " claims"], correct: np.ndarray, bins: int = 10
+) -> list[tuple[float, float, int]]:
+    """Mean confidence, accuracy and count, in each bin of equal width that holds a claim."""
+    which = np.minimum((confidence * bins).astype(int), bins - 1)
+    members = [which == bin for bin in np.unique(which)]
+    return [(float(confidence[m].mean()), float(correct[m].mean()), int(m.sum())) for m in members]

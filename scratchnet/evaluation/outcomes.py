@@ -1,0 +1,122 @@
+"""Line predictions up with the truth, claim by claim."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from scratchnet.data import labels
+from scratchnet.data.records import Claim, Prediction
+from scratchnet.data.splits import twin_key
+from scratchnet.errors import ScratchnetError, some, warn
+from scratchnet.evaluation import metrics
+
+MEASURES = {
+    "evidence_f": "Evidence F",
+    "accuracy": "Accuracy",
+    "harmonic_mean": "H",
+    "macro_f1": "Macro-F1",
+}
+DIAGNOSTICS = {
+    "gold_evidence": "Gold evidence",
+    "claim_alone": "Claim alone",
+    "passage_count_alone": "Gold passage count alone",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """How one system did on each claim, under each of its seeds."""
+
+    labels: tuple[str, ...]
+    gold: Int[np.ndarray, " claims"]
+    groups: Int[np.ndarray, " claims"]  # duplicate claims share a group
+    predicted: Int[np.ndarray, "seeds claims"]
+    evidence_f: Float[np.ndarray, "seeds claims"]
+
+    @property
+    def correct(self) -> np.ndarray:
+        return self.predicted == self.gold
+
+    def confusions(self) -> Float[np.ndarray, "seeds gold predicted"]:
+        return np.stack([metrics.confusion(self.gold, p, len(self.labels)) for p in self.predicted])
+
+    def measures(self) -> dict[str, Float[np.ndarray, " seeds"]]:
+        return _measures(self.evidence_f.mean(axis=1), self.correct.mean(axis=1), self.confusions())
+
+    def weighted(
+        self, counts: Float[np.ndarray, "samples claims"]
+    ) -> dict[str, Float[np.ndarray, "seeds samples"]]:
+        """The measures of samples in which each claim occurs `counts` times."""
+        n, shares = len(self.labels), counts / counts.sum(axis=1, keepdims=True)
+        cells = [self.gold[:, None] * n + p[:, None] == np.arange(n * n) for p in self.predicted]
+        confusions = np.stack([(counts @ cell).reshape(-1, n, n) for cell in cells])
+        return _measures(self.evidence_f @ shares.T, self.correct @ shares.T, confusions)
+
+
+def _measures(f: np.ndarray, accuracy: np.ndarray, confusions: np.ndarray) -> dict[str, np.ndarray]:
+    values = f, accuracy, metrics.harmonic_mean(f, accuracy), metrics.macro_f1(confusions)
+    return dict(zip(MEASURES, values, strict=True))
+
+
+def match(
+    predictions: Sequence[Prediction], claims: Sequence[Claim], *, allow_missing: bool = False
+) -> tuple[list[Prediction], list[Claim]]:
+    """The predictions and their claims, both in the order of `claims`."""
+    by_id = {prediction.id: prediction for prediction in predictions}
+    if len(by_id) < len(predictions):
+        raise ScratchnetError("Some claims have two predictions. Give each claim once.")
+    missing = [claim.id for claim in claims if claim.id not in by_id]
+    if len(missing) == len(claims):
+        raise ScratchnetError(
+            f"None of the claims ({some(missing, 3)}) has a prediction. Check the ids."
+        )
+    if missing and not allow_missing:
+        raise ScratchnetError(
+            f"{len(missing)} of {len(claims)} claims have no prediction: {some(missing)}. "
+            "Predict them, or pass --allow-missing to score the rest."
+        )
+    claims = [claim for claim in claims if claim.id in by_id]
+    found = [by_id.pop(claim.id) for claim in claims]
+    if by_id:
+        warn(
+            f"{len(by_id)} predictions are for other claims, and are not scored: {some(list(by_id), 3)}."
+        )
+    return found, claims
+
+
+def accuracy(predicted: Sequence[str], claims: Sequence[Claim]) -> float:
+    pairs = zip(predicted, claims, strict=True)
+    return float(np.mean([labels.identity(p) == labels.identity(str(c.label)) for p, c in pairs]))
+
+
+def outcomes(runs: Sequence[Sequence[Prediction]], claims: Sequence[Claim]) -> Outcomes:
+    """`runs` holds, for each seed, the predictions as `match` orders them."""
+    for what, records in (("gold", claims), ("predicted", [p for run in runs for p in run])):
+        if unlabelled := [record.id for record in records if not record.label]:
+            raise ScratchnetError(f"{some(unlabelled)}: the {what} label is missing. Add it.")
+    names = {labels.identity(str(claim.label)): str(claim.label) for claim in claims}
+    for prediction in (prediction for run in runs for prediction in run):
+        if (own := labels.identity(str(prediction.label))) not in names:
+            # A model may know a label that these claims lack, but a near miss is a slip.
+            if not prediction.probabilities:
+                label = str(prediction.label)
+                labels.check_typos(
+                    {label: prediction.id}, dict.fromkeys(names.values(), 100) | {label: 1}
+                )
+            names[own] = own if own in labels.LABELS else str(prediction.label)
+    ordered = labels.ordered(names.values())
+    number = {labels.identity(label): i for i, label in enumerate(ordered)}
+
+    def numbers(records: Sequence[Claim | Prediction]) -> np.ndarray:
+        return np.array([number[labels.identity(str(record.label))] for record in records])
+
+    f = [
+        [metrics.evidence_f(p.evidence_ids, c.evidence) for p, c in zip(run, claims, strict=True)]
+        for run in runs
+    ]
+    groups = np.unique([twin_key(claim.text) for claim in claims], return_inverse=True)[1]
+    return Outcomes(
+        ordered, numbers(claims), groups, np.stack([numbers(r) for r in runs]), np.array(f)
+    )

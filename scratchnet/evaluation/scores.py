@@ -1,0 +1,76 @@
+"""Everything that `eval` reports about one set of predictions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from scratchnet.data.records import Claim, Prediction
+from scratchnet.errors import ScratchnetError, some, warn
+from scratchnet.evaluation import metrics
+from scratchnet.evaluation.outcomes import match, outcomes
+
+
+def evaluate(
+    predictions: Sequence[Prediction], claims: Sequence[Claim], *, allow_missing: bool = False
+) -> dict[str, Any]:
+    """Score predictions against labelled claims. The result is plain JSON; see docs/scoring.md."""
+    from scratchnet.evaluation import statistics  # SciPy's statistics take a second to import
+
+    found, scored = match(predictions, claims, allow_missing=allow_missing)
+    coverage = {"claims": len(scored), "coverage": len(scored) / len(claims)}
+    if not any(p.label for p in found) or not any(claim.label for claim in scored):
+        return coverage | ranking_scores([p.evidence_ids for p in found], scored)
+    result = outcomes([found], scored)
+    matrix = result.confusions()[0]
+    gold, predicted = matrix.sum(axis=1), matrix.sum(axis=0)
+    if never := [label for label, n in zip(result.labels, predicted, strict=True) if n == 0]:
+        warn(f"Never predicted: {some(never)}.")
+    precision, recall, f1 = metrics.precision_recall_f1(matrix)
+    constant = metrics.confusion(result.gold, np.full_like(result.gold, gold.argmax()), len(gold))
+    recalls = [
+        metrics.recall_at(p.evidence_ids, c.evidence, None)
+        for p, c in zip(found, scored, strict=True)
+        if c.evidence
+    ]
+    return {
+        **{name: float(values[0]) for name, values in result.measures().items()},
+        "intervals": statistics.intervals(result),
+        **coverage,
+        "claims_with_evidence": len(recalls),
+        "evidence_recall": float(np.mean(recalls or [0])),
+        "labels": {
+            label: {"precision": precision[i], "recall": recall[i], "f1": f1[i]}
+            | {"gold": int(gold[i]), "predicted": int(predicted[i])}
+            for i, label in enumerate(result.labels)
+        },
+        "confusion": matrix.tolist(),
+        "majority": {
+            "label": result.labels[gold.argmax()],
+            "accuracy": float(gold.max() / gold.sum()),
+            "macro_f1": float(metrics.macro_f1(constant)),
+            "p": statistics.mcnemar(result.correct[0], result.gold == gold.argmax()),
+        },
+    }
+
+
+def ranking_scores(rankings: Sequence[Sequence[str]], claims: Sequence[Claim]) -> dict[str, float]:
+    """Means over the claims that have gold passages. Recall is given only as deep as was ranked."""
+    judged = [
+        (ranking, dict(zip(claim.evidence, claim.grades or [1] * len(claim.evidence), strict=True)))
+        for ranking, claim in zip(rankings, claims, strict=True)
+        if claim.evidence
+    ]
+    if not judged:
+        raise ScratchnetError(
+            "The ground truth has neither labels nor gold passages to score with."
+        )
+    depth = max(map(len, rankings))
+    scores = {
+        "evidence_f": [metrics.evidence_f(*pair) for pair in judged],
+        "ndcg@10": [metrics.ndcg_at(*pair, 10) for pair in judged],
+        "mrr": [metrics.reciprocal_rank(*pair) for pair in judged],
+    }
+    for k in sorted({max(depth, 1), *(k for k in (1, 5, 10, 100, 1000) if k <= depth)}):
+        scores[f"recall@{k}"] = [metrics.recall_at(*pair, k) for pair in judged]
+    return {name: float(np.mean(values)) for name, values in scores.items()}

@@ -1,0 +1,122 @@
+"""Intervals and paired tests that count claims, not claims times seeds.
+
+A score varies because the claims are a sample and because training is random. The first part is
+estimated by resampling claims, with all seeds' results for a claim kept together; the second
+from the spread over seeds. See docs/statistics.md.
+"""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+from scipy import stats
+
+from scratchnet.evaluation.outcomes import MEASURES, Outcomes
+
+ALPHA, POWER, SAMPLES = 0.05, 0.8, 2000
+Interval = tuple[float, float]
+Samples = dict[str, Float[np.ndarray, " samples"]]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """First system minus second, in one measure."""
+
+    value: float
+    interval: Interval
+    p: float
+    detectable: float  # the smallest true difference that this test finds four times in five
+    test: str
+
+
+def wilson(successes: int, trials: int) -> Interval:
+    interval = stats.binomtest(successes, trials).proportion_ci(1 - ALPHA, method="wilson")
+    return float(interval.low), float(interval.high)
+
+
+def mcnemar(first: np.ndarray, second: np.ndarray) -> float:
+    """The exact two-sided p for two systems' right-or-wrong on the same claims."""
+    only_first, only_second = int((first & ~second).sum()), int((second & ~first).sum())
+    differing = only_first + only_second
+    return float(stats.binomtest(only_first, differing).pvalue) if differing else 1.0
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's step-down adjustment, which bounds the chance of any false finding."""
+    p, order = np.asarray(p_values), np.argsort(p_values, kind="stable")
+    adjusted = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)
+    return [float(x) for x in adjusted[np.argsort(order)]]
+
+
+@functools.lru_cache(64)  # a system is in many pairs
+def bootstrap(outcomes: Outcomes, *, samples: int = SAMPLES, seed: int = 0) -> Samples:
+    """Each measure's mean over seeds, on resampled claims. Duplicates are drawn as one.
+
+    The draws depend only on `seed` and the claims, so two systems' samples are paired.
+    """
+    rng, groups = np.random.default_rng(seed), outcomes.groups.max() + 1
+    parts = []
+    for start in range(0, samples, 250):  # in parts, to bound the memory
+        counts = rng.multinomial(groups, np.full(groups, 1 / groups), min(250, samples - start))
+        parts.append(outcomes.weighted(counts[:, outcomes.groups].astype(float)))
+    return {name: np.concatenate([part[name].mean(axis=0) for part in parts]) for name in MEASURES}
+
+
+def intervals(outcomes: Outcomes) -> dict[str, Interval]:
+    """95% intervals. One run: Wilson for accuracy, else percentiles. Several: seeds count too."""
+    samples, measures = bootstrap(outcomes, samples=SAMPLES), outcomes.measures()
+    if len(outcomes.predicted) == 1:
+        accuracy = wilson(int(outcomes.correct.sum()), len(outcomes.gold))
+        return {name: _percentiles(samples[name]) for name in MEASURES} | {"accuracy": accuracy}
+    result = {}
+    for name, by_seed in measures.items():
+        error, freedom = _error(samples[name], outcomes, [by_seed])
+        reach = stats.t.ppf(1 - ALPHA / 2, freedom) * error
+        result[name] = (
+            max(0.0, float(by_seed.mean() - reach)),
+            min(1.0, float(by_seed.mean() + reach)),
+        )
+    return result
+
+
+def differences(
+    first: Outcomes, second: Outcomes, *, samples: int = SAMPLES
+) -> dict[str, Difference]:
+    """The paired comparison of two systems on the same claims, in every measure."""
+    drawn = [bootstrap(system, samples=samples) for system in (first, second)]
+    single = len(first.predicted) == len(second.predicted) == 1
+    result = {}
+    for name in MEASURES:
+        by_seed = [system.measures()[name] for system in (first, second)]
+        value, gaps = float(by_seed[0].mean() - by_seed[1].mean()), drawn[0][name] - drawn[1][name]
+        error, freedom = _error(gaps, first, by_seed)
+        reach = float(stats.t.ppf(1 - ALPHA / 2, freedom) * error)
+        p = float(2 * stats.t.sf(abs(value) / error, freedom)) if error > 1e-12 else 1.0
+        test = "paired bootstrap" if single else "paired bootstrap with seeds"
+        groups = first.groups.max() + 1
+        if error <= 1e-12 < abs(value):  # every claim differs alike, so use the sign test
+            p = min(1.0, 2 * 0.5 ** int(groups))
+        # McNemar takes claims to be independent, which many duplicates are not.
+        if single and name == "accuracy" and groups >= 0.95 * len(first.gold):
+            p, test = mcnemar(first.correct[0], second.correct[0]), "McNemar, exact"
+        detectable = reach + float(stats.t.ppf(POWER, freedom) * error)
+        result[name] = Difference(value, (value - reach, value + reach), p, detectable, test)
+    return result
+
+
+def _percentiles(samples: Float[np.ndarray, " samples"]) -> Interval:
+    low, high = np.quantile(samples, [ALPHA / 2, 1 - ALPHA / 2])
+    return float(low), float(high)
+
+
+def _error(
+    samples: Float[np.ndarray, " samples"], outcomes: Outcomes, by_seed: Sequence[np.ndarray]
+) -> tuple[float, float]:
+    """The standard error from claims and seeds, and its Welch-Satterthwaite degrees of freedom."""
+    freedom = max(int(outcomes.groups.max()), 1)
+    parts = [(samples.var() * (freedom + 1) / freedom, freedom)]
+    parts += [(s.var(ddof=1) / len(s), len(s) - 1) for s in by_seed if len(s) > 1]
+    variance, spread = sum(v for v, _ in parts), sum(v**2 / n for v, n in parts)
+    return float(np.sqrt(variance)), float(variance**2 / spread) if spread else freedom

@@ -1,0 +1,41 @@
+"""Any encoder, pooled, under a linear head."""
+
+from flax import nnx
+from jaxtyping import Array, Float, UInt32
+
+from scratchnet.errors import ScratchnetError
+from scratchnet.models.config import ModelConfig
+from scratchnet.models.dropout import Dropout
+from scratchnet.models.encoder import Dense, EncoderClass, Ids, pool
+from scratchnet.models.lstm import LSTM
+from scratchnet.models.transformer import Transformer
+from scratchnet.text.vocabulary import PAD
+
+
+class SequenceClassifier(nnx.Module):
+    def __init__(
+        self,
+        config: ModelConfig,
+        vocabulary_size: int,
+        classes: int,
+        encoder: EncoderClass | None = None,
+        *,
+        rngs: nnx.Rngs,
+    ) -> None:
+        self.config = config
+        encoder = encoder or (LSTM if config.kind == "lstm" else Transformer)
+        self.encoder = encoder(config, vocabulary_size, rngs=rngs)
+        self.head = Dense(config.width, classes, rngs=rngs)
+
+    def __call__(
+        self, tokens: Ids, segments: Ids, seeds: UInt32[Array, " batch"] | None = None
+    ) -> Float[Array, "batch classes"]:
+        """Logits. Dropout is on when each example has a seed."""
+        mask = tokens != PAD
+        states = self.encoder(tokens, segments, mask, Dropout(self.config.dropout, seeds))
+        if states.shape != (expected := (*tokens.shape, self.config.width)):
+            raise ScratchnetError(
+                f"The encoder must return states of shape (batch, length, width) = {expected}, "
+                f"but returned {states.shape}."
+            )
+        return self.head(pool(states, mask, self.config.pooling))

@@ -1,0 +1,43 @@
+"""Settings for the networks. Importing this module does not import JAX."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from scratchnet.errors import ScratchnetError
+from scratchnet.settings import Settings, setting
+
+# A token's segment id is the sum of the marks that apply to it.
+IN_PASSAGE, SHARED_STEM, SHARED_BIGRAM = 1, 2, 4
+SEGMENTS = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelConfig(Settings):
+    kind: Literal["transformer", "lstm", "linear", "majority"] = setting(
+        "transformer", "What gives the verdict."
+    )
+    width: int = setting(64, "Size of a token's state.", 2, 8192)
+    layers: int = setting(1, "Stacked layers.", 1, 128)
+    heads: int = setting(4, "Transformer: attention heads; must divide the width.", 1, 256)
+    feed_forward: int = setting(128, "Transformer: width of the feed-forward layer.", 1, 65536)
+    positions: Literal["sinusoidal", "none"] = setting("sinusoidal", "Transformer: word order.")
+    bidirectional: bool = setting(False, "LSTM: read both ways, with half the width each way.")
+    segments: bool = setting(True, "Embed the pair mark and the shared-stem flags.")
+    pooling: Literal["mean", "max", "last"] = setting("mean", "How token states become one.")
+    dropout: float = setting(0.1, "Share of activations zeroed in training.", 0, 0.95)
+    dtype: Literal["float32", "bfloat16"] = setting(
+        "float32", "Precision of the computation; weights stay float32."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.kind == "transformer" and self.width % self.heads:
+            raise ScratchnetError(
+                f"width ({self.width}) must be a multiple of heads ({self.heads})."
+            )
+        if self.kind == "lstm" and self.bidirectional and self.width % 2:
+            raise ScratchnetError(f"width ({self.width}) must be even for a bidirectional LSTM.")
+
+    @property
+    def is_network(self) -> bool:
+        return self.kind in ("transformer", "lstm")

@@ -1,0 +1,111 @@
+"""A run on disk: a folder that explains itself, can be moved, and holds nothing executable."""
+
+import json
+import platform
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import safetensors.numpy
+
+from scratchnet import storage
+from scratchnet.config import Config, load_config
+from scratchnet.data.corpus import Corpus
+from scratchnet.data.dataset import Dataset
+from scratchnet.errors import ScratchnetError, warn
+from scratchnet.retrieval.index import Index, cache_path, cached_index
+from scratchnet.verdict.base import Learned
+
+WEIGHTS, CORPUS = "verdict.safetensors", "corpus.json"
+_FILES = ("config.toml", "vocabulary.json", "history.json", WEIGHTS)
+_LIBRARIES = ("scratchnet", "jax", "jaxlib", "flax", "optax", "numpy", "scipy", "scikit-learn")
+
+
+@dataclass(frozen=True)
+class Run:
+    config: Config
+    learned: Learned
+    history: list[dict[str, float]]
+    facts: dict[str, Any]  # the manifest: labels, data, versions, hardware and cost
+
+
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {
+        name: metadata.version(name) for name in _LIBRARIES
+    }
+
+
+def hardware(config: Config) -> dict[str, Any]:
+    machine = {"machine": platform.machine(), "system": platform.system()}
+    if not config.model.is_network:
+        return machine
+    from scratchnet.training.devices import describe_hardware
+
+    return machine | describe_hardware(config.training.devices)
+
+
+def describe_data(data: Dataset, index: Index) -> dict[str, Any]:
+    """Where the data is, and hashes of everything that a weight can have been learned from."""
+    return {
+        "source": data.source,
+        "files": {str(file.resolve()): storage.file_hash(file) for file in data.files},
+        "corpus": str(data.corpus.path.resolve()) if data.corpus.path else None,
+        "corpus_sha256": index.corpus_hash,
+        "passages": len(index),
+        "passages_sha256": index.content_hash,
+    }
+
+
+def save_run(run: Run, folder: Path, corpus: Corpus | None) -> None:
+    """Write the run. A corpus that has no file of its own is stored with it."""
+    with storage.atomic(folder) as draft:
+        draft.mkdir()
+        (draft / "config.toml").write_bytes(run.config.to_toml().encode())
+        (draft / "vocabulary.json").write_bytes(storage.json_bytes(run.learned.vocabulary))
+        (draft / "history.json").write_bytes(storage.json_bytes(run.history))
+        (draft / WEIGHTS).write_bytes(storage.array_bytes(run.learned.weights))
+        if corpus and run.facts["data"]["corpus"] is None:
+            (draft / CORPUS).write_bytes(corpus.to_bytes())
+        storage.write_manifest(draft, "run", run.facts)
+
+
+def load_run(folder: Path) -> Run:
+    manifest = storage.read_manifest(folder, "run")
+    if missing := [name for name in _FILES if name not in manifest["files"]]:
+        raise ScratchnetError(f"{folder} is damaged: it has no {missing[0]}. Copy the run again.")
+    try:
+        vocabulary, history = (json.loads((folder / name).read_bytes()) for name in _FILES[1:3])
+        learned = Learned(safetensors.numpy.load_file(folder / WEIGHTS), vocabulary)
+    except (ValueError, safetensors.SafetensorError) as error:
+        raise ScratchnetError(f"{folder} is damaged ({error}). Copy the run again.") from None
+    facts = {k: v for k, v in manifest.items() if k not in ("kind", "format_version", "files")}
+    return Run(load_config(folder / "config.toml"), learned, history, facts)
+
+
+def find_index(run: Run, folder: Path, given: Corpus | None) -> tuple[Index, Corpus | None]:
+    """The index of the given corpus, else of the run's own, which must not have changed."""
+    data, text = run.facts["data"], run.config.text
+    path = Path(data["corpus"] or folder / CORPUS)
+    corpus = given or (Corpus(path) if path.is_file() else None)
+    if corpus is None:
+        if (cached := cache_path(data["corpus_sha256"], text)).is_dir():
+            return Index(cached), None
+        raise ScratchnetError(
+            f"{folder} was trained with the corpus {path}, which is not there. "
+            "Say where it is now with --corpus."
+        )
+    index = cached_index(corpus, text)
+    if index.content_hash != data["passages_sha256"]:
+        if not given:
+            raise ScratchnetError(
+                f"{path} has changed since {folder} was trained. To use it as it is now, name it "
+                "with --corpus; or train again."
+            )
+        warn(f"{corpus} is not the corpus that {folder} was trained with.")
+    if run.facts["stemmer"] != index.analyzer.identity():
+        warn(
+            f"{folder} was trained with {run.facts['stemmer']}, but {index.analyzer.identity()} "
+            "is installed, and a few stems may differ."
+        )
+    return index, corpus if given or data["corpus"] else Corpus(dict(corpus))

@@ -1,0 +1,1 @@
+"""Grids of seeded runs, and their report."""

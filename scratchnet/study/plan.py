@@ -1,0 +1,123 @@
+"""What a study is to run: variants, times a grid, times seeds, and the two baselines."""
+
+import itertools
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from scratchnet import storage
+from scratchnet.config import Config, find_toml, load_config, read_toml
+from scratchnet.errors import ScratchnetError
+from scratchnet.settings import Settings, flatten, setting
+
+BASELINES = ("linear", "majority")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design(Settings):
+    split: str = setting("cv", "`cv` cross-validates on the training claims; else a split's name.")
+    folds: int = setting(5, "Folds of the cross-validation.", 2, 100)
+    measure: Literal["macro_f1", "accuracy", "harmonic_mean", "evidence_f"] = setting(
+        "macro_f1", "The measure that the recommendation rests on. Choose it before you look."
+    )
+
+
+@dataclass(frozen=True)
+class Plan:
+    design: Design
+    base: Config
+    variants: dict[str, Config]
+    seeds: tuple[int, ...]
+
+
+def seeds_of(config: Config, seeds: tuple[int, ...]) -> tuple[int, ...]:
+    """A model without randomness is run once."""
+    return seeds if config.model.is_network else (0,)
+
+
+def load_plan(
+    source: str | os.PathLike[str] | Mapping[str, Any],
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    preset: str = "default",
+) -> Plan:
+    """From a study's file or preset, a plain config, or a dict of the same keys."""
+    if isinstance(source, Mapping):
+        return _plan(dict(source), dict(overrides or {}), preset, Path())
+    presets = storage.shipped("configs")
+    path = find_toml(source, presets / "studies", presets)
+    values = read_toml(path)
+    try:
+        return _plan(values, dict(overrides or {}), preset, path.parent, path.stem)
+    except ScratchnetError as error:
+        raise ScratchnetError(f"{path}: {error}") from None
+
+
+def _plan(
+    values: dict[str, Any],
+    overrides: dict[str, Any],
+    preset: str,
+    folder: Path,
+    name: str = "model",
+) -> Plan:
+    def take(key: str, default: Any) -> Any:
+        value = overrides.pop(key, values.pop(key, default))
+        if isinstance(default, list | dict) and not isinstance(
+            value, Mapping if default == {} else list | tuple
+        ):
+            raise ScratchnetError(
+                f"{key} must be a {'table' if default == {} else 'list'}, not {value!r}."
+            )
+        return value
+
+    def config(preset: Any, changes: Mapping[str, Any]) -> Config:
+        beside = folder / str(preset)
+        return load_config(beside if beside.is_file() else str(preset), shared | dict(changes))
+
+    design = Design(**{key: take(key, default) for key, default in Design().flat().items()})
+    seeds = tuple(Config(seed=seed).seed for seed in take("seeds", [values.pop("seed", 0)]))
+    preset, named, grid = take("preset", preset), take("variants", {}), flatten(take("grid", {}))
+    shared = flatten(values) | flatten(overrides)
+    if not seeds or len(set(seeds)) < len(seeds):
+        raise ScratchnetError(f"seeds must be one or more different numbers, not {list(seeds)}.")
+    for key, choices in grid.items():
+        if not isinstance(choices, list | tuple) or not choices:
+            raise ScratchnetError(f"grid.{key} must be a list of values, not {choices!r}.")
+
+    base, variants = config(preset, {}), {}
+    for title, own in (named or {"": {}}).items():
+        if not isinstance(own, Mapping):
+            raise ScratchnetError(f"variants.{title} must be a table of config keys.")
+        changes = flatten(own)
+        own_preset = changes.pop("preset", preset)
+        for point in itertools.product(*grid.values()):
+            cell = dict(zip(grid, point, strict=True))
+            label = (
+                " ".join([title, *(f"{_short(k, grid)}={v}" for k, v in cell.items())]).strip()
+                or name
+            )
+            try:
+                variants[label] = _checked(config(own_preset, changes | cell), base, changes | cell)
+            except ScratchnetError as error:
+                raise ScratchnetError(f"in the variant {label}, {error}") from None
+    # The baselines get the same passages, but none of the settings that were meant for a network.
+    plain = Config(data=base.data, text=base.text, retrieval=base.retrieval)
+    for kind in BASELINES:
+        if variants.setdefault(kind, plain.override({"model.kind": kind})).model.kind != kind:
+            raise ScratchnetError(f"the name {kind} is the baseline's. Rename that variant.")
+    return Plan(design, base, variants, seeds)
+
+
+def _short(key: str, grid: Mapping[str, Any]) -> str:
+    last = key.rpartition(".")[2]
+    return last if sum(other.endswith(last) for other in grid) == 1 else key
+
+
+def _checked(config: Config, base: Config, changes: Mapping[str, Any]) -> Config:
+    if "seed" in changes:
+        raise ScratchnetError("seed can't be set. List the seeds at the top: seeds = [1, 2, 3].")
+    if config.data.override({"split_seed": 0}) != base.data.override({"split_seed": 0}):
+        raise ScratchnetError("the data is read differently. Paired tests need the same claims.")
+    return config.override({"seed": 0})

@@ -1,0 +1,106 @@
+"""A study on disk. Each run's result is a file of its own, named after all that produced it."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from scratchnet import storage
+from scratchnet.data.records import Claim, Evidence, Passage, Prediction
+from scratchnet.errors import ScratchnetError, some, warn
+
+
+class Job(NamedTuple):
+    variant: str
+    key: str  # the hash of the variant's config and encoder
+    seed: int
+    fold: int
+
+    def __str__(self) -> str:
+        return f"{self.variant}, seed {self.seed}, fold {self.fold + 1}"
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.manifest = storage.read_manifest(folder, "study")
+
+    @classmethod
+    def open(
+        cls,
+        folder: Path,
+        identity: dict[str, Any],
+        claims: Sequence[Claim],
+        *,
+        source: str,
+        overwrite: bool,
+    ) -> "Store":
+        """Continue the study in `folder` if it has the same data and splits, or begin one."""
+        storage.check_target(folder, overwrite=True, kind="study")
+        folder.resolve().parent.mkdir(parents=True, exist_ok=True)
+        with storage.locked(folder):
+            if overwrite or storage.kind_of(folder) != "study":
+                with storage.atomic(folder) as draft:
+                    draft.mkdir()
+                    (draft / "claims.json").write_bytes(
+                        storage.json_bytes([vars(c) for c in claims])
+                    )
+                    storage.write_manifest(draft, "study", {"identity": identity, "source": source})
+            store = cls(folder)
+        if changed := [
+            key for key in identity if store.manifest["identity"].get(key) != identity[key]
+        ]:
+            raise ScratchnetError(
+                f"{folder} can't be continued, because {some(changed)} changed. "
+                "Use another --out, or pass --overwrite to discard its results."
+            )
+        (folder / "results").mkdir(exist_ok=True)
+        return store
+
+    def claims(self) -> list[Claim]:
+        """The scored claims, each with the text of its gold passages."""
+        return [
+            Claim(
+                c["id"],
+                c["text"],
+                c["label"],
+                tuple(c["evidence"]),
+                passages=tuple(Passage(*p) for p in c["passages"]),
+            )
+            for c in json.loads((self.folder / "claims.json").read_bytes())
+        ]
+
+    @property
+    def plan_path(self) -> Path:
+        return self.folder / "plan.json"
+
+    def path(self, job: Job, suffix: str = ".json") -> Path:
+        return (
+            self.folder
+            / "results"
+            / f"{Path(job.key).name}-seed{job.seed}-fold{job.fold + 1}{suffix}"
+        )
+
+    def write(self, path: Path, value: dict[str, Any]) -> None:
+        storage.write_text(
+            path, json.dumps({"sha256": storage.value_hash(value), **value}, default=vars)
+        )
+
+    def read(self, path: Path) -> dict[str, Any] | None:
+        """What `write` stored; None if it is missing or damaged, so that it is run again."""
+        if not path.is_file():
+            return None
+        try:
+            value: dict[str, Any] = json.loads(path.read_bytes())
+            if value.pop("sha256") == storage.value_hash(value):
+                return value
+        except (ValueError, KeyError, AttributeError, TypeError, RecursionError):
+            pass
+        warn(f"{path} is damaged, so it counts as missing.")
+        return None
+
+
+def stored_prediction(fields: dict[str, Any]) -> Prediction:
+    evidence = tuple(Evidence(**passage) for passage in fields["evidence"])
+    return dataclasses.replace(Prediction(**fields), evidence=evidence)

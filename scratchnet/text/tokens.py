@@ -1,0 +1,54 @@
+"""Normalise text and cut it into words."""
+
+import re
+import unicodedata
+
+import regex  # unlike `re`, it knows the combining marks that Hindi or Thai words contain
+
+# These two are traces of Wikipedia's markup. Left in, they would tell a learned ranker which
+# articles a passage came from, instead of what it says.
+_EDITORIAL = re.compile(r"\[(?:[a-z ]+ needed|[a-z ]+\?|update|vague|specify|dubious[^\]]{0,20})\]")
+_SUBSCRIPT = re.compile(r"\b(CO|CH|SO|NO|SF|NH|[HN](?=\s2O))\s(\dO?)\b(?![.,]\d)")
+_MAYBE_SUBSCRIPT = re.compile(r"[OHFN]\s\d")
+
+_LATIN_ACCENT = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
+_INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
+_APOSTROPHE = re.compile("[\u2018\u2019\u02bc\u00b4]")
+_WORD = regex.compile(r"(?:\d+(?:[.,]\d+)+|[\p{L}\p{N}])(?:\d[.,]\d|'\p{L}|[\p{L}\p{M}\p{N}])*")
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
+_CLITIC = re.compile(r"(?:'(?:s|re|ve|ll|d|m))+$")
+_IRREGULAR = {"can't": "can", "cannot": "can", "won't": "will", "shan't": "shall", "ain't": "is"}
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[^a-z\s])|(?<=[。！？])|\n")  # noqa: RUF001
+
+
+def normalise(text: str) -> str:
+    """One spelling for what reads the same: case, Unicode forms, Latin accents and markup."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKD", _APOSTROPHE.sub("'", _INVISIBLE.sub("", text)))
+        text = unicodedata.normalize("NFC", _LATIN_ACCENT.sub("", text))
+    if "[" in text:
+        text = _EDITORIAL.sub(" ", text)
+    if _MAYBE_SUBSCRIPT.search(text):
+        text = _SUBSCRIPT.sub(r"\1\2", text)
+    return text.lower()
+
+
+def split_words(normalised: str) -> list[str]:
+    """Words of normalised text. "1.5" stays whole, and "isn't" becomes "is", "not"."""
+    words = []
+    for word in _WORD.findall(normalised):
+        if "," in word:
+            words += _THOUSANDS.sub("", word).split(",")
+        elif word in _IRREGULAR or word.endswith("n't"):
+            words += filter(None, (_IRREGULAR.get(word, word[:-3]), "not"))
+        else:
+            words.append(_CLITIC.sub("", word) if "'" in word else word)
+    return words
+
+
+def tokenize(text: str) -> list[str]:
+    return split_words(normalise(text))
+
+
+def split_sentences(text: str) -> list[str]:
+    return [sentence.strip() for sentence in _SENTENCE_END.split(text) if sentence.strip()]

@@ -1,0 +1,1 @@
+"""The one training loop, with its batches, losses, step and checkpoints."""

@@ -1,0 +1,121 @@
+"""Training across hosts with `jax.distributed`. With one process, all of this does nothing."""
+
+import contextlib
+import json
+import os
+import socket
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+from scratchnet.errors import ScratchnetError
+from scratchnet.training import checkpoints
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cluster:
+    """Without a coordinator, JAX takes all of this from Slurm, Open MPI or the TPU pod."""
+
+    coordinator: str | None = None
+    processes: int | None = None
+    process_id: int | None = None
+    timeout: int = 300
+
+
+@contextlib.contextmanager
+def joined(cluster: Cluster | None) -> Iterator[None]:
+    """Be one process of a cluster. A failure ends the process at once, so that no peer hangs."""
+    if cluster is None:
+        yield
+        return
+    _initialize(cluster)
+    try:
+        yield
+        multihost_utils.sync_global_devices("finished")
+    except KeyboardInterrupt:
+        _leave("interrupted.", 130)
+    except (jax.errors.JaxRuntimeError, ValueError, OSError) as error:
+        if isinstance(error, ScratchnetError | OSError):
+            _leave(str(error), 2)
+        _leave(
+            "this process lost contact with a peer, or a device failed. Start all processes "
+            f"again with --resume. JAX said: {str(error).splitlines()[0][:300]}",
+            1,
+        )
+
+
+def is_writer() -> bool:
+    return bool(jax.process_index() == 0)
+
+
+def agree(value: Any) -> Any:
+    """The first process's JSON value, so that all hosts make the same decisions."""
+    if jax.process_count() == 1:
+        return value
+    data = np.frombuffer(json.dumps(value).encode(), np.uint8)
+    size = int(multihost_utils.broadcast_one_to_all(len(data)))
+    shared = multihost_utils.broadcast_one_to_all(np.resize(data, size))
+    return json.loads(np.asarray(shared, np.uint8).tobytes())
+
+
+def load_checkpoint(path: Path, like: Any) -> tuple[Any, checkpoints.History] | None:
+    """The writer's checkpoint, on every host: they need not share a disk."""
+    saved = checkpoints.load_checkpoint(path, like) if is_writer() else None
+    if jax.process_count() == 1:
+        return saved
+    tree, history = saved or (like, [])
+    history = agree(history)
+    return (multihost_utils.broadcast_one_to_all(tree), history) if history else None
+
+
+def _initialize(cluster: Cluster) -> None:
+    options: dict[str, Any] = {}
+    if cluster.coordinator:
+        host, _, port = cluster.coordinator.rpartition(":")
+        if not (host and port.isdecimal() and int(port) < 2**16):
+            raise ScratchnetError(f"--coordinator must be HOST:PORT, not {cluster.coordinator}.")
+        if cluster.process_id is None or not 0 <= cluster.process_id < (cluster.processes or 0):
+            raise ScratchnetError("--coordinator needs --processes N and a --process-id below N.")
+        options = {
+            "coordinator_address": cluster.coordinator,
+            "coordinator_bind_address": cluster.coordinator,  # else it listens on every interface
+            "num_processes": cluster.processes,
+            "process_id": cluster.process_id,
+            "cluster_detection_method": "deactivate",
+        }
+        if cluster.process_id > 0:
+            _await_coordinator(host.strip("[]"), int(port), cluster.timeout)
+    try:
+        jax.distributed.initialize(
+            **options, initialization_timeout=cluster.timeout, heartbeat_timeout_seconds=60
+        )
+    except (ValueError, RuntimeError) as error:
+        raise ScratchnetError(
+            f"The cluster could not be joined ({error}). Outside Slurm and TPU pods, give "
+            "--coordinator, --processes and --process-id."
+        ) from None
+
+
+def _await_coordinator(host: str, port: int, timeout: int) -> None:
+    """JAX would wait too, but then abort with a C++ stack trace."""
+    deadline = time.monotonic() + timeout
+    while time.monotonic() < deadline:
+        with contextlib.suppress(OSError), socket.create_connection((host, port), timeout=5):
+            return
+        time.sleep(0.5)
+    raise ScratchnetError(
+        f"No coordinator answered at {host}:{port} in {timeout} s. Start process 0."
+    )
+
+
+def _leave(message: str, status: int) -> NoReturn:
+    # A normal exit would wait at JAX's shutdown barrier for peers that will never reach it.
+    print(f"error: {message}", file=sys.stderr, flush=True)
+    os._exit(status)
