@@ -11,7 +11,24 @@ import random
 from scratchnet.data import labels
 from scratchnet.data.records import Claim
 
-_TOWNS = ["Avrel", "Bramok", "Corvath", "Dunmir", "Eskel", "Farrow", "Galdor", "Hesk", "Isbrun", "Jorvik", "Kelmar", "Lumbeck", "Morvan", "Norlund", "Ostrel", "Pellam"]
+_TOWNS = [
+    "Avrel",
+    "Bramok",
+    "Corvath",
+    "Dunmir",
+    "Eskel",
+    "Farrow",
+    "Galdor",
+    "Hesk",
+    "Isbrun",
+    "Jorvik",
+    "Kelmar",
+    "Lumbeck",
+    "Morvan",
+    "Norlund",
+    "Ostrel",
+    "Pellam",
+]
 _QUALITIES = ["warmer", "wetter", "larger", "older", "windier", "richer", "quieter"]
 _SOURCES = (
     "The survey found that",

@@ -9,6 +9,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from scratchnet.models.config import SEGMENTS, ModelConfig
 from scratchnet.models.dropout import Dropout
+from scratchnet.models.operations import matmul
 
 Ids = Int[Array, "batch length"]
 Mask = Bool[Array, "batch length"]
@@ -29,7 +30,7 @@ class Dense(nnx.Linear):
     """A linear layer computed as one flat 2-D product, whose gradient XLA runs faster on a CPU."""
 
     def __call__(self, x: Float[Array, "*batch in"]) -> Float[Array, "*batch out"]:  # type: ignore[override]
-        flat = x.reshape(-1, x.shape[-1]) @ self.kernel[...].astype(x.dtype)
+        flat = matmul(x.reshape(-1, x.shape[-1]), self.kernel[...].astype(x.dtype))
         return (flat + self.bias[...].astype(x.dtype)).reshape(*x.shape[:-1], -1)  # type: ignore[index]
 
 

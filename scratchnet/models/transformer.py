@@ -9,6 +9,7 @@ from jaxtyping import Array, Float
 from scratchnet.models.config import ModelConfig
 from scratchnet.models.dropout import Dropout
 from scratchnet.models.encoder import Dense, Embedding, Ids, Mask, States
+from scratchnet.models.operations import matmul, softmax, standardize
 
 Weights = Float[Array, "batch heads query key"]
 
@@ -24,27 +25,38 @@ class Attention(nnx.Module):
 
     def __init__(self, width: int, heads: int, *, rngs: nnx.Rngs) -> None:
         self.heads = heads
-        self.qkv = Dense(width, 3 * width, rngs=rngs)
-        self.out = Dense(width, width, rngs=rngs)
+        self.query, self.key, self.value, self.out = (
+            Dense(width, width, rngs=rngs) for _ in range(4)
+        )
 
     def __call__(self, x: States, mask: Mask, dropout: Dropout) -> tuple[States, Weights]:
         batch, length, width = x.shape
-        qkv = self.qkv(x).reshape(batch, length, 3, self.heads, -1)
-        query, key, value = qkv.transpose(2, 0, 3, 1, 4)  # each: batch, heads, length, depth
-        scores = jnp.einsum("bhqd,bhkd->bhqk", query * query.shape[-1] ** -0.5, key)
-        scores = scores.astype(jnp.float32) + jnp.where(mask, 0, -1e9)[:, None, None, :]
-        weights = jax.nn.softmax(scores)
-        mixed = jnp.einsum("bhqk,bhkd->bhqd", dropout(weights).astype(x.dtype), value)
-        return self.out(mixed.transpose(0, 2, 1, 3).reshape(batch, length, width)), weights
+        query, key, value = (
+            project(x).reshape(batch, length, self.heads, -1).swapaxes(1, 2)
+            for project in (self.query, self.key, self.value)
+        )
+        scores = matmul(query * query.shape[-1] ** -0.5, key.swapaxes(2, 3))
+        weights = softmax(scores.astype(jnp.float32) + jnp.where(mask, 0, -1e9)[:, None, None, :])
+        mixed = matmul(dropout(weights).astype(x.dtype), value)  # batch, heads, length, depth
+        return self.out(mixed.swapaxes(1, 2).reshape(batch, length, width)), weights
+
+
+class LayerNorm(nnx.Module):
+    def __init__(self, width: int) -> None:
+        self.scale, self.bias = nnx.Param(jnp.ones(width)), nnx.Param(jnp.zeros(width))
+
+    def __call__(self, x: States) -> States:
+        normal = standardize(x.astype(jnp.float32))
+        return (normal * self.scale[...] + self.bias[...]).astype(x.dtype)
 
 
 class Layer(nnx.Module):
     def __init__(self, config: ModelConfig, *, rngs: nnx.Rngs) -> None:
         self.attention = Attention(config.width, config.heads, rngs=rngs)
-        self.attention_norm = nnx.LayerNorm(config.width, dtype=config.dtype, rngs=rngs)
+        self.attention_norm = LayerNorm(config.width)
         self.expand = Dense(config.width, config.feed_forward, rngs=rngs)
         self.contract = Dense(config.feed_forward, config.width, rngs=rngs)
-        self.output_norm = nnx.LayerNorm(config.width, dtype=config.dtype, rngs=rngs)
+        self.output_norm = LayerNorm(config.width)
 
     def __call__(self, x: States, mask: Mask, dropout: Dropout) -> tuple[States, Weights]:
         attended, weights = self.attention(x, mask, dropout)
