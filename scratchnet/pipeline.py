@@ -101,7 +101,7 @@ class FactChecker:
             "labels": labels,
             "seed": config.seed,
             "seed_batching": 1,  # seeds share compiled code, but are never vmapped together
-            "encoder": self._encoder and getattr(self._encoder, "__qualname__", "encoder"),
+            "encoder": getattr(self._encoder, "__qualname__", "own") if self._encoder else None,
             "stemmer": retriever.index.analyzer.identity(),
             "data": runs.describe_data(data, retriever.index)
             | {"claims_sha256": storage.value_hash(claims)},

@@ -1,7 +1,9 @@
 """A run on disk: a folder that explains itself, can be moved, and holds nothing executable."""
 
+import contextlib
 import json
 import platform
+import re
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -37,7 +39,10 @@ def versions() -> dict[str, str]:
 
 
 def hardware(config: Config) -> dict[str, Any]:
-    machine = {"machine": platform.machine(), "system": platform.system()}
+    processor = platform.processor()
+    with contextlib.suppress(OSError, IndexError):  # Linux names the model only here
+        processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    machine = {"system": platform.system(), "machine": platform.machine(), "processor": processor}
     if not config.model.is_network:
         return machine
     from scratchnet.training.devices import describe_hardware

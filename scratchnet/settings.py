@@ -4,13 +4,13 @@ import dataclasses
 import functools
 import math
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, Self
 
 from scratchnet.errors import ScratchnetError, suggest
 
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
-_hints = functools.cache(typing.get_type_hints)
+_hints: Callable[[Any], dict[str, Any]] = functools.cache(typing.get_type_hints)
 
 
 def setting(default: Any, doc: str, low: float = -math.inf, high: float = math.inf) -> Any:

@@ -13,7 +13,7 @@ import numpy as np
 import platformdirs
 import safetensors.numpy
 
-from scratchnet.errors import ScratchnetError
+from scratchnet.errors import ScratchnetError, some
 from scratchnet.progress import log
 
 MANIFEST = "manifest.json"
@@ -129,6 +129,15 @@ def check_target(path: Path, *, overwrite: bool, kind: str | None = None) -> Non
         raise ScratchnetError(f"{path} exists and is not a scratchnet {kind}. Choose a new folder.")
     if not overwrite:
         raise ScratchnetError(f"{path} already exists. Pass --overwrite to replace it.")
+    if kind in ("run", "index"):
+        own = {MANIFEST, *_peek(path).get("files", ())}
+        if others := sorted(
+            f.name for f in path.iterdir() if f.name not in own and f.name[0] != "."
+        ):
+            raise ScratchnetError(
+                f"Replacing {path} would delete {some(others)}, which is no part of the {kind}. "
+                "Move that out, or choose a new folder."
+            )
 
 
 def write_manifest(folder: Path, kind: str, fields: Mapping[str, Any]) -> None:

@@ -37,6 +37,16 @@ def train_run(
     """Train into `folder`. Until it is whole, the work is kept beside it in `folder.partial`."""
     wanted, resolved = fingerprint(config, data), folder.resolve()
     partial = resolved.with_name(f"{resolved.name}.partial")
+    finished = (
+        resume and not overwrite and storage.kind_of(folder) == "run" and not partial.exists()
+    )
+    if finished:
+        run = runs.load_run(folder)
+        old = run.facts["data"]
+        hashes = {"the training claims": old["claims_sha256"], "the corpus": old["corpus_sha256"]}
+        _require_same(run.config.flat() | hashes, wanted, folder)
+        log.info("%s is already finished", folder)
+        return
     storage.check_target(folder, overwrite=overwrite or resume, kind="run")
     resolved.parent.mkdir(parents=True, exist_ok=True)
     with storage.locked(partial, wait=False) as ours:
@@ -48,16 +58,6 @@ def train_run(
             _require_same(
                 storage.read_manifest(partial, "training")["fingerprint"], wanted, partial
             )
-        elif resume and not overwrite and storage.kind_of(folder) == "run":
-            run = runs.load_run(folder)
-            old = run.facts["data"]
-            hashes = {
-                "the training claims": old["claims_sha256"],
-                "the corpus": old["corpus_sha256"],
-            }
-            _require_same(run.config.flat() | hashes, wanted, folder)
-            log.info("%s is already finished", folder)
-            return
         else:
             storage.check_target(partial, overwrite=True, kind="training")
             if (partial / _CHECKPOINT).exists():

@@ -27,7 +27,8 @@ def inspect(
         print_json(found)
         return
     say(
-        f"{found['passages']:,} passages; keywords in each: {_show(found['passage_keywords'])}; {found['passages_without_keywords']:,} have none"
+        f"{found['passages']:,} passages; {found['passages_without_keywords']:,} have no keyword",
+        f"Keywords in a passage: {_show(found['passage_keywords'])}",
     )
     for name, split in found["splits"].items():
         say("", f"{name}:")
@@ -40,14 +41,13 @@ def inspect(
         ),
     )
     if count := found["passage_count"]:
+        verb = "predicts" if count["predicts_label"] else "does not predict"
         say(
-            f"The number of gold passages {'predicts' if count['predicts_label'] else 'does not predict'} the label: "
-            f"accuracy {count['accuracy']:.3f} out of fold, against {count['majority_accuracy']:.3f} for the majority."
+            f"The number of gold passages {verb} the label: accuracy {count['accuracy']:.3f} "
+            f"out of fold, against {count['majority_accuracy']:.3f} for the majority."
         )
         if count["predicts_label"]:
-            say(
-                "A model trained on joined gold passages will learn that, and fail on retrieved ones."
-            )
+            say("A model trained on joined gold passages learns that, and fails on retrieved ones.")
 
 
 def _show(value: Any) -> str:

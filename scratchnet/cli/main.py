@@ -49,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         message, status = (
-            f"{place}{error.strerror or error}. Check the path, its permissions and the free space.",
+            f"{place}{error.strerror or error}. Check the path, permissions and free space.",
             2,
         )
     except KeyboardInterrupt:

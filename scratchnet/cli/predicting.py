@@ -77,6 +77,7 @@ def check(run: Path, claim: str, /, *, corpus: Path | None = None, json: bool = 
     if held_out["claims"]:
         say(
             "",
-            f"This model was right on {held_out['accuracy']:.0%} of its {held_out['claims']} held-out "
-            f"{'synthetic ' * synthetic}claims, with {held_out['evidence']} evidence. Read the passages.",
+            f"This model was right on {held_out['accuracy']:.0%} of its {held_out['claims']} "
+            f"held-out {'synthetic ' * synthetic}claims, with {held_out['evidence']} evidence. "
+            "Read the passages.",
         )

@@ -79,10 +79,9 @@ def _train(config: Config, data: Dataset, folder: Path, resume: bool, overwrite:
         next(epoch for epoch in run.history if epoch.get("chosen")),
         run.facts["held_out"],
     )
+    size = run.facts["cost"]["parameters"]
     synthetic = ", on synthetic data" if data.source == SYNTHETIC else ""
-    say(
-        f"Saved {folder}: {config.model.kind}, {run.facts['cost']['parameters']:,} parameters{synthetic}."
-    )
+    say(f"Saved {folder}: {config.model.kind}, {size:,} parameters{synthetic}.")
     if held_out["claims"]:
         epoch = f"Epoch {kept['epoch']} was kept. " if config.model.is_network else ""
         say(

@@ -22,7 +22,8 @@ def training_labels(claims: Sequence[Claim], where: str) -> tuple[str, ...]:
         examples[str(claim.label)].setdefault(twin_key(claim.text), claim.id)
     if len(examples) < 2:
         raise ScratchnetError(
-            f"{where}: training needs two or more labels, but found {some(list(examples)) or 'no claims'}."
+            f"{where}: training needs two or more labels, "
+            f"but found {some(list(examples)) or 'no claims'}."
         )
     for label, ids in examples.items():
         if len(ids) == 1:

@@ -16,10 +16,10 @@ _COLUMNS = {
     "id": Column(("id", "docid", "evidenceid", "passageid", "corpusid", "documentid", "pid")),
     "title": Column(("title",)),
     "text": Column(
-        ("text", "passage", "abstract", "evidence", "evidencetext", "contents", "content", "body", "sentence"),
+        ("text", "passage", "abstract", "evidence", "evidencetext", "contents", "body", "sentence"),
         required=True,
     ),
-}  # fmt: skip
+}
 
 
 class Corpus:

@@ -1,5 +1,6 @@
 """Read JSON and JSON Lines one entry at a time, so that a corpus never sits in memory."""
 
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -24,7 +25,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields = dict(pairs)
     if len(fields) < len(pairs):
         keys = sorted(key for key, _ in pairs)
-        twice = next(a for a, b in zip(keys, keys[1:], strict=False) if a == b)
+        twice = next(a for a, b in itertools.pairwise(keys) if a == b)
         raise _Refused(f"the key {twice!r} appears twice. Remove one")
     return fields
 

@@ -80,9 +80,7 @@ def match(
     claims = [claim for claim in claims if claim.id in by_id]
     found = [by_id.pop(claim.id) for claim in claims]
     if by_id:
-        warn(
-            f"{len(by_id)} predictions are for other claims, and are not scored: {some(list(by_id), 3)}."
-        )
+        warn(f"{len(by_id)} predictions for other claims are not scored: {some(list(by_id), 3)}.")
     return found, claims
 
 

@@ -42,86 +42,55 @@ def best(rows: Rows, scores: Scores, k: int) -> Ranking:
 
 
 class BM25:
+    """Lucene's variant scores in float32, as Lucene does; Okapi's in float64, as rank-bm25 does."""
+
     def __init__(
         self, index: Index, *, k1: float, b: float, idf: Literal["lucene", "okapi"]
     ) -> None:
-        self.index, self.k1, self.b = index, k1, b
-        self.idf = (lucene_idf if idf == "lucene" else okapi_idf)(
-            np.diff(index.offsets), len(index)
-        )
-        self._damping = k1 * (1 - b + b * index.lengths / (index.lengths.mean() or 1))
+        self.index, self.k1 = index, k1
+        formula, dtype = (lucene_idf, "float32") if idf == "lucene" else (okapi_idf, "float64")
+        self.idf = formula(np.diff(index.offsets), len(index))
+        relative_lengths = index.lengths / (index.lengths.mean() or 1)
+        self._damping = (k1 * (1 - b + b * relative_lengths)).astype(dtype)
+        self._totals = np.zeros(len(index), dtype)  # scratch space, so one BM25 serves one thread
+        self._term = functools.lru_cache(4096)(self._term_scores)  # claims share their costly terms
 
     def score(self, terms: Sequence[int], rows: Rows) -> Scores:
         """The scores of the given passages."""
-        scores = np.zeros(len(rows))
-        for term, weight in self._weights(terms):
-            scores += self._look_up(term, weight, rows)
-        return scores
+        self._add_up(terms)
+        return self._totals[rows]
 
     def search_all(self, terms: Sequence[int], k: int) -> Ranking:
-        """The best `k` of the passages that share a term, found by scoring every one of them."""
-        rows = np.unique(
-            np.concatenate([np.empty(0, np.int32), *(self.index.postings(t)[0] for t in terms)])
-        )
+        """The best `k` of the passages that share a term, found by looking at each of them."""
+        rows, _ = self.index.shared_terms(terms)
         return best(rows, self.score(terms, rows), k)
 
     def search(self, terms: Sequence[int], k: int) -> Ranking:
-        """What `search_all` returns, with less work: MaxScore (Turtle and Flood, 1995).
+        """What `search_all` returns, with less work.
 
-        Rare terms are summed first. Once the remaining terms together weigh less than the k-th
-        best score so far, no unseen passage can win, and those terms' long postings are only
-        probed for the passages that still can.
+        The k-th best score in any sample of passages is a floor under the k-th best of all. A
+        rare term's passages make a small sample with a high floor, which few others reach.
         """
-        weights = self._weights(terms)
-        if (
-            not weights or weights[-1][1] <= 0
-        ):  # Okapi's idf can lower a score, which voids the bound
+        sample = np.empty(0, np.intp)
+        for sample in sorted((self._term(term).rows for term in set(terms)), key=len):
+            if len(sample) >= 10 * k:
+                break
+        if len(sample) < k or (floor := np.partition(self.score(terms, sample), -k)[-k]) <= 0:
             return self.search_all(terms, k)
-        # The margin keeps rounding from pruning a passage that ties.
-        remaining = np.cumsum([0] + [w for _, w in reversed(weights)])[-2::-1] + 1e-9
-        totals, seen = self._totals, []
-        floor, done = 0.0, 0
-        try:
-            for (term, weight), rest in zip(weights, remaining, strict=True):
-                rows, counts = self.index.postings(term)
-                rows = rows.astype(np.intp)
-                before = totals.take(rows)
-                seen.append(rows[before == 0])
-                totals[rows] = after = before + self._gain(weight, rows, counts)
-                if len(after := after[after > floor]) >= k:
-                    floor = np.partition(after, -k)[-k]
-                done += 1
-                if rest < floor:
-                    break
-            rows = np.concatenate(seen)
-            scores = totals.take(rows)
-        finally:
-            for touched in seen:
-                totals[touched] = 0
-        for (term, weight), rest in zip(weights[done:], remaining[done - 1 :], strict=False):
-            alive = np.flatnonzero(scores >= floor - rest)
-            rows, scores = rows[alive], scores[alive]
-            scores += self._look_up(term, weight, rows)
-            floor = np.partition(scores, -k)[-k]
-        return best(rows, scores, k)
+        rows = np.flatnonzero(self._totals >= floor)
+        return best(rows, self._totals[rows], k)
 
-    @functools.cached_property
-    def _totals(self) -> Scores:
-        """Scratch space, all zero between searches. It is why one BM25 serves one thread."""
-        return np.zeros(len(self.index))
+    def _add_up(self, terms: Sequence[int]) -> None:
+        self._totals.fill(0)
+        for term, repeats in sorted(Counter(terms).items()):
+            rows, scores = self._term(term)
+            np.add.at(self._totals, rows, scores if repeats == 1 else repeats * scores)
 
-    def _weights(self, terms: Sequence[int]) -> list[tuple[int, float]]:
-        """The most that each distinct term can add to a score, largest first."""
-        weights = [(t, n * float(self.idf[t]) * (self.k1 + 1)) for t, n in Counter(terms).items()]
-        return sorted(weights, key=lambda item: (-item[1], item[0]))
-
-    def _gain(self, weight: float, rows: Rows, counts: Int[np.ndarray, " passages"]) -> Scores:
-        return weight * counts / (counts + self._damping.take(rows))
-
-    def _look_up(self, term: int, weight: float, rows: Rows) -> Scores:
-        holders, counts = self.index.postings(term)
-        at = holders.searchsorted(rows.astype(holders.dtype)).clip(max=len(holders) - 1)
-        return np.where(holders.take(at) == rows, self._gain(weight, rows, counts.take(at)), 0)
+    def _term_scores(self, term: int) -> Ranking:
+        rows, counts = self.index.postings(term)
+        rows, counts = rows.astype(np.intp), counts.astype(self._totals.dtype)
+        weight = float(self.idf[term]) * (self.k1 + 1)
+        return Ranking(rows, weight * counts / (counts + self._damping.take(rows)))
 
 
 class ReferenceBM25(BM25):

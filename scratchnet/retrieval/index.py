@@ -1,5 +1,6 @@
 """A saved, memory-mapped inverted index that also holds the passages' text."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,11 @@ class Index:
         """The rows that hold a term, in order, and how often each does."""
         span = slice(self.offsets[term], self.offsets[term + 1])
         return self._rows[span], self._counts[span]
+
+    def shared_terms(self, terms: Sequence[int]) -> tuple[Rows, Int[np.ndarray, " passages"]]:
+        """The rows that hold any of the terms, in order, and how many distinct ones each does."""
+        holders = [self.postings(term)[0] for term in set(terms)]
+        return np.unique(np.concatenate([self._rows[:0], *holders]), return_counts=True)
 
     def evidence(self, row: int, score: float | None = None) -> Evidence:
         return Evidence(self.ids[row], self.texts[row], score)

@@ -32,9 +32,12 @@ class _TermIds(dict[str, bytes]):
         if len(self) > _MOST_CHUNKS:
             self.clear()
         packed = b""
-        for word in split_words(chunk):
-            if word not in STOP_WORDS:
-                packed += self.terms.setdefault(self.stem(word), _pack(len(self.terms)))
+        if (bare := chunk.strip(".,;:!?()\"'")) != chunk:  # "ice," is most likely known as "ice"
+            packed = self[bare]
+        else:
+            for word in split_words(chunk):
+                if word not in STOP_WORDS:
+                    packed += self.terms.setdefault(self.stem(word), _pack(len(self.terms)))
         self[chunk] = packed
         return packed
 

@@ -13,8 +13,7 @@ def prematch(bm25: BM25, terms: Sequence[int], size: int) -> Ranking:
     The first round that leaves at most `size` passages is kept whole, and filled up by BM25
     from the round before.
     """
-    holders = [bm25.index.postings(term)[0] for term in dict.fromkeys(terms)]
-    rows, shared = np.unique(np.concatenate([np.empty(0, np.int32), *holders]), return_counts=True)
+    rows, shared = bm25.index.shared_terms(terms)
     round = 1
     while np.count_nonzero(shared >= round) > size:
         round += 1

@@ -137,7 +137,8 @@ def _record_plan(plan: Plan, encoders: Mapping[str, Any], store: Store) -> dict[
                     k for k, v in now["config"].items() if before[name]["config"].get(k) != v
                 ]
                 warn(
-                    f"{name} has changed ({', '.join(changed) or 'its encoder'}), so its earlier results are not used."
+                    f"{name} has changed ({', '.join(changed) or 'its encoder'}), "
+                    "so its earlier results are not used."
                 )
         store.write(store.plan_path, {"measure": plan.design.measure, "variants": variants})
     return {name: variant["key"] for name, variant in variants.items()}

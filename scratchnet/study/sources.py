@@ -21,7 +21,7 @@ def summarise_study(folder: Path) -> Summary:
     plan, identity, claims = store.read(store.plan_path), store.manifest["identity"], store.claims()
     if plan is None:
         raise ScratchnetError(f"{folder} has no plan. Run its `scratchnet study` command again.")
-    systems, failed, pending, setups, chosen = [], [], 0, set(), {}
+    systems, failed, pending, setups, chosen = [], [], 0, set(), set()
     for name, variant in plan["variants"].items():
         whole: dict[int, list[Any]] = {}
         for seed in variant["seeds"]:
@@ -44,8 +44,11 @@ def summarise_study(folder: Path) -> Summary:
             )
     scored_on = f"the {len(claims):,} claims of the {identity['split']} split"
     if identity["split"] == "cv":
-        scored_on = f"{identity['folds']}-fold cross-validation on {len(claims):,} training claims, duplicates in one fold"
-    notes = [f"Scored by {scored_on}, with retrieved evidence.", *chosen]
+        scored_on = (
+            f"{identity['folds']}-fold cross-validation on {len(claims):,} training claims, "
+            "duplicates in one fold"
+        )
+    notes = [f"Scored by {scored_on}, with retrieved evidence.", *sorted(chosen)]
     notes += source_notes(store.manifest["source"])
     notes += ["The runs differ in library versions or hardware."] * (len(setups) > 1)
     notes += [f"Unfinished: {pending} runs are still to do."] * bool(pending)
@@ -58,7 +61,10 @@ def summarise_study(folder: Path) -> Summary:
 def choice_note(select_by: str, held_out: Mapping[str, Any]) -> str:
     if select_by == "last" or not held_out["claims"]:
         return "The last epoch was kept, so no claims chose the model."
-    return f"The epoch was chosen by {select_by} on held-out training claims, with {held_out['evidence']} evidence."
+    return (
+        f"The epoch was chosen by {select_by} on held-out training claims, "
+        f"with {held_out['evidence']} evidence."
+    )
 
 
 def source_notes(source: str) -> list[str]:
@@ -110,7 +116,8 @@ def summarise_files(
         title = name if names.count(name) == 1 else f"{name} ({number})"
         systems.append(System(title, {0: [by_id[claim.id] for claim in common]}))
     notes = [
-        f"Scored on {len(common):,} of the {len(claims):,} claims given. The files don't say which claims chose the models.",
+        f"Scored on {len(common):,} of the {len(claims):,} claims given.",
+        "The files don't say which claims chose the models.",
         "Each file is one run, so the tests don't cover what another seed would change.",
         majority_note(common),
     ]

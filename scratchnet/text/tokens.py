@@ -35,6 +35,8 @@ def normalise(text: str) -> str:
 
 def split_words(normalised: str) -> list[str]:
     """Words of normalised text. "1.5" stays whole, and "isn't" becomes "is", "not"."""
+    if normalised.isalpha() and normalised not in _IRREGULAR:  # most of what the indexer asks
+        return [normalised]
     words = []
     for word in _WORD.findall(normalised):
         if "," in word:

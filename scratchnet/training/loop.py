@@ -40,7 +40,8 @@ def train(
     """
     devices = choose_devices(config.devices)
     task, state = start(model, loss, config)
-    best, history = jax.tree.map(np.asarray, state.params), []
+    best = jax.tree.map(np.asarray, state.params)
+    history: History = []
     if checkpoint and (saved := hosts.load_checkpoint(checkpoint, (*state[:2], best))):
         (params, optimizer, best), history = saved
         state = State(params, optimizer, state.random)
@@ -101,7 +102,8 @@ def _finished(history: History, config: TrainingConfig) -> bool:
 def start(model: nnx.Module, loss: Loss, config: TrainingConfig) -> tuple[Task, State]:
     """Split the model once; from here on it is plain JAX, which dispatches faster than NNX."""
     model.train()
-    graph, params, random, other = nnx.split(model, nnx.Param, nnx.RngState, ...)
+    graph, state = nnx.split(model)
+    params, random, other = nnx.split_state(state, nnx.Param, nnx.RngState, ...)
     model.eval()
     if names := list(checkpoints.to_arrays(other)):
         raise ScratchnetError(

@@ -80,10 +80,11 @@ class LinearClassifier(_Baseline):
         return softmax(self.features(cases) @ self.kernel + self.bias)
 
     def features(self, cases: Sequence[Case]) -> Any:
-        """A sparse matrix, cases by terms: (1 + ln tf) * idf, scaled apart for claim and passages."""
+        """Sparse, cases by terms: (1 + ln tf) * idf, scaled apart for claim and passages."""
         from scipy import sparse
 
-        values, columns, starts = [], [], [0]
+        columns: list[int] = []
+        values, starts = [], [0]
         for case in cases:
             for part, scale in zip(
                 self._terms(case), (1, self.layout.config.linear_passages), strict=True

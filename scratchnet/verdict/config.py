@@ -25,7 +25,7 @@ class VerdictConfig(Settings):
     )
     words: Literal["content", "alphabetic", "all"] = setting(
         "content",
-        "`content` drops filler words but keeps negations and numbers; `alphabetic` drops those too.",
+        "`content` drops fillers but keeps negations and numbers; `alphabetic` drops those too.",
     )
     max_length: int = setting(96, "Most tokens in one input.", 8, 8192)
     long_passages: Literal["sentences", "cut"] = setting(

@@ -35,7 +35,7 @@ class Layout:
         return [self._row(claim, [text]) for text in texts]
 
     def _row(self, claim: Stems, texts: Sequence[str]) -> Row:
-        """`claim <separator> passage <separator> passage`, where no claim crowds out its evidence."""
+        """`claim <separator> passage <separator> passage`, leaving room for the passages."""
         limit, passages = self.config.max_length, [self.stems(text) for text in texts]
         needed = sum(map(len, passages)) + max(len(passages), 1)
         claim = claim[: max(limit // 2, limit - needed)]

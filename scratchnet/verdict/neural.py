@@ -119,14 +119,16 @@ class NeuralClassifier:
 
     def restore(self, learned: Learned) -> None:
         self.vocabulary = Vocabulary(learned.vocabulary["stems"])
-        # Shapes only: drawing random weights just to replace them would take seconds.
-        shapes = nnx.eval_shape(lambda: self._build(len(self.vocabulary), rngs=nnx.Rngs(0)))
-        graph, params, random = nnx.split(shapes, nnx.Param, ...)
-        if jax.tree.leaves(random):
-            _, _, random = nnx.split(
-                self._build(len(self.vocabulary), rngs=nnx.Rngs(0)), nnx.Param, ...
-            )
-        self.model = nnx.merge(graph, checkpoints.from_arrays(params, learned.weights), random)
+
+        def build() -> SequenceClassifier:
+            return self._build(len(self.vocabulary), rngs=nnx.Rngs(0))
+
+        # Shapes only, where that will do: drawing weights just to replace them takes seconds.
+        self.model = nnx.eval_shape(build)
+        if jax.tree.leaves(nnx.state(self.model, nnx.RngState)):
+            self.model = build()
+        shapes = nnx.state(self.model, nnx.Param)
+        nnx.update(self.model, checkpoints.from_arrays(shapes, learned.weights))
         self.model.eval()
 
     def _combined(self, examples: Examples, counts: Int[np.ndarray, " cases"]) -> Probabilities:

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet
+# The pins hold the newest JAX that Python 3.11 can have. `make test PINS=` takes the newest of all.
+PINS ?= --constraint constraints.txt
+
+.PHONY: demo test install peers
+
+demo: install
+	$(BIN)/python train.py --out runs/demo --overwrite
+	$(BIN)/python eval.py runs/demo
+	$(BIN)/scratchnet check runs/demo "Avrel is warmer than Hesk."
+
+test: $(VENV)/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -n 2 -q
+
+install: $(VENV)/installed
+
+peers: install
+	$(INSTALL) $(PINS) --group peers
+
+$(VENV)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("scratchnet needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) 'pip>=25.1'
+	$(INSTALL) $(PINS) --editable .
+	touch $@
+
+$(VENV)/dev-installed: $(VENV)/installed
+	$(INSTALL) $(PINS) --group dev
+	touch $@

@@ -1,0 +1,153 @@
+"""Time an epoch of system B's networks in scratchnet and in PyTorch.
+
+Both run in this one process, in turns, on the same batches, with the same cores and allocator.
+"""
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import jax
+import numpy as np
+import torch
+import torch_models
+import tyro
+from flax import nnx
+
+from scratchnet import Config, load_config, load_dataset
+from scratchnet.bench import make_stepper
+from scratchnet.data.labels import LABELS
+from scratchnet.models.classifier import SequenceClassifier
+from scratchnet.models.config import ModelConfig
+from scratchnet.retrieval.index import cached_index
+from scratchnet.retrieval.retriever import Retriever
+from scratchnet.text.vocabulary import Vocabulary
+from scratchnet.training import batches, devices
+from scratchnet.verdict.base import Case
+from scratchnet.verdict.inputs import Layout
+
+OURS = "scratchnet"
+
+
+def one_epoch(data: Path, config: Config) -> list[batches.Examples]:
+    dataset = load_dataset(data)
+    claims, index = dataset.split("train"), cached_index(dataset.corpus, config.text)
+    gold, layout = (
+        Retriever(index, config.retrieval).passages(claims, "gold"),
+        Layout(index.analyzer, config.verdict),
+    )
+    rows = [
+        layout.rows(Case(claim.text, found))[0].stems
+        for claim, found in zip(claims, gold, strict=True)
+    ]
+    vocabulary = Vocabulary.build(rows, min_count=1, size=config.verdict.vocabulary_size)
+    tokens = batches.pad_rows([vocabulary.encode(row) for row in rows])
+    examples = {
+        "tokens": tokens,
+        "segments": np.zeros_like(tokens),
+        "labels": np.array([LABELS.index(claim.label) for claim in claims], np.int32),
+        "weights": np.ones(len(claims), np.float32),
+    }
+    padded = batches.bucket_lengths(batches.lengths_of(examples), config.training.buckets)
+    rng = np.random.default_rng(0)
+    return list(batches.epoch_batches(examples, padded, rng, batch_size=config.training.batch_size))
+
+
+def seconds_a_step(
+    step: Callable[[batches.Examples], object], epoch: Sequence[batches.Examples]
+) -> float:
+    start = time.perf_counter()
+    for batch in epoch:
+        step(batch)
+    return (time.perf_counter() - start) / len(epoch)
+
+
+def product_floor(config: ModelConfig, epoch: Sequence[batches.Examples]) -> float:
+    """Seconds that a step's matrix products would take at the rate of one large product."""
+    a, multiply = jax.numpy.ones((2048, 1024)), jax.jit(lambda a: a @ a[:1024])
+    fastest = min(
+        seconds_a_step(lambda _: multiply(a).block_until_ready(), [{}]) for _ in range(20)
+    )
+    width, total = config.width, 0
+    for size, length in (batch["tokens"].shape for batch in epoch):
+        attention = 4 * width**2 + 2 * width * config.feed_forward + 2 * length * width
+        total += (
+            3
+            * size
+            * length
+            * config.layers
+            * (8 * width**2 if config.kind == "lstm" else attention)
+        )
+    return total / len(epoch) * fastest / (2048 * 1024 * 1024)
+
+
+def compare(data: Path, kind: str, rounds: int, steps: int | None) -> None:
+    config = load_config(f"system-b-{kind}")
+    size, epoch = config.verdict.vocabulary_size, one_epoch(data, config)[:steps]
+    model = SequenceClassifier(config.model, size, len(LABELS), rngs=nnx.Rngs(0))
+    ours = make_stepper(model, config.training)
+    # Padded steps all have one shape, so a few of them stand for the epoch.
+    systems = {
+        OURS: (lambda batch: ours(batch, config.training.learning_rate), epoch),
+        "PyTorch, same buckets": (torch_models.stepper(config.model, size), epoch),
+        "PyTorch, padded to 128": (
+            torch_models.stepper(config.model, size, length=128),
+            epoch[:12],
+        ),
+        "PyTorch, padded, bfloat16": (
+            torch_models.stepper(config.model, size, length=128, bfloat16=True),
+            epoch[:1],
+        ),
+    }
+    times: dict[str, list[float]] = {name: [] for name in systems}
+    for name, (step, own) in list(systems.items()):
+        try:  # compile, and warm up, every shape
+            seconds_a_step(
+                step,
+                list({batch["tokens"].shape: batch for batch in own}.values())[
+                    : None if own is epoch else 1
+                ],
+            )
+        except RuntimeError as error:
+            print(f"{kind}: {name} does not run here: {str(error)[:80]}")
+            del systems[name], times[name]
+    for _ in range(rounds):
+        for name, (step, own) in systems.items():
+            times[name].append(seconds_a_step(step, own))
+    mine = statistics.median(times[OURS])
+    for name, taken in times.items():
+        median, spread = (
+            statistics.median(taken),
+            f"{min(taken) * 1e3:.0f} to {max(taken) * 1e3:.0f}",
+        )
+        print(
+            f"{kind}: {name}: {median * 1e3:.0f} ms a step ({spread}), "
+            f"{median / mine:.2f} times ours"
+        )
+    floor, length = (
+        product_floor(config.model, epoch),
+        np.mean([b["tokens"].shape[1] for b in epoch]),
+    )
+    print(
+        f"{kind}: matrix-product floor at mean length {length:.0f}: {floor * 1e3:.0f} ms, "
+        f"{floor / mine:.0%} of ours"
+    )
+
+
+def main(
+    data: Path,
+    /,
+    kinds: tuple[str, ...] = ("transformer", "lstm"),
+    rounds: int = 3,
+    steps: int | None = None,
+) -> None:
+    """Print milliseconds a step, as medians over `rounds` epochs of the course's data."""
+    devices.tune_process()
+    torch.set_num_threads(devices.core_count())
+    for kind in kinds:
+        compare(data, kind, rounds, steps)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

@@ -1,0 +1,63 @@
+import os
+import shutil
+import tempfile
+
+import hypothesis
+import jax
+import pytest
+from helpers import QUICK, SAMPLES, Result
+
+from scratchnet.cli.main import main
+from scratchnet.training.devices import tune_process
+
+jax.config.update("jax_num_cpu_devices", 8)
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """One empty cache for the whole test run, which its workers and subprocesses inherit."""
+    if not hasattr(config, "workerinput"):
+        cache = tempfile.TemporaryDirectory()
+        config.add_cleanup(cache.cleanup)
+        os.environ["SCRATCHNET_CACHE"] = cache.name
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _share_compiled_code():
+    tune_process()
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command in this process, and require its exit status."""
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        actual = main([str(argument) for argument in arguments])
+        result = Result(*capsys.readouterr())
+        assert actual == status, result.err
+        return result
+
+    return run
+
+
+@pytest.fixture
+def course(tmp_path):
+    """A copy of the course-format sample, which a test may change."""
+    return shutil.copytree(SAMPLES / "course", tmp_path / "my data")
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A tiny Transformer run on the course-format sample. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("trained") / "run"
+    assert main(["train", "--data", str(SAMPLES / "course"), "--out", str(folder), *QUICK]) == 0
+    return folder

@@ -1,0 +1,106 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from scratchnet import load_config
+from scratchnet.data.corpus import Corpus
+from scratchnet.retrieval.index import cached_index
+from scratchnet.text.stems import TextConfig
+
+ROOT = Path(__file__).parent.parent
+SAMPLES = ROOT / "data" / "samples"
+TINY = {
+    "model.width": 8,
+    "model.heads": 2,
+    "model.feed_forward": 8,
+    "training.epochs": 2,
+    "training.batch_size": 16,
+    "training.buckets": 1,
+    "training.devices": 1,
+}
+QUICK = [str(x) for key, value in TINY.items() for x in (f"--{key}", value)]
+LINEAR = ["--model.kind", "linear"]
+# The kernel refuses to grow any file past this size, as it would on a full disk.
+FULL_DISK = """
+import resource
+sys.dont_write_bytecode = True
+resource.setrlimit(resource.RLIMIT_FSIZE, (150, 150))
+"""
+
+
+class Result(NamedTuple):
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def tiny(**changes):
+    """A quick config; write a dotted key with a double underscore."""
+    return load_config("default", TINY | {k.replace("__", "."): v for k, v in changes.items()})
+
+
+def index_of(texts, stemmer="none"):
+    return cached_index(
+        Corpus({f"p{i}": t for i, t in enumerate(texts)}), TextConfig(stemmer=stemmer)
+    )
+
+
+def start(*arguments, before="", **environment):
+    """A command as a process of its own. `before` is Python to run first, to arrange a fault."""
+    code = (
+        f"import os, signal, sys\n{before}\nfrom scratchnet.cli.main import main\nsys.exit(main())"
+    )
+    return subprocess.Popen(
+        [sys.executable, "-c", code, *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | environment,
+    )
+
+
+def finish(process, status=0):
+    try:
+        result = Result(*process.communicate(timeout=240))
+    finally:
+        process.kill()
+    assert process.returncode == status, result.err
+    assert "Traceback" not in result.err, result.err
+    return result
+
+
+def signal_at(function, call=1, name="SIGKILL"):
+    """Code for `start` that sends the process a real signal on the n-th call of a function."""
+    return f"""
+import functools, itertools, pkgutil
+owner, _, attribute = {function!r}.rpartition(".")
+owner, calls = pkgutil.resolve_name(owner), itertools.count(1)
+original = getattr(owner, attribute)
+@functools.wraps(original)
+def deadly(*args, **kwargs):
+    if next(calls) == {call}:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.raise_signal(signal.{name})
+    return original(*args, **kwargs)
+setattr(owner, attribute, deadly)
+"""
+
+
+def contents(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def weights(run):
+    return (run / "verdict.safetensors").read_bytes()
+
+
+def edit_json(path, change):
+    value = json.loads(path.read_text("utf-8"))
+    change(value)
+    path.write_text(json.dumps(value))

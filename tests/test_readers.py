@@ -1,0 +1,268 @@
+import bz2
+import csv
+import gzip
+import io
+import json
+import lzma
+import tracemalloc
+import warnings
+from unittest import mock
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from scratchnet import ScratchnetError, ScratchnetWarning, read_claims
+from scratchnet.data import files
+from scratchnet.data.config import DataConfig
+from scratchnet.data.corpus import Corpus
+from scratchnet.data.json_stream import read_json_entries
+
+ROWS = [
+    ("1", "The café’s roof, they say, is “green”.", "It is green; very.", "SUPPORTS"),
+    ("2", 'A "quoted" claim', "Two\nlines", "NOT_ENOUGH_INFO"),
+]
+HEADER = ("id", "claim", "evidence", "label")
+
+
+def table(rows=ROWS, header=HEADER, **options):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n"} | options).writerows([header, *rows])
+    return text.getvalue()
+
+
+def records(rows=ROWS):
+    return [dict(zip(HEADER, row, strict=True)) for row in rows]
+
+
+def save(folder, name, content):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder / name
+
+
+def plain(claims):
+    return [(c.id, c.text, *(p.text for p in c.passages), c.label) for c in claims]
+
+
+SAVED_AS = {
+    "clean.csv": table(),
+    "bom.csv": table().encode("utf-8-sig"),
+    "excel-unicode.txt": table(delimiter="\t").encode("utf-16"),
+    "utf16-without-mark.csv": table().encode("utf-16-be"),
+    "crlf.csv": table().replace("\n", "\r\n"),
+    "old-mac.csv": table().replace("\n", "\r"),
+    "semicolons.csv": "sep=;\n" + table(delimiter=";"),
+    "tabs.tsv": table(delimiter="\t"),
+    "blank-rows.csv": table([(), ROWS[0], ("",) * 4, ROWS[1], ()]),
+    "title.csv": "Claim,,,\nExported in May, by us\n\n" + table(),
+    "headers.CSV": table(header=(" ID", "Claim Text", "EVIDENCE", "Verdict ")),
+    "spellings.csv": table()
+    .replace("SUPPORTS", "supported")
+    .replace("NOT_ENOUGH_INFO", "Not enough info"),
+    "nei.csv": table().replace("NOT_ENOUGH_INFO", "NEI"),
+    "list-cell.csv": table([(*row[:2], str([row[2]]), row[3]) for row in ROWS]),
+    "packed.csv.gz": gzip.compress(table().encode()),
+    "packed.csv.xz": lzma.compress(table().encode()),
+    "packed.csv.bz2": bz2.compress(table().encode(), 1),
+    "array.json": json.dumps(records(), indent=2),
+    "by-id.json": json.dumps({record.pop("id"): record for record in records()}),
+    "lines.jsonl": "\n\n".join(map(json.dumps, records())),
+    "lines-misnamed.json": "\n".join(map(json.dumps, records())),
+    "numeric-ids.jsonl": "\n".join(json.dumps(r | {"id": float(r["id"])}) for r in records()),
+}
+
+
+@pytest.mark.parametrize("name", SAVED_AS)
+def test_files_as_people_save_them_read_as_the_clean_one(tmp_path, name):
+    assert plain(read_claims(save(tmp_path, name, SAVED_AS[name]))) == ROWS
+
+
+def test_windows_1252_is_read_with_a_warning(tmp_path):
+    with pytest.warns(ScratchnetWarning, match="Windows-1252"):
+        assert plain(read_claims(save(tmp_path, "a.csv", table().encode("cp1252")))) == ROWS
+
+
+def test_unbalanced_quotes_in_a_raw_tsv_swallow_no_rows(tmp_path):
+    path = save(tmp_path, "a.tsv", 'claim\tlabel\n"Ice melts\tx\nSeas rise"\ty\n')
+    with pytest.warns(ScratchnetWarning, match="quotes"):
+        assert [c.text for c in read_claims(path)] == ['"Ice melts', 'Seas rise"']
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", "Ice melts, slowly.\n\n[Some] seas rise.\n"),
+        ("a.csv", "claim\nIce melts, slowly.\n[Some] seas rise.\n"),
+        ("a.csv", 'claim\n"Ice melts, slowly."\n[Some] seas rise.\n'),
+        ("a.json", '["Ice melts, slowly.", "[Some] seas rise."]'),
+    ],
+)
+def test_bare_claims_are_numbered(tmp_path, name, content):
+    claims = read_claims(save(tmp_path, name, content), fields="text")
+    assert plain(claims) == [
+        ("claim-1", "Ice melts, slowly.", None),
+        ("claim-2", "[Some] seas rise.", None),
+    ]
+
+
+def test_unusual_columns_are_named_by_the_config(tmp_path):
+    path = save(tmp_path, "a.csv", table(header=("Nr", "Aussage", "Beleg", "Urteil")))
+    config = DataConfig(
+        id_column="nr", claim_column="Aussage", evidence_column="Beleg", label_column="Urteil"
+    )
+    assert plain(read_claims(path, config)) == ROWS
+
+
+def test_a_claim_may_repeat_over_rows_with_their_own_labels(tmp_path):
+    rows = [("7", "Ice melts", "It does", "Supports"), ("7", "Ice melts", "It can't", "Refutes")]
+    claims = read_claims(save(tmp_path, "a.csv", table(rows)))
+    assert [(c.id, c.label) for c in claims] == [("7", "SUPPORTS"), ("7#2", "REFUTES")]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["true", "half-true", "false"],
+        ["positive", "neutral"],
+        ["supported", "unsupported"],
+        ["-1", "0", "1"],
+    ],
+)
+def test_other_label_sets_are_taken_as_they_come(tmp_path, labels):
+    rows = [
+        (n, f"claim {n}", "text", label) for n, label in enumerate([*labels, labels[0].upper()])
+    ]
+    assert [c.label for c in read_claims(save(tmp_path, "a.csv", table(rows)))] == [
+        *labels,
+        labels[0],
+    ]
+
+
+ENTRY = '{"claim_text": "x", "claim_label": "SUPPORTS"}'
+WRONG = {
+    "duplicate.csv": (table([ROWS[0], ("1", *ROWS[1][1:])]), "line 3: the id 1 is a duplicate"),
+    "duplicate.json": (f'{{"c": {ENTRY}, "c": {ENTRY}}}', "the id c is a duplicate"),
+    "duplicate-field.jsonl": (
+        '{"claim": "a", "claim": "b"}\n{}',
+        "line 1: the key 'claim' appears twice",
+    ),
+    "two-columns.csv": ("claim,Claim,label\na,b,c\n", "two fields are called"),
+    "typo.csv": (
+        table().replace("NOT_ENOUGH_INFO", "REFUTS"),
+        "line 3: .*'REFUTS'.*mistyped REFUTES",
+    ),
+    "empty-claim.json": ('{"c9": {"claim_text": " "}}', "c9: the claim is empty"),
+    "no-claim.csv": ("a,b\n1,2\n", "found a, b.*--data.claim-column"),
+    "no-label.csv": (table([ROWS[0][:3]]), "line 2: the claim has no label"),
+    "no-field.jsonl": (f'{ENTRY}\n{{"claim_label": "REFUTES"}}', "line 2: no field is called"),
+    "extra-cell.csv": ("claim,label\nIce melts, slowly,SUPPORTS\n", "line 2: the row has 3 cells"),
+    "open-quote.csv": ('claim,label\n"Ice,SUPPORTS\nSea,REFUTES\n', "line 2: a quote"),
+    "cut-off.json": (f'{{"a": {ENTRY},\n"b": {ENTRY[:20]}', "line 2: the JSON is cut off"),
+    "unclosed.json": (f'{{"a": {ENTRY}', "cut off"),
+    "two-documents.json": (f"[{ENTRY}]\n[{ENTRY}]", "text follows the end"),
+    "cut-off.csv.gz": (gzip.compress(table().encode())[:-9], "cut off or damaged"),
+    "sheet.csv": (b"PK\x03\x04\x14\x00", "spreadsheet.*Save it as CSV"),
+    "pointer.json": ("version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+    "page.json": ("<!DOCTYPE html><html>", "web page"),
+    "empty.json": (" \n", "is empty"),
+    "header-only.csv": ("claim,label\n", "holds no claims"),
+    "numbers.json": ("[1, 2]", "item 1: expected an object or a text"),
+    "long.txt": ("x" * (files.MAX_TEXT + 1), "line 1: .*over the limit"),
+    "deep.json": ('{"a": ' + "[" * 70 + "]" * 70 + "}", "nested more than 64"),
+    "deeper.jsonl": ('{"a": ' + "[" * 200_000 + "\n", "nested more than 64"),
+}
+
+
+@pytest.mark.parametrize("name", WRONG)
+def test_a_wrong_file_is_refused_with_its_name_place_and_cause(tmp_path, name):
+    content, message = WRONG[name]
+    with pytest.raises(ScratchnetError, match=message) as error:
+        read_claims(save(tmp_path, name, content))
+    assert name in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "filler", "message"),
+    [
+        ("a.json.gz", b'{"a": "', b"x", "one record is over the limit"),
+        ("a.txt.gz", b"", b"x", "one record is over the limit"),
+        ("a.txt.gz", b"x", b" " * 1023 + b"\n", "unpacks to over 100 times"),
+    ],
+    ids=["string", "line", "blank"],
+)
+def test_a_gigabyte_bomb_is_refused_in_bounded_memory(tmp_path, name, start, filler, message):
+    member = gzip.compress(filler * (2**20 // len(filler)))
+    path = save(tmp_path, name, gzip.compress(start) + member * 1024)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ScratchnetError, match=message):
+            list(Corpus(path))
+        assert tracemalloc.get_traced_memory()[1] < 100e6
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.json", '{"7": "Ice\\nIt melts."}'),
+        ("a.jsonl", '{"_id": "7", "title": "Ice", "text": "It melts."}'),
+        ("a.jsonl", '{"doc_id": 7, "title": "Ice", "abstract": ["It", "melts."]}'),
+        ("a.tsv", "id\ttext\ttitle\n7\tIt melts.\tIce\n"),
+    ],
+)
+def test_corpus_formats(tmp_path, name, content):
+    assert list(Corpus(save(tmp_path, name, content))) == [("7", "Ice\nIt melts.")]
+
+
+json_values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@given(
+    st.dictionaries(st.text(), json_values),
+    st.integers(16, 40),
+    st.sampled_from([None, 1]),
+    st.booleans(),
+)
+def test_streamed_json_equals_the_standard_parser_at_any_block_size(
+    tmp_path, value, block, indent, ascii
+):
+    path = save(tmp_path, "a.json", json.dumps(value, indent=indent, ensure_ascii=ascii))
+    with mock.patch.object(files, "_BLOCK", block):
+        assert list(read_json_entries(path)) == list(value.items())
+
+
+cells = st.text(
+    st.characters(exclude_categories=["Cc", "Cs"], include_characters='\n,;"'), min_size=1
+)
+
+
+@given(
+    st.lists(cells.map(str.strip).filter(bool), min_size=1),
+    st.sampled_from(",;\t|"),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_any_text_survives_a_table(tmp_path, texts, delimiter, encoding):
+    content = table(enumerate(texts), ("id", "claim"), delimiter=delimiter, lineterminator="\r\n")
+    claims = read_claims(save(tmp_path, "a.csv", content.encode(encoding)), fields="text")
+    assert [claim.text for claim in claims] == texts
+
+
+@given(
+    st.sampled_from(sorted(SAVED_AS)),
+    st.integers(0, 300),
+    st.integers(0, 20),
+    st.binary(max_size=6),
+)
+def test_a_damaged_file_gives_claims_or_a_message_but_never_a_crash(tmp_path, name, at, cut, noise):
+    whole = save(tmp_path, name, SAVED_AS[name]).read_bytes()
+    path = save(tmp_path, name, whole[:at] + noise + whole[at + cut :])
+    with warnings.catch_warnings(action="ignore", category=ScratchnetWarning):
+        try:
+            assert all(claim.id and claim.text and claim.label for claim in read_claims(path))
+        except ScratchnetError as error:
+            assert name in str(error)

@@ -1,0 +1,112 @@
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics as reference
+
+from scratchnet import Claim, Evidence, Prediction, evaluate
+from scratchnet.data.labels import LABELS
+from scratchnet.evaluation import metrics
+
+TRUTH = {
+    "a": {"claim_text": "A", "claim_label": "SUPPORTS", "evidences": ["1", "2"]},
+    "b": {"claim_text": "B", "claim_label": "REFUTES", "evidences": ["3"]},
+    "c": {"claim_text": "C", "claim_label": "SUPPORTS", "evidences": ["4"]},
+    "d": {"claim_text": "D", "claim_label": "DISPUTED", "evidences": ["5"]},
+}
+PREDICTED = {
+    "a": {"claim_label": "supports", "evidences": ["1", "9"]},  # F = 1/2
+    "b": {"claim_label": "REFUTES", "evidences": [3, 3, 3]},  # F = 1/2: repeats count against it
+    "c": {"claim_label": "REFUTES", "evidences": []},
+    "d": {"claim_label": "SUPPORTS", "evidences": ["9"]},
+}
+
+
+@pytest.fixture
+def score(cli, tmp_path):
+    def run(predicted, *flags, status=0):
+        (tmp_path / "truth.json").write_text(json.dumps(TRUTH))
+        (tmp_path / "mine.json").write_text(json.dumps(predicted))
+        return cli(
+            "eval",
+            "--predictions",
+            tmp_path / "mine.json",
+            "--groundtruth",
+            tmp_path / "truth.json",
+            *flags,
+            status=status,
+        )
+
+    return run
+
+
+def test_the_course_lines_come_first(score):
+    result = score(PREDICTED)
+    assert result.out.splitlines()[:3] == [
+        "Evidence Retrieval F-score (F)    = 0.25",
+        "Claim Classification Accuracy (A) = 0.5",
+        "Harmonic Mean of F and A          = 0.3333333333333333",
+    ]
+    assert "always SUPPORTS): accuracy 0.500" in result.out
+    assert "warning: Never predicted: DISPUTED" in result.err
+    scores = score(PREDICTED, "--json").json
+    assert scores["confusion"] == [[1, 1, 0], [0, 1, 0], [1, 0, 0]]
+    assert scores["evidence_recall"] == 0.375
+
+
+def test_missing_claims_are_named_unless_allowed(score):
+    part = {id: PREDICTED[id] for id in "ab"}
+    assert "2 of 4 claims have no prediction: c, d" in score(part, status=2).err
+    scores = score(part, "--allow-missing", "--json").json
+    assert (scores["accuracy"], scores["evidence_f"], scores["coverage"]) == (1, 0.5, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [({"claim_label": "SUPORTS"}, "mistyped SUPPORTS"), ({"evidences": []}, "label is missing")],
+)
+def test_a_slip_in_a_prediction_is_not_scored_as_a_wrong_answer(score, entry, message):
+    assert message in score(PREDICTED | {"d": entry}, status=2).err
+
+
+@pytest.mark.filterwarnings("ignore:Never predicted")
+@given(
+    st.lists(st.tuples(st.sampled_from(LABELS), st.sampled_from(LABELS)), min_size=1, max_size=30)
+)
+def test_label_scores_equal_scikit_learn(pairs):
+    gold, predicted = zip(*pairs, strict=True)
+    claims = [Claim(str(n), str(n), label, ("x",)) for n, label in enumerate(gold)]
+    scores = evaluate(
+        [Prediction(str(n), "", label, (Evidence("x"),)) for n, label in enumerate(predicted)],
+        claims,
+    )
+    assert scores["macro_f1"] == pytest.approx(reference.f1_score(gold, predicted, average="macro"))
+    expected = reference.precision_recall_fscore_support(
+        gold, predicted, labels=list(scores["labels"]), zero_division=0
+    )
+    np.testing.assert_allclose(
+        [list(row.values())[:4] for row in scores["labels"].values()], np.transpose(expected)
+    )
+
+
+def test_calibration_bins():
+    bins = metrics.calibration(np.array([0.31, 0.39, 1.0]), np.array([True, False, True]))
+    assert bins == [(pytest.approx(0.35), 0.5, 2), (1.0, 1.0, 1)]
+
+
+@pytest.mark.skipif("SCRATCHNET_TEST_DATA" not in os.environ, reason="needs the course's files")
+def test_the_course_sample_scores_to_the_digit(cli):
+    data = Path(os.environ["SCRATCHNET_TEST_DATA"])
+    out = cli(
+        "eval",
+        "--predictions",
+        data / "scoring/dev-claims-baseline.json",
+        "--groundtruth",
+        data / "climate/dev-claims.json",
+    ).out
+    figures = [line.split("= ")[1] for line in out.splitlines()[:3]]
+    assert figures == ["0.3377705627705628", "0.35064935064935066", "0.3440894901357093"]

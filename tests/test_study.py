@@ -1,0 +1,221 @@
+import json
+import re
+import signal
+
+import numpy as np
+import pytest
+from helpers import FULL_DISK, ROOT, SAMPLES, TINY, edit_json, finish, signal_at, start, tiny
+
+from scratchnet import (
+    Claim,
+    Dataset,
+    FactChecker,
+    Prediction,
+    ScratchnetError,
+    load_dataset,
+    run_study,
+)
+from scratchnet.data.splits import twin_key
+from scratchnet.study.plan import load_plan
+from scratchnet.study.summary import Summary, System
+
+DATA = SAMPLES / "course"
+PLAN = 'folds = 3\nmodel.kind = "linear"\n[grid]\n"verdict.linear_c" = [0.1, 10]\n'
+
+
+@pytest.fixture
+def study(tmp_path, course):
+    """The arguments of a study of 4 variants in 3 folds."""
+    (tmp_path / "plan.toml").write_text(PLAN)
+    return ["study", tmp_path / "plan.toml", "--data", course, "--out", tmp_path / "study"]
+
+
+def runs_in(result):
+    return len(re.findall(r"^Run \d+", result.err, re.MULTILINE))
+
+
+def test_a_plan_is_variants_times_grid_plus_baselines():
+    plan = load_plan(
+        {
+            "model": {"width": 16},
+            "variants": {"a": {}, "b": {"model": {"kind": "lstm"}}},
+            "grid": {"model.layers": [1, 2]},
+        }
+    )
+    assert list(plan.variants) == [
+        "a layers=1",
+        "a layers=2",
+        "b layers=1",
+        "b layers=2",
+        "linear",
+        "majority",
+    ]
+    model = plan.variants["b layers=2"].model
+    assert (model.kind, model.layers, model.width) == ("lstm", 2, 16)
+
+
+@pytest.mark.parametrize(
+    ("plan", "message"),
+    [
+        ({"seeds": [1, 1]}, "different numbers"),
+        ({"seeds": 3}, "must be a list"),
+        ({"grid": {"model.width": 8}}, "list of values"),
+        ({"variants": {"a": {"model.widht": 8}}}, "variant a.*model.width"),
+        ({"variants": {"linear": {}}}, "the baseline's"),
+        ({"grid": {"data.dev_share": [0.1]}}, "same claims"),
+    ],
+)
+def test_a_wrong_plan_is_refused(plan, message):
+    with pytest.raises(ScratchnetError, match=message):
+        load_plan(plan)
+
+
+def test_a_study_run_equals_a_training_on_its_own_and_a_new_seed_runs_alone(tmp_path, caplog):
+    data, plan = load_dataset(DATA), TINY | {"split": "dev", "seeds": [3]}
+    run_study(plan, data, tmp_path / "study")
+    with caplog.at_level("INFO", "scratchnet"):
+        summary = run_study(plan | {"seeds": [3, 4]}, data, tmp_path / "study")
+    assert [m.split(": ")[1] for m in caplog.messages if m.startswith("Run ")] == [
+        "model, seed 4, fold 1"
+    ]
+    assert summary.systems[0].runs[4] == FactChecker(tiny(seed=4)).fit(data).predict(
+        data.split("dev")
+    )
+
+
+def test_no_fold_sees_its_own_labels_or_those_of_a_duplicate(tmp_path):
+    """Labels are random and every claim has a twin, so only a leak could predict them."""
+    labels = np.random.default_rng(0).choice(["a", "b"], 150).tolist()
+    claims = [
+        Claim(f"{n}{end}", f"ice word{n}{end}", label)
+        for n, label in enumerate(labels)
+        for end in ".!"
+    ]
+    assert twin_key(claims[0].text) == twin_key(claims[1].text)
+    summary = run_study(
+        {"model.kind": "linear", "verdict.linear_c": 1000},
+        Dataset({"p": "ice"}, {"train": claims}),
+        tmp_path / "study",
+    )
+    assert len(summary.claims) == 300
+    assert summary.scores["model"]["accuracy"] < 0.65
+
+
+def test_only_what_is_new_changed_or_damaged_is_run(cli, study, tmp_path):
+    assert runs_in(cli(*study)) == 12
+    assert runs_in(cli(*study)) == 0
+    (tmp_path / "plan.toml").write_text(PLAN.replace("10]", "10, 100]"))
+    assert runs_in(cli(*study)) == 3
+    changed = cli(*study, "--verdict.linear-passages", 2)
+    assert runs_in(changed) == 9
+    assert "linear_c=0.1 has changed (verdict.linear_passages)" in changed.err
+    for file in (tmp_path / "study/results").glob("*fold1.json"):
+        file.write_text(file.read_text().replace("SUPPORTS", "DISPUTED"))
+    assert runs_in(cli(*study)) == 5
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "message"),
+    [
+        ("train-claims.json", lambda claims: claims["claim-1"].update(claim_text="New"), "claims"),
+        ("evidence.json", lambda corpus: corpus.update(new="New"), "corpus"),
+    ],
+)
+def test_changed_data_is_never_mixed_in(cli, study, course, file, change, message):
+    cli(*study)
+    edit_json(course / file, change)
+    assert re.search(f"{message}.* changed", cli(*study, status=2).err)
+    assert runs_in(cli(*study, "--overwrite")) == 12
+
+
+@pytest.mark.parametrize(("name", "status"), [("SIGKILL", -signal.SIGKILL), ("SIGINT", 130)])
+def test_a_stopped_study_continues_where_it_was(cli, study, tmp_path, name, status):
+    finish(start(*study, before=signal_at("scratchnet.study.store.Store.write", 6, name)), status)
+    assert "study" in finish(start(*study, before=FULL_DISK), 2).err
+    assert runs_in(cli(*study)) == 8
+    cli(*study[:-1], tmp_path / "whole")
+    assert (tmp_path / "study/results.csv").read_text() == (
+        tmp_path / "whole/results.csv"
+    ).read_text()
+
+
+def test_shards_and_rivals_share_a_folder_and_do_each_run_once(cli, study):
+    processes = [start(*study, "--shard", shard) for shard in ("1/2", "2/2", "1/1")]
+    assert sum(runs_in(finish(process)) for process in processes) == 12
+    assert runs_in(cli(*study)) == 0
+
+
+def test_a_shard_runs_its_share_and_the_report_says_what_is_left(cli, study):
+    result = cli(*study, "--shard", "0/3")
+    assert runs_in(result) == 4
+    assert "8 runs are still to do" in result.out
+
+
+def test_one_failed_run_does_not_lose_the_others(tmp_path):
+    def broken(*args, **kwargs):
+        raise ZeroDivisionError("boom")
+
+    summary = run_study(
+        {"split": "dev"}, load_dataset(DATA), tmp_path / "study", encoders={"model": broken}
+    )
+    assert summary.failed == ["model, seed 0, fold 1: ZeroDivisionError: boom"]
+    assert list(summary.scores) == ["linear", "majority"]
+
+
+@pytest.mark.parametrize(
+    ("right", "conclusion", "recommended"),
+    [(95, "better", "net"), (63, "can't be told apart", "linear"), (30, "worse", "linear")],
+)
+def test_a_network_is_recommended_only_if_it_beats_linear(right, conclusion, recommended):
+    claims = [Claim(str(n), str(n), "ab"[n % 2]) for n in range(100)]
+
+    def run(right):
+        return {0: [Prediction(str(n), "", "ab"[(n + (n >= right)) % 2]) for n in range(100)]}
+
+    summary = Summary(
+        "",
+        claims,
+        [System("net", run(right), network=True), System("linear", run(60))],
+        [],
+        "accuracy",
+    )
+    assert (summary.comparisons[0].conclusion, summary.recommended) == (conclusion, recommended)
+
+
+def test_compare_runs_mcnemar_on_any_prediction_files(cli, tmp_path):
+    for name, wrong in (("truth", 0), ("bert", 2), ("ours", 12)):
+        entries = {
+            n: {
+                "claim_text": str(n),
+                "claim_label": "ab"[(n + (n < wrong)) % 2],
+                "evidences": ["e"],
+            }
+            for n in range(40)
+        }
+        (tmp_path / f"{name}.json").write_text(json.dumps(entries))
+    command = [
+        "compare",
+        tmp_path / "bert.json",
+        tmp_path / "ours.json",
+        "--groundtruth",
+        tmp_path / "truth.json",
+    ]
+    first = cli(*command, "--json").json["comparisons"][0]
+    assert (first["measure"], first["conclusion"]) == ("accuracy", "better")
+    assert (first["difference"]["value"], first["adjusted_p"]) == pytest.approx((0.25, 2 * 0.5**10))
+    assert "better" in cli(*command).out
+
+
+@pytest.mark.filterwarnings("ignore:Never predicted")
+def test_the_manuals_python_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL):
+        exec(code, names)
+    assert names["loaded"].check(names["claim"]) == names["mine"].check(names["claim"])
+    assert (
+        names["summary"].scores["convolution"]["accuracy"]
+        > names["summary"].scores["linear"]["accuracy"]
+    )
+    with pytest.raises(ScratchnetError, match="encoder Convolution"):
+        FactChecker.load("runs/convolution")
