@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from scratchnet import Claim, ScratchnetError, load_dataset
 from scratchnet.data import download, synthetic
 from scratchnet.data.config import DataConfig
+from scratchnet.data.dataset import load_truth
 from scratchnet.data.splits import folds, split_off, twin_key
 from scratchnet.text.tokens import tokenize
 
@@ -50,6 +51,20 @@ def test_scifact_labels_come_from_the_evidence():
         ("SUPPORTS", ("0",)),
         ("REFUTES", ("1",)),
         ("NOT_ENOUGH_INFO", ()),
+    ]
+
+
+@pytest.mark.parametrize(
+    "sample", ["table.csv", "climate-fever.jsonl", "course", "course/evidence.json"]
+)
+def test_the_corpus_of_any_data_set_can_be_indexed(cli, tmp_path, sample):
+    assert "Indexed 20 passages" in cli("index", SAMPLES / sample, "--out", tmp_path / "index").out
+
+
+def test_judgements_are_recognised_as_a_spreadsheet_saves_them(tmp_path):
+    (tmp_path / "qrels.csv").write_text("Judged in May\nScore;Query ID;Corpus ID\n2.0;7;8\n")
+    assert load_truth(tmp_path / "qrels.csv", None, DataConfig()) == [
+        Claim("7", "7", None, ("8",), grades=(2,))
     ]
 
 

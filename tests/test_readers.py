@@ -60,6 +60,8 @@ SAVED_AS = {
     .replace("SUPPORTS", "supported")
     .replace("NOT_ENOUGH_INFO", "Not enough info"),
     "nei.csv": table().replace("NOT_ENOUGH_INFO", "NEI"),
+    "float-ids.csv": table([(f"{row[0]}.0", *row[1:]) for row in ROWS]),
+    "full-width.csv": table().replace("SUPPORTS", "ＳＵＰＰＯＲＴＳ"),
     "list-cell.csv": table([(*row[:2], str([row[2]]), row[3]) for row in ROWS]),
     "packed.csv.gz": gzip.compress(table().encode()),
     "packed.csv.xz": lzma.compress(table().encode()),
@@ -113,6 +115,14 @@ def test_unusual_columns_are_named_by_the_config(tmp_path):
     assert plain(read_claims(path, config)) == ROWS
 
 
+def test_a_passage_has_one_id_however_it_was_typed(tmp_path):
+    texts = ['The café\'s "roof"', "The\u00a0cafe\u0301’s “roof”", "Another roof"]
+    claims = read_claims(
+        save(tmp_path, "a.csv", table([(n, "x", t, "a") for n, t in enumerate(texts)]))
+    )
+    assert claims[0].evidence == claims[1].evidence != claims[2].evidence
+
+
 def test_a_claim_may_repeat_over_rows_with_their_own_labels(tmp_path):
     rows = [("7", "Ice melts", "It does", "Supports"), ("7", "Ice melts", "It can't", "Refutes")]
     claims = read_claims(save(tmp_path, "a.csv", table(rows)))
@@ -150,6 +160,10 @@ WRONG = {
     "typo.csv": (
         table().replace("NOT_ENOUGH_INFO", "REFUTS"),
         "line 3: .*'REFUTS'.*mistyped REFUTES",
+    ),
+    "stance.jsonl": (
+        '{"claim": "a", "evidence": {"1": [{"label": "YES"}]}}',
+        "line 1: .*unknown label YES",
     ),
     "empty-claim.json": ('{"c9": {"claim_text": " "}}', "c9: the claim is empty"),
     "no-claim.csv": ("a,b\n1,2\n", "found a, b.*--data.claim-column"),

@@ -3,31 +3,27 @@
 from collections import defaultdict
 from pathlib import Path
 
-from scratchnet.data import files
 from scratchnet.data.claims import read_claims
 from scratchnet.data.records import Claim
-from scratchnet.data.tables import Column, as_text, read_rows
+from scratchnet.data.tables import Column, as_id, has_columns, read_rows
 from scratchnet.errors import ScratchnetError, some
 
 _COLUMNS = {
-    "id": Column(("queryid",), required=True),
-    "text": Column(("corpusid", "docid"), required=True),
+    "id": Column(("query_id",), required=True),
+    "text": Column(("corpus_id", "doc_id"), required=True),
     "grade": Column(("score", "relevance"), required=True),
 }
 
 
 def is_qrels(path: Path) -> bool:
-    return (
-        files.read_start(path).lower().lstrip().startswith(("query-id", "query_id"))
-        and "score" in files.read_start(path)[:100].lower()
-    )
+    return has_columns(path, _COLUMNS)
 
 
 def read_split(queries: Path | None, qrels: Path) -> list[Claim]:
     """The judged queries, as unlabelled claims whose evidence is what was judged relevant."""
     grades: dict[str, dict[str, int]] = defaultdict(dict)
     for place, row in read_rows(qrels, _COLUMNS):
-        query, passage, grade = (as_text(row.get(role), qrels, place, role) for role in _COLUMNS)
+        query, passage, grade = (as_id(row.get(role), qrels, place) for role in _COLUMNS)
         if not (query and passage and grade.removeprefix("-").isdecimal()):
             raise ScratchnetError(
                 f"{qrels}, {place}: a row needs a query id, a corpus id and a whole-number score."
@@ -36,6 +32,8 @@ def read_split(queries: Path | None, qrels: Path) -> list[Claim]:
             raise ScratchnetError(
                 f"{qrels}, {place}: {passage} has two scores for {query}. Keep one."
             )
+    if not grades:
+        raise ScratchnetError(f"{qrels} holds no judgements. Add at least one.")
     # Scoring needs no query text, so without the queries their ids stand in.
     texts = (
         {c.id: c.text for c in read_claims(queries, fields="text")}

@@ -11,24 +11,24 @@ from scratchnet.data import labels
 from scratchnet.data.config import DataConfig
 from scratchnet.data.evidence import Gold, read_gold
 from scratchnet.data.records import Claim
-from scratchnet.data.tables import Column, as_text, read_rows
+from scratchnet.data.tables import Column, as_id, as_text, read_rows
 from scratchnet.errors import ScratchnetError, some
 
-ID = Column(("id", "claimid", "queryid", "qid", "uid"), flag="--data.id-column")
+ID = Column(("id", "claim_id", "query_id", "qid", "uid"), flag="--data.id-column")
 TEXT = Column(
-    ("claimtext", "claim", "claims", "statement", "hypothesis", "text", "query", "sentence"),
+    ("claim_text", "claim", "claims", "statement", "hypothesis", "text", "query", "sentence"),
     required=True,
     flag="--data.claim-column",
 )
 LABEL = Column(
-    ("claimlabel", "label", "labels", "verdict", "goldlabel", "classlabel", "class", "stance"),
+    ("claim_label", "label", "labels", "verdict", "gold_label", "class_label", "class", "stance"),
     flag="--data.label-column",
 )
 EVIDENCE = Column(
-    ("evidence", "evidencetext", "evidencetexts", "passage", "passages", "premise", "context"),
+    ("evidence", "evidence_text", "evidence_texts", "passage", "passages", "premise", "context"),
     flag="--data.evidence-column",
 )
-EVIDENCE_IDS = Column(("evidences", "evidenceids"))
+EVIDENCE_IDS = Column(("evidences", "evidence_ids"))
 
 
 def read_claims(
@@ -58,7 +58,7 @@ def read_claims(
     ids = _Ids(path)
     for place, row in read_rows(path, columns):
         text = as_text(row["text"], path, place, "claim")
-        id = as_text(row["id"], path, place, "id") if "id" in row else f"claim-{len(claims) + 1}"
+        id = as_id(row["id"], path, place) if "id" in row else f"claim-{len(claims) + 1}"
         if not text:
             name = "the claim" if id == place or "id" not in row else f"the claim {id}"
             raise ScratchnetError(f"{path}, {place}: {name} is empty. Fill it in or remove it.")

@@ -9,14 +9,23 @@ from pathlib import Path
 
 from scratchnet import storage
 from scratchnet.data import files
-from scratchnet.data.tables import Column, as_text, read_rows
+from scratchnet.data.tables import Column, as_id, as_text, read_rows
 from scratchnet.errors import ScratchnetError
 
 _COLUMNS = {
-    "id": Column(("id", "docid", "evidenceid", "passageid", "corpusid", "documentid", "pid")),
+    "id": Column(("id", "doc_id", "evidence_id", "passage_id", "corpus_id", "document_id", "pid")),
     "title": Column(("title",)),
     "text": Column(
-        ("text", "passage", "abstract", "evidence", "evidencetext", "contents", "body", "sentence"),
+        (
+            "text",
+            "passage",
+            "abstract",
+            "evidence",
+            "evidence_text",
+            "contents",
+            "body",
+            "sentence",
+        ),
         required=True,
     ),
 }
@@ -64,7 +73,7 @@ def _read_passages(path: Path) -> Iterator[tuple[str, str]]:
         text = as_text(text, path, place, "passage")
         if "title" in row and (title := as_text(row["title"], path, place, "title")):
             text = f"{title}\n{text}"
-        id = as_text(row["id"], path, place, "id") if "id" in row else f"passage-{number}"
+        id = as_id(row["id"], path, place) if "id" in row else f"passage-{number}"
         if not id:
             raise ScratchnetError(f"{path}, {place}: the id is empty. Fill it in.")
         yield id, text

@@ -12,11 +12,15 @@ from scratchnet.data.config import DataConfig
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import split_off
-from scratchnet.data.tables import Column, file_format, read_rows
+from scratchnet.data.tables import Column, has_columns
 from scratchnet.errors import ScratchnetError, some, suggest
 
 SYNTHETIC = "synthetic"
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt")
+_CLAIMS_WITH_EVIDENCE = {
+    "text": Column(("claim", "claim_text"), required=True),
+    "evidence": Column(("evidence", "evidences"), required=True),
+}
 Loader = Callable[[], Sequence[Claim]]
 
 
@@ -82,7 +86,7 @@ def load_dataset(
 
 def load_corpus(source: Path) -> Corpus:
     """A corpus file, or the corpus of any data set."""
-    if source.is_file() and not _holds_claims(source):
+    if source.is_file() and not has_columns(source, _CLAIMS_WITH_EVIDENCE):
         return Corpus(source)
     if source.is_dir() and (file := _find(source, "evidence", "corpus")):
         return Corpus(file)
@@ -94,16 +98,6 @@ def load_truth(source: Path | str, split: str | None, config: DataConfig) -> lis
     if isinstance(source, str) or not source.is_file():
         return load_dataset(str(source), config).split(split)
     return beir.read_split(None, source) if beir.is_qrels(source) else read_claims(source, config)
-
-
-def _holds_claims(path: Path) -> bool:
-    columns = {"text": Column(("claim", "claimtext"), required=True)}
-    try:
-        return (
-            "id" not in next(read_rows(path, columns))[1] and file_format(path, columns) != "lines"
-        )
-    except (ScratchnetError, StopIteration):
-        return False
 
 
 def _find(folder: Path, *stems: str) -> Path | None:

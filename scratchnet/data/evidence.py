@@ -5,14 +5,17 @@ import contextlib
 import hashlib
 import json
 import re
+import unicodedata
 import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from scratchnet.data import labels
 from scratchnet.data.records import Passage
-from scratchnet.data.tables import as_text
+from scratchnet.data.tables import as_id, as_text
 from scratchnet.errors import ScratchnetError
+
+_STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 
 
 class Gold(NamedTuple):
@@ -35,15 +38,18 @@ def read_gold(row: dict[str, Any], label: str, path: Path, place: str) -> Gold:
         ) from None
     if "evidence" not in row:
         return Gold(tuple(dict.fromkeys(read_ids(value, path, place))))
-    return from_texts([as_text(item, path, place, "evidence") for item in _as_list(value)])
+    return _from_texts([as_text(item, path, place, "evidence") for item in _as_list(value)])
 
 
-def from_texts(texts: list[str]) -> Gold:
-    """Passages named after their text, so that an id means the same in every file."""
-    ids = {
-        text: f"passage-{hashlib.sha256(text.encode()).hexdigest()[:16]}" for text in texts if text
-    }
-    return Gold(tuple(ids.values()), tuple(Passage(id, text) for text, id in ids.items()))
+def _from_texts(texts: list[str]) -> Gold:
+    passages = {_name_of(text): text for text in texts if text}
+    return Gold(tuple(passages), tuple(map(Passage._make, passages.items())))
+
+
+def _name_of(text: str) -> str:
+    """An id from the text, so that it means the same in every file, however that was typed."""
+    plain = " ".join(unicodedata.normalize("NFKC", text).translate(_STRAIGHT).split())
+    return f"passage-{hashlib.sha256(plain.encode()).hexdigest()[:16]}"
 
 
 def read_ids(value: Any, path: Path, place: str) -> list[str]:
@@ -51,7 +57,7 @@ def read_ids(value: Any, path: Path, place: str) -> list[str]:
     items = _as_list(value)
     if isinstance(value, str) and items == [value]:
         items = re.split(r"[;,]", value)
-    return [id for item in items if (id := as_text(item, path, place, "passage id"))]
+    return [id for item in items if (id := as_id(item, path, place))]
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -67,8 +73,14 @@ def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
+def _stance(label: str) -> str:
+    if (stance := labels.identity(label)) not in labels.LABELS:
+        raise KeyError(f"unknown label {label}")
+    return stance
+
+
 def _scifact(abstracts: dict[str, Any]) -> Gold:
-    stances = [labels.identity(part["label"]) for parts in abstracts.values() for part in parts]
+    stances = [_stance(part["label"]) for parts in abstracts.values() for part in parts]
     return Gold(tuple(abstracts), label=labels.overall(stances))
 
 
@@ -76,12 +88,12 @@ def _climate_fever(sentences: list[dict[str, Any]], label: str, path: Path, plac
     """Gold is what takes a side, or all five sentences where nothing does, as in the course."""
     passages = tuple(
         Passage(
-            as_text(s["evidence_id"], path, place, "id"),
+            as_id(s["evidence_id"], path, place),
             as_text(s["evidence"], path, place, "evidence"),
         )
         for s in sentences
     )
-    takes_side = [labels.identity(s["evidence_label"]) != labels.NOT_ENOUGH_INFO for s in sentences]
+    takes_side = [_stance(s["evidence_label"]) != labels.NOT_ENOUGH_INFO for s in sentences]
     keep_all = labels.identity(label) == labels.NOT_ENOUGH_INFO or not any(takes_side)
     gold = [p.id for p, side in zip(passages, takes_side, strict=True) if side or keep_all]
     return Gold(tuple(dict.fromkeys(gold)), passages)

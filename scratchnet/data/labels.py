@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
@@ -24,7 +25,9 @@ _KNOWN = {word: label for label, words in _SPELLINGS.items() for word in words.s
 
 def identity(label: str) -> str:
     """What all spellings of one label have in common."""
-    plain = re.sub(r"(?<=\D)[\s_.-]+", "", label.casefold()).removesuffix(".0")
+    plain = re.sub(
+        r"(?<=\D)[\s_.-]+", "", unicodedata.normalize("NFKC", label).casefold().strip()
+    ).removesuffix(".0")
     return _KNOWN.get(plain, plain)
 
 

@@ -12,7 +12,7 @@ from scratchnet import storage
 from scratchnet.data import claims, files
 from scratchnet.data.evidence import read_ids
 from scratchnet.data.records import Evidence, Prediction
-from scratchnet.data.tables import Column, as_text, read_rows
+from scratchnet.data.tables import Column, as_id, as_text, read_rows
 from scratchnet.errors import ScratchnetError, some
 
 _TREC = (".trec", ".run")
@@ -21,7 +21,7 @@ _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 _COLUMNS = {
     "id": claims.ID,
     "text": Column(claims.TEXT.names),
-    "label": Column(("predictedlabel", "prediction", *claims.LABEL.names)),
+    "label": Column(("predicted_label", "prediction", *claims.LABEL.names)),
     "evidence": Column((*claims.EVIDENCE_IDS.names, "evidence")),
 }
 
@@ -68,7 +68,8 @@ def read_predictions(path: Path) -> list[Prediction]:
     is_table = files.suffix(path) in (".csv", ".tsv")
     predictions: dict[str, Prediction] = {}
     for place, row in read_rows(path, _COLUMNS):
-        values = [as_text(row.get(role), path, place, role) for role in ("id", "text", "label")]
+        values = [as_id(row.get("id"), path, place)]
+        values += [as_text(row.get(role), path, place, role) for role in ("text", "label")]
         id, text, label = (
             v[1:] if is_table and v[:1] == "'" and _FORMULA.match(v) else v for v in values
         )

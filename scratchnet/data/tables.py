@@ -27,7 +27,7 @@ class Column:
     flag: str = ""
 
     def named(self, name: str) -> "Column":
-        return Column((_plain(name),), True, self.flag) if name else self
+        return Column((name,), True, self.flag) if name else self
 
 
 Columns = Mapping[str, Column]
@@ -71,6 +71,17 @@ def file_format(path: Path, columns: Columns) -> Literal["json", "jsonl", "table
     return "table" if header and (len(header[2]) > 1 or header[1] == 0) else "lines"
 
 
+def has_columns(path: Path, columns: Columns) -> bool:
+    """Whether the file's first row has named fields for all of `columns`."""
+    try:
+        return (
+            file_format(path, columns) != "lines"
+            and next(read_rows(path, columns))[1].keys() >= columns.keys()
+        )
+    except (ScratchnetError, StopIteration):
+        return False
+
+
 def as_text(value: Any, path: Path, place: str, what: str) -> str:
     """A field as stripped text. Numbers count as text, so that 7, 7.0 and "7" are one id."""
     if type(value) is not str:
@@ -91,6 +102,12 @@ def as_text(value: Any, path: Path, place: str, what: str) -> str:
     return str(value.strip())
 
 
+def as_id(value: Any, path: Path, place: str) -> str:
+    """`as_text`, but a whole number that a spreadsheet wrote as "7.0" is 7."""
+    id = as_text(value, path, place, "id")
+    return id[:-2] if id.endswith(".0") and id[:-2].isdecimal() else id
+
+
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
@@ -100,7 +117,7 @@ def _match(names: Sequence[str], columns: Columns) -> dict[str, int]:
     plain = [_plain(name) for name in names]
     found: dict[str, int] = {}
     for role, column in sorted(columns.items(), key=lambda item: len(item[1].names)):
-        free = (plain.index(name) for name in column.names if name in plain)
+        free = (plain.index(name) for name in map(_plain, column.names) if name in plain)
         if (position := next((p for p in free if p not in found.values()), None)) is not None:
             found[role] = position
     return found
@@ -128,7 +145,7 @@ def _keyed(path: Path, columns: Columns) -> Iterator[tuple[str, str | None, Any]
     entries = read_json_entries(path)
     start = list(itertools.islice(entries, 64))
     keys = [key for key, _ in start if key is not None]
-    if 0 < len(keys) < 64 and any(_plain(key) in columns["text"].names for key in keys):
+    if 0 < len(keys) < 64 and "text" in _match(keys, columns):
         yield "line 1", None, dict(start)  # one record on its own, not records by id
         return
     for number, (key, value) in enumerate(itertools.chain(start, entries), 1):

@@ -1,5 +1,6 @@
 """Any encoder, pooled, under a linear head."""
 
+import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, UInt32
 
@@ -9,7 +10,7 @@ from scratchnet.models.dropout import Dropout
 from scratchnet.models.encoder import Dense, EncoderClass, Ids, pool
 from scratchnet.models.lstm import LSTM
 from scratchnet.models.transformer import Transformer
-from scratchnet.text.vocabulary import PAD
+from scratchnet.text.vocabulary import PAD, SPECIAL, UNKNOWN
 
 
 class SequenceClassifier(nnx.Module):
@@ -32,6 +33,9 @@ class SequenceClassifier(nnx.Module):
     ) -> Float[Array, "batch classes"]:
         """Logits. Dropout is on when each example has a seed."""
         mask = tokens != PAD
+        if seeds is not None and self.config.stem_dropout:
+            kept = Dropout(self.config.stem_dropout, ~seeds)(jnp.ones(tokens.shape)) > 0
+            tokens = jnp.where(kept | (tokens < len(SPECIAL)), tokens, UNKNOWN)
         states = self.encoder(tokens, segments, mask, Dropout(self.config.dropout, seeds))
         if states.shape != (expected := (*tokens.shape, self.config.width)):
             raise ScratchnetError(

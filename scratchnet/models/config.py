@@ -25,6 +25,8 @@ class ModelConfig(Settings):
     segments: bool = setting(True, "Embed the pair mark and the shared-stem flags.")
     pooling: Literal["mean", "max", "last"] = setting("mean", "How token states become one.")
     dropout: float = setting(0.1, "Share of activations zeroed in training.", 0, 0.95)
+    stem_dropout: float = setting(0.0, "Share of stems hidden in training.", 0, 0.95)
+    embedding_scale: float = setting(1.0, "Deviation of the stems' vectors at the start.", 0, 100)
     dtype: Literal["float32", "bfloat16"] = setting(
         "float32", "Precision of the computation; weights stay float32."
     )

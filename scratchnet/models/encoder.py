@@ -35,11 +35,14 @@ class Dense(nnx.Linear):
 
 
 class Embedding(nnx.Module):
-    """A token's vector plus its segment's, at about unit variance."""
+    """A token's vector plus its segment's."""
 
     def __init__(self, config: ModelConfig, vocabulary_size: int, *, rngs: nnx.Rngs) -> None:
         self.dtype, self.scale = config.dtype, config.width**0.5
-        self.tokens = nnx.Embed(vocabulary_size, config.width, rngs=rngs)
+        start = nnx.initializers.variance_scaling(
+            config.embedding_scale**2, "fan_in", "normal", out_axis=0
+        )
+        self.tokens = nnx.Embed(vocabulary_size, config.width, embedding_init=start, rngs=rngs)
         self.segments = nnx.Embed(SEGMENTS, config.width, rngs=rngs) if config.segments else None
 
     def __call__(self, tokens: Ids, segments: Ids) -> States:

@@ -39,9 +39,7 @@ def summarise_study(folder: Path) -> Summary:
         if whole and variant["network"]:
             every = [result for results in whole.values() for result in results]
             setups |= {str((result["versions"], result["hardware"])) for result in every}
-            chosen[choice_note(variant["config"]["training.select_by"], every[0]["held_out"])] = (
-                None
-            )
+            chosen.add(choice_note(variant["config"]["training.select_by"], every[0]["held_out"]))
     scored_on = f"the {len(claims):,} claims of the {identity['split']} split"
     if identity["split"] == "cv":
         scored_on = (
