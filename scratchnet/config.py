@@ -65,7 +65,8 @@ def find_toml(source: str | os.PathLike[str], *presets: Path) -> Path:
     names = {path.stem: path for folder in presets for path in sorted(folder.glob("*.toml"))}
     if (name := os.fspath(source)) in names:
         return names[name]
-    raise ScratchnetError(f"{name} is neither a file nor a preset. {suggest(name, names)}")
+    hint = "Give a data folder with --data." if Path(name).is_dir() else suggest(name, names)
+    raise ScratchnetError(f"{name} is neither a file nor a preset. {hint}")
 
 
 def read_toml(path: Path) -> dict[str, Any]:

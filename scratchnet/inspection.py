@@ -12,7 +12,7 @@ from scratchnet.data.dataset import Dataset
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import folds, twin_key
 from scratchnet.evaluation.baselines import label_by_count
-from scratchnet.evaluation.outcomes import accuracy
+from scratchnet.evaluation.outcomes import accuracy, twin_groups
 from scratchnet.retrieval.index import Index, cached_index
 from scratchnet.verdict.inputs import Layout
 
@@ -80,6 +80,6 @@ def _count_leak(claims: Sequence[Claim]) -> dict[str, Any] | None:
         guesses += label_by_count(rest, fold)
     gold = np.array([claim.label for claim in scored])
     constant = gold == Counter(gold.tolist()).most_common(1)[0][0]
-    score, p = accuracy(guesses, scored), mcnemar(gold == guesses, constant)
+    score, p = accuracy(guesses, scored), mcnemar(gold == guesses, constant, twin_groups(scored))
     leaks = bool(score > constant.mean() and p < ALPHA)
     return {"accuracy": score, "majority_accuracy": float(constant.mean()), "predicts_label": leaks}

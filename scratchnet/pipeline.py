@@ -13,7 +13,7 @@ from scratchnet.data.claims import check_claims
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset, load_corpus
 from scratchnet.data.records import Claim, Prediction
-from scratchnet.data.splits import split_off
+from scratchnet.data.splits import claim_hash, split_off
 from scratchnet.errors import ScratchnetError, some, suggest, warn
 from scratchnet.progress import log
 from scratchnet.retrieval.index import cached_index
@@ -113,7 +113,8 @@ class FactChecker:
                 "training_seconds": round(time.perf_counter() - start, 2),
             },
         }
-        self._run, self._corpus = runs.Run(config, learned, history, facts), data.corpus
+        seen = sorted({claim_hash(claim) for claim in claims})
+        self._run, self._corpus = runs.Run(config, learned, history, seen, facts), data.corpus
         self._retriever, self._classifier = retriever, classifier
         return self
 

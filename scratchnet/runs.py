@@ -20,7 +20,7 @@ from scratchnet.retrieval.index import Index, cache_path, cached_index
 from scratchnet.verdict.base import Learned
 
 WEIGHTS, CORPUS = "verdict.safetensors", "corpus.json"
-_FILES = ("config.toml", "vocabulary.json", "history.json", WEIGHTS)
+_FILES = ("config.toml", "vocabulary.json", "history.json", "seen.json", WEIGHTS)
 _LIBRARIES = ("scratchnet", "jax", "jaxlib", "flax", "optax", "numpy", "scipy", "scikit-learn")
 
 
@@ -29,6 +29,7 @@ class Run:
     config: Config
     learned: Learned
     history: list[dict[str, float]]
+    seen: list[str]  # the `claim_hash` of each training claim, to notice when one is scored
     facts: dict[str, Any]  # the manifest: labels, data, versions, hardware and cost
 
 
@@ -69,6 +70,7 @@ def save_run(run: Run, folder: Path, corpus: Corpus | None) -> None:
         (draft / "config.toml").write_bytes(run.config.to_toml().encode())
         (draft / "vocabulary.json").write_bytes(storage.json_bytes(run.learned.vocabulary))
         (draft / "history.json").write_bytes(storage.json_bytes(run.history))
+        (draft / "seen.json").write_bytes(storage.json_bytes(run.seen))
         (draft / WEIGHTS).write_bytes(storage.array_bytes(run.learned.weights))
         if corpus and run.facts["data"]["corpus"] is None:
             (draft / CORPUS).write_bytes(corpus.to_bytes())
@@ -80,12 +82,14 @@ def load_run(folder: Path) -> Run:
     if missing := [name for name in _FILES if name not in manifest["files"]]:
         raise ScratchnetError(f"{folder} is damaged: it has no {missing[0]}. Copy the run again.")
     try:
-        vocabulary, history = (json.loads((folder / name).read_bytes()) for name in _FILES[1:3])
+        vocabulary, history, seen = (
+            json.loads((folder / name).read_bytes()) for name in _FILES[1:4]
+        )
         learned = Learned(safetensors.numpy.load_file(folder / WEIGHTS), vocabulary)
     except (ValueError, safetensors.SafetensorError) as error:
         raise ScratchnetError(f"{folder} is damaged ({error}). Copy the run again.") from None
     facts = {k: v for k, v in manifest.items() if k not in ("kind", "format_version", "files")}
-    return Run(load_config(folder / "config.toml"), learned, history, facts)
+    return Run(load_config(folder / "config.toml"), learned, history, seen, facts)
 
 
 def find_index(run: Run, folder: Path, given: Corpus | None) -> tuple[Index, Corpus | None]:

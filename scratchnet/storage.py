@@ -1,6 +1,7 @@
 """Atomic writes, hashes and manifests: what runs, indexes and studies have in common."""
 
 import contextlib
+import fnmatch
 import hashlib
 import json
 import os
@@ -118,7 +119,7 @@ def check_target(path: Path, *, overwrite: bool, kind: str | None = None) -> Non
     `kind` names the folder about to be written; without it, `path` is to be a file.
     """
     _recover(path)
-    parent = next(folder for folder in path.resolve().parents if folder.exists())
+    parent = next((folder for folder in path.resolve().parents if folder.exists()), path)
     if not parent.is_dir() or not os.access(parent, os.W_OK):
         raise ScratchnetError(f"{path} can't be written: {parent} is not a writable folder.")
     if not path.exists() or (kind and path.is_dir() and not any(path.iterdir())):
@@ -129,15 +130,18 @@ def check_target(path: Path, *, overwrite: bool, kind: str | None = None) -> Non
         raise ScratchnetError(f"{path} exists and is not a scratchnet {kind}. Choose a new folder.")
     if not overwrite:
         raise ScratchnetError(f"{path} already exists. Pass --overwrite to replace it.")
-    if kind in ("run", "index"):
-        own = {MANIFEST, *_peek(path).get("files", ())}
-        if others := sorted(
-            f.name for f in path.iterdir() if f.name not in own and f.name[0] != "."
-        ):
-            raise ScratchnetError(
-                f"Replacing {path} would delete {some(others)}, which is no part of the {kind}. "
-                "Move that out, or choose a new folder."
-            )
+    if kind in ("run", "index"):  # finished once and for all, so their manifests list every file
+        check_only_own_files(path)
+
+
+def check_only_own_files(folder: Path, *patterns: str) -> None:
+    """Refuse to replace a folder in which the user has put something."""
+    own = [MANIFEST, ".DS_Store", ".*.lock", ".*.draft", *_peek(folder).get("files", ()), *patterns]
+    names = sorted(file.name for file in folder.iterdir()) if folder.is_dir() else []
+    if others := [name for name in names if not any(fnmatch.fnmatch(name, p) for p in own)]:
+        raise ScratchnetError(
+            f"Replacing {folder} would delete {some(others)}. Move that out, or use a new folder."
+        )
 
 
 def write_manifest(folder: Path, kind: str, fields: Mapping[str, Any]) -> None:

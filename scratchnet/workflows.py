@@ -13,6 +13,7 @@ from scratchnet.config import Config
 from scratchnet.data.config import DataConfig
 from scratchnet.data.dataset import Dataset, load_dataset
 from scratchnet.data.records import Claim
+from scratchnet.data.splits import warn_if_seen
 from scratchnet.errors import ScratchnetError, some, warn
 from scratchnet.evaluation.baselines import label_by_count
 from scratchnet.evaluation.metrics import recall_at
@@ -38,7 +39,10 @@ def train_run(
     wanted, resolved = fingerprint(config, data), folder.resolve()
     partial = resolved.with_name(f"{resolved.name}.partial")
     finished = (
-        resume and not overwrite and storage.kind_of(folder) == "run" and not partial.exists()
+        resume
+        and not overwrite
+        and storage.kind_of(folder) == "run"
+        and not storage.kind_of(partial)
     )
     if finished:
         run = runs.load_run(folder)
@@ -48,29 +52,34 @@ def train_run(
         log.info("%s is already finished", folder)
         return
     storage.check_target(folder, overwrite=overwrite or resume, kind="run")
+    replacing = overwrite or storage.kind_of(folder) == "run"
     resolved.parent.mkdir(parents=True, exist_ok=True)
     with storage.locked(partial, wait=False) as ours:
         if not ours:
             raise ScratchnetError(
                 f"Another process is training {folder}. Wait, or use another --out."
             )
+        conditions = runs.versions() | runs.hardware(config)
         if resume and storage.kind_of(partial) == "training":
-            _require_same(
-                storage.read_manifest(partial, "training")["fingerprint"], wanted, partial
-            )
+            begun = storage.read_manifest(partial, "training")
+            _require_same(begun["fingerprint"], wanted, partial)
+            if changed := [k for k, v in conditions.items() if begun["conditions"].get(k) != v]:
+                warn(f"{some(changed)} changed since it began, so the run won't reproduce exactly.")
         else:
             storage.check_target(partial, overwrite=True, kind="training")
             if (partial / _CHECKPOINT).exists():
                 log.info("Starting afresh; --resume would have continued from %s", partial)
             with storage.atomic(partial) as draft:
                 draft.mkdir()
-                storage.write_manifest(draft, "training", {"fingerprint": wanted})
+                storage.write_manifest(
+                    draft, "training", {"fingerprint": wanted, "conditions": conditions}
+                )
         try:
             checker = FactChecker(config).fit(data, checkpoint=partial / _CHECKPOINT)
         except ScratchnetError:  # continuing would only meet the same mistake
             storage.discard(partial)
             raise
-        checker.save(folder, overwrite=True)
+        checker.save(folder, overwrite=replacing)
         storage.discard(partial)
 
 
@@ -97,14 +106,10 @@ def run_dataset(run: runs.Run, source: str | None, config: DataConfig) -> Datase
     return load_dataset(source, config)
 
 
-def training_claims(run: runs.Run, data: Dataset, scored: str) -> list[Claim]:
-    """The data's training claims, with a warning if the scored split may overlap the run's."""
+def training_claims(data: Dataset) -> list[Claim]:
+    """Those that a baseline could learn from: none, if the data has no labelled ones."""
     claims = data.split("train") if "train" in data.split_names else []
-    if storage.value_hash(claims) != run.facts["data"]["claims_sha256"]:
-        warn(f"This data's training claims are not the run's, so it may have seen {scored} claims.")
-    elif scored == "train":
-        warn("The run learned from these claims, so their scores are not a result.")
-    return claims
+    return [claim for claim in claims if claim.label]
 
 
 def score_run(
@@ -114,6 +119,7 @@ def score_run(
     evidence: Literal["retrieved", "given"],
 ) -> dict[str, Any]:
     """`evaluate`, with the recall of the candidates and the diagnostics that need the model."""
+    warn_if_seen(claims, checker._fitted.seen)
     scores = evaluate(checker.predict(claims, evidence=evidence), claims) | {"evidence": evidence}
     if not (judged := [claim for claim in claims if claim.evidence]) or evidence == "given":
         return scores

@@ -174,9 +174,14 @@ def test_inspect_finds_duplicates_missing_ids_and_truncation(cli, course):
         "evidences": ["gone"],
     }
     edit_json(course / "dev-claims.json", lambda claims: claims.update(twin=twin))
+    (course / "test-claims-unlabelled.json").write_text('{"t": {"claim_text": "Ice melts"}}')
     found = cli("inspect", course, "--json", "--verdict.max-length", 8).json
     assert found["passages"] == 20
-    assert found["duplicates_across_splits"] == {"dev in train": ["twin"]}
+    assert found["duplicates_across_splits"] == {
+        "dev in train": ["twin"],
+        "test in train": [],
+        "test in dev": [],
+    }
     assert found["splits"]["dev"]["gold_ids_missing_from_corpus"] == ["gone"]
     assert found["splits"]["train"]["labels"]["REFUTES"] == 3
     assert found["splits"]["train"]["truncated_inputs"] == 1

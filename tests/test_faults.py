@@ -96,13 +96,16 @@ def test_nothing_is_overwritten_unasked_and_other_files_never(cli, run, course, 
     assert (contents(run), contents(course)) == before
 
 
-def test_overwriting_a_run_does_not_delete_the_users_files_inside_it(cli, run, course):
-    (run / "notes.txt").write_text("mine")
-    assert (
-        "notes.txt"
-        in cli("train", "--data", course, "--out", run, "--overwrite", *LINEAR, status=2).err
-    )
-    assert (run / "notes.txt").read_text() == "mine"
+@pytest.mark.parametrize("name", ["notes.txt", ".git"])
+@pytest.mark.parametrize(
+    "command", [["train"], ["study", "default", "--split", "dev"]], ids=["run", "study"]
+)
+def test_overwriting_does_not_delete_the_users_files_inside(cli, tmp_path, command, name):
+    command = [*command, "--data", DATA, "--out", tmp_path / "out", "--overwrite", *LINEAR]
+    cli(*command)
+    (tmp_path / "out" / name).write_text("mine")
+    assert f"would delete {name}" in cli(*command, status=2).err
+    assert (tmp_path / "out" / name).read_text() == "mine"
 
 
 def flip_a_bit(path):

@@ -11,6 +11,7 @@ from scratchnet.models.classifier import SequenceClassifier
 from scratchnet.models.config import ModelConfig
 from scratchnet.models.dropout import Dropout
 from scratchnet.models.transformer import Attention
+from scratchnet.text.vocabulary import PAD, SEPARATOR, UNKNOWN
 
 RNG = np.random.default_rng(0)
 MASK = np.arange(7) < np.array([7, 3, 5, 1])[:, None]
@@ -141,6 +142,24 @@ def test_dropout_masks_are_independent_and_keep_the_mean():
     np.testing.assert_allclose(draws.mean(), 1, atol=0.01)
     with_neighbours = np.concatenate([draws[:, 1:], draws[:, :-1]])
     assert np.abs(np.corrcoef(with_neighbours) - np.eye(16)).max() < 0.03
+
+
+def test_stem_dropout_hides_stems_in_training_only():
+    class Spy(nnx.Module):
+        def __init__(self, *args, **kwargs):
+            pass
+
+        def __call__(self, tokens, segments, mask, dropout):
+            seen.append(np.asarray(tokens))
+            return jnp.zeros((*tokens.shape, 8))
+
+    seen, tokens = [], np.tile([9, SEPARATOR, PAD], (2, 2000))
+    model = SequenceClassifier(ModelConfig(width=8, stem_dropout=0.3), 21, 4, Spy, rngs=nnx.Rngs(0))
+    model(tokens, tokens)
+    model(tokens, tokens, np.array([1, 2], np.uint32))
+    np.testing.assert_array_equal(seen[0], tokens)
+    np.testing.assert_array_equal(seen[1][tokens != 9], tokens[tokens != 9])
+    assert (seen[1][tokens == 9] == UNKNOWN).mean() == pytest.approx(0.3, abs=0.03)
 
 
 @pytest.mark.parametrize("kind", ["transformer", "lstm"])

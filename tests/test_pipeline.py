@@ -141,12 +141,27 @@ def test_a_table_with_row_labels_is_judged_by_its_given_evidence(cli, tmp_path):
     assert cli("eval", tmp_path / "run", "--evidence", "given", "--json").json["accuracy"] == 1
     cli("predict", tmp_path / "run", table, "--out", tmp_path / "out.csv", "--evidence", "given")
     assert [p.label for p in read_predictions(tmp_path / "out.csv")] == [row[2] for row in rows]
+    table.write_text("Aussage,text\n,other\n")
+    assert (
+        "is empty"
+        in cli("predict", tmp_path / "run", table, "--out", tmp_path / "b.csv", status=2).err
+    )
 
 
 @pytest.mark.parametrize("sample", ["scifact", "climate-fever.jsonl", "table.csv"])
 def test_every_sample_trains_and_scores(cli, tmp_path, sample):
     cli("train", "--data", SAMPLES / sample, "--out", tmp_path / "run", *LINEAR)
     assert cli("eval", tmp_path / "run", "--json").json["recall@100"] == 1
+
+
+def test_scoring_training_claims_gives_a_warning(cli, trained):
+    train = SAMPLES / "course" / "train-claims.json"
+    assert "12 of the 12 scored claims repeat" in cli("eval", trained, "--groundtruth", train).err
+    assert "repeat" not in cli("eval", trained).err
+    assert (
+        "scored whole"
+        in cli("eval", trained, "--groundtruth", train, "--split", "dev", status=2).err
+    )
 
 
 def test_synthetic_data_is_called_synthetic(cli, tmp_path):
@@ -191,6 +206,8 @@ def test_a_label_with_one_example_is_refused_before_indexing(cli, course, tmp_pa
         (["train", "defualt"], "Did you mean default"),
         (["train", "--data", "nowhere"], "nowhere does not exist"),
         (["train", "--devices", "-1"], "training.devices must be between"),
+        (["train", "--epochs", "3"], "Did you mean training.epochs"),
+        (["train", "--overwirte"], "Did you mean --overwrite"),
         (["eval"], "Give either a RUN"),
         (["check", "nowhere", "claim"], "nowhere does not exist"),
         (["predict", "run", "claims", "--out", "out.xlsx"], "unknown extension"),

@@ -107,6 +107,37 @@ def test_bare_claims_are_numbered(tmp_path, name, content):
     ]
 
 
+def test_a_sentence_is_not_taken_for_a_header(tmp_path):
+    lines = [
+        "Ice melts.",
+        "Evidence, however, is thin.",
+        "Claims, like this, count.",
+        "In May, too.",
+    ]
+    path = save(tmp_path, "a.txt", "\n".join(lines))
+    assert (
+        [text for _, text in Corpus(path)]
+        == [c.text for c in read_claims(path, fields="text")]
+        == lines
+    )
+
+
+@pytest.mark.parametrize("column", ["evidence", "evidences"])
+def test_ids_and_texts_are_told_apart_under_either_name(tmp_path, column):
+    def read(*items):
+        return read_claims(
+            save(tmp_path, "a.json", json.dumps([{"claim": "x", column: items, "label": "a"}]))
+        )[0]
+
+    assert (read("e-1", "e-2").evidence, read("e-1").passages) == (("e-1", "e-2"), ())
+    assert read("In 2020, the ice was thin").passages[0].text == "In 2020, the ice was thin"
+
+
+def test_a_rare_numbered_label_is_no_typo(tmp_path):
+    rows = [(n, f"claim {n}", "text", f"LABEL_{int(n < 2)}") for n in range(40)]
+    assert read_claims(save(tmp_path, "a.csv", table(rows)))[0].label == "LABEL_1"
+
+
 def test_unusual_columns_are_named_by_the_config(tmp_path):
     path = save(tmp_path, "a.csv", table(header=("Nr", "Aussage", "Beleg", "Urteil")))
     config = DataConfig(

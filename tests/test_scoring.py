@@ -93,6 +93,15 @@ def test_label_scores_equal_scikit_learn(pairs):
     )
 
 
+def test_a_gold_column_beside_the_prediction_is_not_scored(score):
+    both = {id: entry | {"pred": "DISPUTED"} for id, entry in TRUTH.items()}
+    assert score(both, "--json").json["accuracy"] == 0.25
+
+
+def test_predictions_under_the_wrong_ids_are_refused(score):
+    assert "another claim" in score(TRUTH | {"a": TRUTH["b"], "b": TRUTH["a"]}, status=2).err
+
+
 def test_calibration_bins():
     bins = metrics.calibration(np.array([0.31, 0.39, 1.0]), np.array([True, False, True]))
     assert bins == [(pytest.approx(0.35), 0.5, 2), (1.0, 1.0, 1)]

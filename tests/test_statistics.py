@@ -58,6 +58,22 @@ def test_repeating_one_run_as_five_seeds_adds_no_confidence():
     )
 
 
+def test_a_few_distinct_claims_settle_nothing():
+    gold, groups = np.arange(120) // 20 % 2, np.arange(120) // 20
+    assert statistics.mcnemar(groups >= 0, gold == 0, groups) == 0.25
+    first, second = (
+        Outcomes(
+            ("a", "b"),
+            gold,
+            np.arange(120),
+            (gold ^ (np.arange(120) < wrong))[None],
+            np.zeros((1, 120)),
+        )
+        for wrong in (0, 4)
+    )
+    assert statistics.differences(first, second)["macro_f1"].p >= 0.125
+
+
 def test_wilson_gives_the_published_interval():
     assert np.round(statistics.wilson(59, 154), 3).tolist() == [0.310, 0.462]
 

@@ -70,6 +70,11 @@ def test_a_wrong_plan_is_refused(plan, message):
         load_plan(plan)
 
 
+def test_a_flag_cannot_silently_lose_to_a_variant():
+    with pytest.raises(ScratchnetError, match="varies in this study"):
+        load_plan("networks", {"model.kind": "linear"})
+
+
 def test_a_study_run_equals_a_training_on_its_own_and_a_new_seed_runs_alone(tmp_path, caplog):
     data, plan = load_dataset(DATA), TINY | {"split": "dev", "seeds": [3]}
     run_study(plan, data, tmp_path / "study")

@@ -126,6 +126,15 @@ def test_training_stops_early_and_keeps_the_best_epoch():
     ]
 
 
+@pytest.mark.parametrize(("count", "epochs"), [(27, 100), (16 * 45, 10), (16 * 400, 3)])
+def test_the_number_of_epochs_follows_the_size_of_the_data(count, epochs):
+    config = tiny(training__epochs=0)
+    history = loop.train(
+        model_of(config), cross_entropy, examples_of(count), config.training, seed=0
+    )
+    assert len(history) == epochs
+
+
 def test_a_non_finite_loss_stops_training():
     config = tiny(training__learning_rate=1e30)
     with pytest.raises(ScratchnetError, match=r"epoch 1.*not finite.*learning_rate"):

@@ -13,6 +13,7 @@ from scratchnet.config import Config
 from scratchnet.data.config import DataConfig
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import SYNTHETIC
+from scratchnet.data.tables import MissingColumnError
 from scratchnet.errors import ScratchnetError
 from scratchnet.pipeline import FactChecker
 from scratchnet.progress import log
@@ -28,7 +29,7 @@ def changed(config: Config, changes: Changes, *sections: str) -> Config:
     for key in changes:
         if key.split(".")[0] not in sections:
             allowed = " or ".join(f"--{section}.KEY" for section in sections)
-            raise ScratchnetError(f"--{key} has no effect on this command, which takes {allowed}.")
+            raise ScratchnetError(f"--{key} has no effect here. See --help; {allowed} also work.")
     return config.override(changes)
 
 
@@ -61,6 +62,6 @@ def with_columns(read: Callable[[DataConfig], T], trained: Config, changes: Chan
     """Read with the column names that the run was trained with, or else with the usual ones."""
     usual = changed(Config(), changes, "data").data
     if (own := trained.override(changes).data) != usual:
-        with contextlib.suppress(ScratchnetError):
+        with contextlib.suppress(MissingColumnError):
             return read(own)
     return read(usual)

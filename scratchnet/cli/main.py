@@ -1,6 +1,7 @@
 """The `scratchnet` command: choose a subcommand, and turn failures into one message."""
 
 import contextlib
+import difflib
 import functools
 import importlib
 import inspect
@@ -9,7 +10,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from scratchnet.cli.display import safe
@@ -31,7 +32,7 @@ COMMANDS = {
     "index": ("searching", "Index a corpus"),
     "search": ("searching", "Search an index"),
 }
-_DOTTED = re.compile(r"--([a-zA-Z_]+\.[\w.-]+)(?:=(.*))?", re.DOTALL)
+_FLAG = re.compile(r"--(\w[\w.-]*)(?:=(.*))?", re.DOTALL)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -88,8 +89,8 @@ def _run(arguments: list[str]) -> int:
     import tyro
 
     command = getattr(importlib.import_module(f"scratchnet.cli.{COMMANDS[name][0]}"), name)
-    takes_changes = "changes" in inspect.signature(command).parameters
-    changes = {"changes": _take_changes(arguments)} if takes_changes else {}
+    parameters = inspect.signature(command).parameters
+    changes = {"changes": _take_changes(arguments, parameters)} if "changes" in parameters else {}
 
     @functools.wraps(command)
     def call(*args: Any, **kwargs: Any) -> int:
@@ -106,13 +107,18 @@ def _run(arguments: list[str]) -> int:
         return int(exit.code or 0)
 
 
-def _take_changes(arguments: list[str]) -> dict[str, str]:
-    """Remove every `--section.key VALUE`. The config checks them, exactly as it checks a file."""
-    changes, at = {}, 0
+def _take_changes(arguments: list[str], own: Iterable[str]) -> dict[str, str]:
+    """Remove each `--key VALUE` that is not the command's own, for the config to check."""
+    changes, at, flags = {}, 0, [name.replace("_", "-") for name in own]
     while at < len(arguments) and arguments[at] != "--":
-        if not (match := _DOTTED.fullmatch(arguments[at])):
+        match = _FLAG.fullmatch(arguments[at])
+        if not match or match[1] == "help" or match[1].replace("_", "-") in flags:
             at += 1
             continue
+        if "." not in match[1] and (
+            close := difflib.get_close_matches(match[1], flags, cutoff=0.8)
+        ):
+            raise ScratchnetError(f"--{match[1]} is not a flag. Did you mean --{close[0]}?")
         del arguments[at]
         value = match[2]
         if value is None:

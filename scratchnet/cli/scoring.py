@@ -92,7 +92,7 @@ def _score_run(
         return scores | {"split": str(groundtruth)}
     data = workflows.run_dataset(run, source, changed(run.config, changes, "data").data)
     split = split or data.default_split
-    claims, training = data.split(split), workflows.training_claims(run, data, split)
+    claims, training = data.split(split), workflows.training_claims(data)
     checker = load_checker(folder, corpus or (data.corpus if source else None))
     scores = workflows.score_run(checker, claims, training, evidence)
     return scores | {"split": split, "synthetic": data.source == SYNTHETIC}

@@ -65,7 +65,7 @@ def search(
     if out:
         check_output(out, overwrite=overwrite)
     if claims is None:
-        queries = [Claim("claim-1", str(text))]
+        queries = [Claim("query", str(text))]
     elif claims.is_dir():
         queries = load_dataset(claims, config.data).split(split)
     else:

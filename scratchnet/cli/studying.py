@@ -13,6 +13,7 @@ from scratchnet.study import sources
 from scratchnet.study.plan import load_plan
 from scratchnet.study.report import check_output, write_report
 from scratchnet.study.runner import run_study
+from scratchnet.study.store import REPORTS
 from scratchnet.study.summary import Summary
 from scratchnet.study.tables import tables
 
@@ -55,9 +56,7 @@ def study(
     with storage.locked(out):  # so the last shard to write is one that saw every result
         if summary.pending:
             summary = sources.summarise_study(out)
-        for name in (
-            ("report.html", "results.csv", "tables.md", "tables.tex") if summary.systems else ()
-        ):
+        for name in REPORTS if summary.systems else ():
             write_report(summary, out / name)
     _print_summary(summary, every_measure=False)
     if summary.systems:

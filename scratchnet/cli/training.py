@@ -81,7 +81,7 @@ def _train(config: Config, data: Dataset, folder: Path, resume: bool, overwrite:
     )
     size = run.facts["cost"]["parameters"]
     synthetic = ", on synthetic data" if data.source == SYNTHETIC else ""
-    say(f"Saved {folder}: {config.model.kind}, {size:,} parameters{synthetic}.")
+    say(f"{folder}: {config.model.kind}, {size:,} parameters{synthetic}.")
     if held_out["claims"]:
         epoch = f"Epoch {kept['epoch']} was kept. " if config.model.is_network else ""
         say(

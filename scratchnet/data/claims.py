@@ -9,7 +9,7 @@ from typing import Literal
 
 from scratchnet.data import labels
 from scratchnet.data.config import DataConfig
-from scratchnet.data.evidence import Gold, read_gold
+from scratchnet.data.evidence import Gold, holds_ids, read_gold
 from scratchnet.data.records import Claim
 from scratchnet.data.tables import Column, as_id, as_text, read_rows
 from scratchnet.errors import ScratchnetError, some
@@ -35,7 +35,7 @@ def read_claims(
     path: str | os.PathLike[str],
     config: DataConfig | None = None,
     *,
-    fields: Literal["text", "evidence", "all"] = "all",
+    fields: Literal["text", "evidence", "all", "any"] = "all",
 ) -> list[Claim]:
     """The claims of a file, in order.
 
@@ -43,27 +43,31 @@ def read_claims(
         path: JSON, JSONL, a table, or one claim a line; plain or compressed.
         config: Names the columns, where their names are unusual.
         fields: `all` requires labels. `evidence` never looks at labels, and `text` looks at
-            neither, so that they can't affect a prediction.
+            neither, so that they can't affect a prediction. `any` is `all` or `text`, by the file.
     """
     path, config = Path(path), config or DataConfig()
     columns = {"id": ID.named(config.id_column), "text": TEXT.named(config.claim_column)}
     if fields != "text":
         columns["evidence"] = EVIDENCE.named(config.evidence_column)
         columns["evidence_ids"] = EVIDENCE_IDS
-    if fields == "all":
+    if fields in ("all", "any"):
         columns["label"] = LABEL.named(config.label_column)
 
     claims: list[Claim] = []
     label_places: dict[str, str] = {}
     ids = _Ids(path)
-    for place, row in read_rows(path, columns):
+    rows = list(read_rows(path, columns))
+    by_id = holds_ids([row for _, row in rows])
+    if fields == "any":  # SciFact's labels are inside its evidence
+        fields = "all" if any(row.keys() - {"id", "text"} for _, row in rows) else "text"
+    for place, row in rows:
         text = as_text(row["text"], path, place, "claim")
         id = as_id(row["id"], path, place) if "id" in row else f"claim-{len(claims) + 1}"
         if not text:
             name = "the claim" if id == place or "id" not in row else f"the claim {id}"
             raise ScratchnetError(f"{path}, {place}: {name} is empty. Fill it in or remove it.")
         label = as_text(row.get("label"), path, place, "label")
-        gold = read_gold(row, label, path, place) if fields != "text" else Gold()
+        gold = read_gold(row, label, path, place, ids=by_id) if fields != "text" else Gold()
         if fields == "all":
             label = label or gold.label
             if not label:

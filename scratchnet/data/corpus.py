@@ -13,7 +13,19 @@ from scratchnet.data.tables import Column, as_id, as_text, read_rows
 from scratchnet.errors import ScratchnetError
 
 _COLUMNS = {
-    "id": Column(("id", "doc_id", "evidence_id", "passage_id", "corpus_id", "document_id", "pid")),
+    "id": Column(
+        (
+            "id",
+            "doc_id",
+            "evidence_id",
+            "passage_id",
+            "corpus_id",
+            "document_id",
+            "pid",
+            "docno",
+            "uid",
+        )
+    ),
     "title": Column(("title",)),
     "text": Column(
         (
@@ -68,6 +80,10 @@ class Corpus:
 def _read_passages(path: Path) -> Iterator[tuple[str, str]]:
     for number, (place, row) in enumerate(read_rows(path, _COLUMNS), 1):
         text = row["text"]
+        if text is None:
+            raise ScratchnetError(
+                f"{path}, {place}: the text is missing. Add it or remove the row."
+            )
         if type(text) is list:  # SciFact gives an abstract as its sentences
             text = " ".join(as_text(sentence, path, place, "passage") for sentence in text)
         text = as_text(text, path, place, "passage")

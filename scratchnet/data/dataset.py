@@ -1,6 +1,5 @@
 """A data set: a corpus and named splits of claims, recognised from what is on disk."""
 
-import dataclasses
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -97,6 +96,10 @@ def load_truth(source: Path | str, split: str | None, config: DataConfig) -> lis
     """The claims to score against: a whole file of claims or judgements, or a data set's split."""
     if isinstance(source, str) or not source.is_file():
         return load_dataset(str(source), config).split(split)
+    if split:
+        raise ScratchnetError(
+            f"{source} is scored whole. For its {split} split, give it as --data."
+        )
     return beir.read_split(None, source) if beir.is_qrels(source) else read_claims(source, config)
 
 
@@ -130,7 +133,11 @@ def _from_folder(folder: Path, config: DataConfig) -> Dataset:
     paths = {
         name: path
         for name in ("train", "dev", "test")
-        if (path := _find(folder, f"{name}-claims", f"claims-{name}", name))
+        if (
+            path := _find(
+                folder, f"{name}-claims", f"claims-{name}", name, f"{name}-claims-unlabelled"
+            )
+        )
     }
     if not corpus or not paths:
         raise ScratchnetError(
@@ -138,7 +145,12 @@ def _from_folder(folder: Path, config: DataConfig) -> Dataset:
             "holds train-claims.json, dev-claims.json and evidence.json (plain, .gz or .xz), or "
             "SciFact's or BEIR's files. For a single table, give the file itself."
         )
-    loaders = {name: functools.partial(read_claims, path, config) for name, path in paths.items()}
+    loaders = {
+        name: functools.partial(
+            read_claims, path, config, fields="any" if name == "test" else "all"
+        )
+        for name, path in paths.items()
+    }
     return Dataset(
         corpus, loaders, source=source, files=[paths["train"]] if "train" in paths else []
     )
@@ -147,8 +159,6 @@ def _from_folder(folder: Path, config: DataConfig) -> Dataset:
 def _from_file(path: Path, config: DataConfig, source: str) -> Dataset:
     """CLIMATE-FEVER or a table: the corpus is its distinct evidence texts."""
     claims = read_claims(path, config)
-    if any(" " in id for claim in claims if not claim.passages for id in claim.evidence):
-        claims = read_claims(path, dataclasses.replace(config, evidence_column="evidences"))
     corpus = dict(sorted(passage for claim in claims for passage in claim.passages))
     if not corpus:
         raise ScratchnetError(

@@ -7,6 +7,7 @@ import json
 import re
 import unicodedata
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from scratchnet.data.records import Passage
 from scratchnet.data.tables import as_id, as_text
 from scratchnet.errors import ScratchnetError
 
+_ID_LIKE = re.compile(r"[\w.:-]*\d[\w.:-]*", re.ASCII)
 _STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 
 
@@ -24,8 +26,21 @@ class Gold(NamedTuple):
     label: str = ""  # where the evidence itself implies one
 
 
-def read_gold(row: dict[str, Any], label: str, path: Path, place: str) -> Gold:
-    value = row.get("evidence", row.get("evidence_ids"))
+def holds_ids(rows: Sequence[dict[str, Any]]) -> bool:
+    """Whether a file's evidence is ids or texts. `evidences` is ids, unless it is plainly prose."""
+    items = [str(item) for row in rows for item in _as_list(_value(row)) if item]
+    pieces = [piece.strip() for item in items for piece in re.split(r"[;,]", item)]
+    if any("evidence" in row for row in rows):
+        return all(_ID_LIKE.fullmatch(piece) for piece in pieces)
+    return not any(len(p.split()) > 3 and not re.search(r":\d+$", p) for p in pieces)
+
+
+def _value(row: dict[str, Any]) -> Any:
+    return row.get("evidence", row.get("evidence_ids"))
+
+
+def read_gold(row: dict[str, Any], label: str, path: Path, place: str, *, ids: bool) -> Gold:
+    value = _value(row)
     try:
         if isinstance(value, dict):
             return _scifact(value)
@@ -36,7 +51,7 @@ def read_gold(row: dict[str, Any], label: str, path: Path, place: str) -> Gold:
             f"{path}, {place}: the evidence is neither texts nor ids, nor in SciFact's or "
             f"CLIMATE-FEVER's form ({type(error).__name__}: {error}). See docs/data.md."
         ) from None
-    if "evidence" not in row:
+    if ids:
         return Gold(tuple(dict.fromkeys(read_ids(value, path, place))))
     return _from_texts([as_text(item, path, place, "evidence") for item in _as_list(value)])
 

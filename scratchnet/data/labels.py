@@ -52,7 +52,10 @@ def check_typos(places: Mapping[str, str], counts: Mapping[str, int]) -> None:
         others = {identity(o): o for o in counts if totals[identity(o)] > 10 * totals[own]}
         others |= _KNOWN if any(name in LABELS for name in totals) else {}
         for close in difflib.get_close_matches(own, others, n=1, cutoff=0.8):
-            if own.removeprefix("un").removeprefix("not").removeprefix("non") not in others:
+            negated = re.sub("^(un|not|non|in)", "", own) in others
+            if not negated and re.sub(r"\d", "", own) != re.sub(
+                r"\d", "", close
+            ):  # LABEL_0, LABEL_1
                 raise ScratchnetError(
                     f"{place}: the label {label!r} looks like a mistyped {others[close]}. "
                     "Correct it, or give it a clearly different name."

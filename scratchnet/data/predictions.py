@@ -13,16 +13,30 @@ from scratchnet.data import claims, files
 from scratchnet.data.evidence import read_ids
 from scratchnet.data.records import Evidence, Prediction
 from scratchnet.data.tables import Column, as_id, as_text, read_rows
-from scratchnet.errors import ScratchnetError, some
+from scratchnet.errors import ScratchnetError, some, warn
+from scratchnet.progress import log
 
 _TREC = (".trec", ".run")
 _SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", *_TREC)
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
+# A file may carry the gold label beside the predicted one, so these names come first.
+_PREDICTED = (
+    "predicted_label",
+    "prediction",
+    "predictions",
+    "predicted",
+    "pred",
+    "preds",
+    "pred_label",
+    "y_pred",
+)
 _COLUMNS = {
     "id": claims.ID,
     "text": Column(claims.TEXT.names),
-    "label": Column(("predicted_label", "prediction", *claims.LABEL.names)),
-    "evidence": Column((*claims.EVIDENCE_IDS.names, "evidence")),
+    "label": Column((*_PREDICTED, *claims.LABEL.names)),
+    "evidence": Column(
+        ("predicted_evidences", "predicted_evidence", *claims.EVIDENCE_IDS.names, "evidence")
+    ),
 }
 
 
@@ -82,7 +96,12 @@ def read_predictions(path: Path) -> list[Prediction]:
             )
         evidence = tuple(map(Evidence, read_ids(row.get("evidence"), path, place)))
         predictions[id] = Prediction(id, text, label or None, evidence)
-    return list(predictions.values())
+    found = list(predictions.values())
+    if found and not any(prediction.evidence for prediction in found):
+        warn(f"{path} has no passage ids under `evidences`, so its evidence F is 0.")
+    if found and not any(prediction.label for prediction in found):
+        log.info("%s has no labels under `claim_label`, so only its rankings are scored", path)
+    return found
 
 
 def _course_entry(prediction: Prediction) -> dict[str, Any]:

@@ -3,10 +3,10 @@
 import hashlib
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from scratchnet.data.records import Claim
-from scratchnet.errors import ScratchnetError
+from scratchnet.errors import ScratchnetError, some, warn
 
 Split = tuple[list[Claim], list[Claim]]
 
@@ -14,6 +14,20 @@ Split = tuple[list[Claim], list[Claim]]
 def twin_key(text: str) -> str:
     """Equal for claims that differ only in case, spacing or punctuation."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold())) or text
+
+
+def claim_hash(claim: Claim) -> str:
+    return hashlib.sha256(twin_key(claim.text).encode()).hexdigest()[:16]
+
+
+def warn_if_seen(scored: Sequence[Claim], seen: Iterable[str]) -> None:
+    """`seen` holds the hashes of the training claims."""
+    hashes = set(seen)
+    if again := [claim.id for claim in scored if claim_hash(claim) in hashes]:
+        warn(
+            f"{len(again):,} of the {len(scored):,} scored claims repeat training claims, "
+            f"which flatters the scores: {some(again, 5)}."
+        )
 
 
 def split_off(claims: Sequence[Claim], share: float, seed: int) -> Split:

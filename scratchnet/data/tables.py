@@ -13,9 +13,14 @@ from typing import Any, Literal
 from scratchnet.data import files
 from scratchnet.data.json_stream import read_json_entries, read_json_lines
 from scratchnet.errors import ScratchnetError, some, warn
+from scratchnet.progress import log
 
 _DELIMITERS = ",\t;|"
 _HEADER_WITHIN = 20  # rows of title that may stand above the header
+
+
+class MissingColumnError(ScratchnetError):
+    """A required field is not in the file."""
 
 
 @dataclass(frozen=True)
@@ -67,8 +72,10 @@ def file_format(path: Path, columns: Columns) -> Literal["json", "jsonl", "table
         return "jsonl" if says_lines and first != "{" and first[0] != "[" else "json"
     if suffix in (".csv", ".tsv", ".tab"):
         return "table"
-    header = _find_header(path, columns)
-    return "table" if header and (len(header[2]) > 1 or header[1] == 0) else "lines"
+    # Prose has commas too, so here it takes two known names, or one that fills the first line.
+    delimiter, line, names = _find_header(path, columns) or ("", -1, [])
+    on_top = line == 0 and (len(names) == 1 or delimiter == "\t")
+    return "table" if on_top or len(_match(names, columns)) > 1 else "lines"
 
 
 def has_columns(path: Path, columns: Columns) -> bool:
@@ -131,7 +138,7 @@ def _positions(names: Sequence[str], columns: Columns, where: str) -> dict[str, 
     found, plain = _match(names, columns), [_plain(name) for name in names]
     for column in _missing(found, columns):
         remedy = f"Add it, or name another with {column.flag}" if column.flag else "Add it"
-        raise ScratchnetError(
+        raise MissingColumnError(
             f"{where}: no field is called {' or '.join(column.names[:3])}; "
             f"found {some(names) or 'none'}. {remedy}."
         )
@@ -201,6 +208,8 @@ def _table_rows(path: Path, columns: Columns) -> Iterator[Row]:
         header = max(rows, key=lambda row: (len(_match(row[2], columns)), -row[1], len(row[2])))
     delimiter, skip, names = header
     positions = _positions(names, columns, f"{path}, line {skip + 1}")
+    if skip:
+        log.info("%s: the header is on line %d; what stands above it is not data", path, skip + 1)
     if len(names) == 1:  # one column has no delimiter, so commas in it are text
         delimiter = "\0"
     quoted = delimiter not in "\t\0" or _quotes_enclose_cells(path, delimiter, skip)

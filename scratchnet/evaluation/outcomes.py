@@ -79,9 +79,20 @@ def match(
         )
     claims = [claim for claim in claims if claim.id in by_id]
     found = [by_id.pop(claim.id) for claim in claims]
+    texts = {twin_key(claim.text) for claim in claims}
+    for prediction, claim in zip(found, claims, strict=True):
+        if (own := twin_key(prediction.text)) != twin_key(claim.text) and own in texts:
+            raise ScratchnetError(
+                f"The prediction for {claim.id} has the text of another claim. "
+                "Give both files the same ids, or if they have none, the same row order."
+            )
     if by_id:
         warn(f"{len(by_id)} predictions for other claims are not scored: {some(list(by_id), 3)}.")
     return found, claims
+
+
+def twin_groups(claims: Sequence[Claim]) -> Int[np.ndarray, " claims"]:
+    return np.unique([twin_key(claim.text) for claim in claims], return_inverse=True)[1]
 
 
 def accuracy(predicted: Sequence[str], claims: Sequence[Claim]) -> float:
@@ -114,7 +125,7 @@ def outcomes(runs: Sequence[Sequence[Prediction]], claims: Sequence[Claim]) -> O
         [metrics.evidence_f(p.evidence_ids, c.evidence) for p, c in zip(run, claims, strict=True)]
         for run in runs
     ]
-    groups = np.unique([twin_key(claim.text) for claim in claims], return_inverse=True)[1]
+    groups = twin_groups(claims)
     return Outcomes(
         ordered, numbers(claims), groups, np.stack([numbers(r) for r in runs]), np.array(f)
     )

@@ -49,7 +49,7 @@ def evaluate(
             "label": result.labels[gold.argmax()],
             "accuracy": float(gold.max() / gold.sum()),
             "macro_f1": float(metrics.macro_f1(constant)),
-            "p": statistics.mcnemar(result.correct[0], result.gold == gold.argmax()),
+            "p": statistics.mcnemar(result.correct[0], result.gold == gold.argmax(), result.groups),
         },
     }
 

@@ -36,11 +36,20 @@ def wilson(successes: int, trials: int) -> Interval:
     return float(interval.low), float(interval.high)
 
 
-def mcnemar(first: np.ndarray, second: np.ndarray) -> float:
-    """The exact two-sided p for two systems' right-or-wrong on the same claims."""
-    only_first, only_second = int((first & ~second).sum()), int((second & ~first).sum())
-    differing = only_first + only_second
-    return float(stats.binomtest(only_first, differing).pvalue) if differing else 1.0
+def mcnemar(first: np.ndarray, second: np.ndarray, groups: np.ndarray | None = None) -> float:
+    """The exact two-sided p for two systems' right-or-wrong on the same claims.
+
+    The test takes claims to be independent, so if many are duplicates, each group counts once.
+    """
+    gains = first.astype(int) - second
+    if groups is not None and _many_duplicates(groups):
+        gains = np.bincount(groups, gains)
+    differing = np.count_nonzero(gains)
+    return float(stats.binomtest(int((gains > 0).sum()), differing).pvalue) if differing else 1.0
+
+
+def _many_duplicates(groups: np.ndarray) -> bool:
+    return bool(groups.max() + 1 < 0.95 * len(groups))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -93,17 +102,31 @@ def differences(
         value, gaps = float(by_seed[0].mean() - by_seed[1].mean()), drawn[0][name] - drawn[1][name]
         error, freedom = _error(gaps, first, by_seed)
         reach = float(stats.t.ppf(1 - ALPHA / 2, freedom) * error)
-        p = float(2 * stats.t.sf(abs(value) / error, freedom)) if error > 1e-12 else 1.0
+        p = 2 * stats.t.sf(abs(value) / error, freedom) if error > 1e-12 else abs(value) < 1e-12
+        # If k claims differ, chance alone favours one system on all of them 2 / 2**k of the time.
+        p = min(1.0, max(float(p), 2 * 0.5 ** _differing(first, second, name)))
         test = "paired bootstrap" if single else "paired bootstrap with seeds"
-        groups = first.groups.max() + 1
-        if error <= 1e-12 < abs(value):  # every claim differs alike, so use the sign test
-            p = min(1.0, 2 * 0.5 ** int(groups))
-        # McNemar takes claims to be independent, which many duplicates are not.
-        if single and name == "accuracy" and groups >= 0.95 * len(first.gold):
+        if single and name == "accuracy" and not _many_duplicates(first.groups):
             p, test = mcnemar(first.correct[0], second.correct[0]), "McNemar, exact"
         detectable = reach + float(stats.t.ppf(POWER, freedom) * error)
         result[name] = Difference(value, (value - reach, value + reach), p, detectable, test)
     return result
+
+
+def _differing(first: Outcomes, second: Outcomes, measure: str) -> int:
+    """The number of distinct claims on which any two runs differ in what `measure` looks at."""
+
+    def seen(own: Outcomes) -> np.ndarray:
+        parts = {
+            "evidence_f": own.evidence_f,
+            "accuracy": own.correct,
+            "macro_f1": np.array(own.labels)[own.predicted],
+            "harmonic_mean": own.evidence_f + 2 * own.correct,
+        }
+        return parts[measure]
+
+    runs = np.concatenate([seen(first), seen(second)])
+    return len(np.unique(first.groups[(runs != runs[0]).any(axis=0)]))
 
 
 def _percentiles(samples: Float[np.ndarray, " samples"]) -> Interval:

@@ -16,17 +16,19 @@ class ModelConfig(Settings):
     kind: Literal["transformer", "lstm", "linear", "majority"] = setting(
         "transformer", "What gives the verdict."
     )
-    width: int = setting(64, "Size of a token's state.", 2, 8192)
+    width: int = setting(32, "Size of a token's state.", 2, 8192)
     layers: int = setting(1, "Stacked layers.", 1, 128)
-    heads: int = setting(4, "Transformer: attention heads; must divide the width.", 1, 256)
-    feed_forward: int = setting(128, "Transformer: width of the feed-forward layer.", 1, 65536)
+    heads: int = setting(2, "Transformer: attention heads; must divide the width.", 1, 256)
+    feed_forward: int = setting(64, "Transformer: width of the feed-forward layer.", 1, 65536)
     positions: Literal["sinusoidal", "none"] = setting("sinusoidal", "Transformer: word order.")
     bidirectional: bool = setting(False, "LSTM: read both ways, with half the width each way.")
     segments: bool = setting(True, "Embed the pair mark and the shared-stem flags.")
     pooling: Literal["mean", "max", "last"] = setting("mean", "How token states become one.")
     dropout: float = setting(0.1, "Share of activations zeroed in training.", 0, 0.95)
-    stem_dropout: float = setting(0.0, "Share of stems hidden in training.", 0, 0.95)
-    embedding_scale: float = setting(1.0, "Deviation of the stems' vectors at the start.", 0, 100)
+    stem_dropout: float = setting(0.3, "Share of stems hidden in training.", 0, 0.95)
+    embedding_scale: float = setting(
+        0.1, "Deviation of the stems' first vectors; large ones are easy to memorise.", 0, 100
+    )
     dtype: Literal["float32", "bfloat16"] = setting(
         "float32", "Precision of the computation; weights stay float32."
     )

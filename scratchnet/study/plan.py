@@ -91,6 +91,8 @@ def _plan(
         if not isinstance(own, Mapping):
             raise ScratchnetError(f"variants.{title} must be a table of config keys.")
         changes = flatten(own)
+        if shadowed := [key for key in flatten(overrides) if key in changes or key in grid]:
+            raise ScratchnetError(f"{shadowed[0]} varies in this study, so a flag can't set it.")
         own_preset = changes.pop("preset", preset)
         for point in itertools.product(*grid.values()):
             cell = dict(zip(grid, point, strict=True))

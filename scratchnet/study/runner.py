@@ -11,8 +11,8 @@ from scratchnet import storage
 from scratchnet.config import Config
 from scratchnet.data.checks import training_labels
 from scratchnet.data.dataset import Dataset
-from scratchnet.data.splits import Split, folds
-from scratchnet.errors import ScratchnetError, suggest, warn
+from scratchnet.data.splits import Split, claim_hash, folds, warn_if_seen
+from scratchnet.errors import ScratchnetError, some, suggest, warn
 from scratchnet.pipeline import FactChecker
 from scratchnet.progress import log
 from scratchnet.retrieval.index import cached_index
@@ -55,9 +55,9 @@ def run_study(
         )
     splits = _splits(plan, data)
     store = _open_store(plan, data, splits, Path(folder), overwrite)
-    keys = _record_plan(plan, encoders, store)
+    recorded = _record_plan(plan, encoders, store)
     jobs = [  # seeds innermost, so that they follow each other through the same compiled code
-        Job(name, keys[name], seed, fold)
+        Job(name, recorded["variants"][name]["key"], seed, fold)
         for name, config in plan.variants.items()
         for fold in range(len(splits))
         for seed in seeds_of(config, plan.seeds)
@@ -80,7 +80,7 @@ def run_study(
                     )
                 if ours:
                     jobs.remove(job)
-    return summarise_study(Path(folder))
+    return summarise_study(Path(folder), recorded)
 
 
 def _splits(plan: Plan, data: Dataset) -> list[Split]:
@@ -95,6 +95,7 @@ def _splits(plan: Plan, data: Dataset) -> list[Split]:
     )
     for number, (rest, scored) in enumerate(splits, 1):
         training_labels(rest, f"Without fold {number}")
+        warn_if_seen(scored, map(claim_hash, rest))
         if not scored or not all(claim.label for claim in scored):
             raise ScratchnetError(f"The {name} split has no labels to score with. Choose another.")
     return splits
@@ -115,8 +116,8 @@ def _open_store(
     return Store.open(folder, identity, claims, source=data.source, overwrite=overwrite)
 
 
-def _record_plan(plan: Plan, encoders: Mapping[str, Any], store: Store) -> dict[str, str]:
-    """Store the plan, and return the key under which each variant's results are kept."""
+def _record_plan(plan: Plan, encoders: Mapping[str, Any], store: Store) -> dict[str, Any]:
+    """Store the plan, with the key under which each variant's results are kept."""
     variants: dict[str, Any] = {}
     for name, config in plan.variants.items():
         encoder = encoders.get(name)
@@ -140,8 +141,16 @@ def _record_plan(plan: Plan, encoders: Mapping[str, Any], store: Store) -> dict[
                     f"{name} has changed ({', '.join(changed) or 'its encoder'}), "
                     "so its earlier results are not used."
                 )
-        store.write(store.plan_path, {"measure": plan.design.measure, "variants": variants})
-    return {name: variant["key"] for name, variant in variants.items()}
+        if dropped := [
+            name
+            for name, was in before.items()
+            if not set(was["seeds"]) <= set(variants.get(name, {}).get("seeds", ()))
+        ]:
+            warn(f"This plan leaves out runs of {some(dropped)}. They are kept, but not reported.")
+        store.write(
+            store.plan_path, recorded := {"measure": plan.design.measure, "variants": variants}
+        )
+    return recorded
 
 
 def _run(

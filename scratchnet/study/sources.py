@@ -8,6 +8,7 @@ from typing import Any
 from scratchnet.data.dataset import SYNTHETIC, Dataset
 from scratchnet.data.predictions import read_predictions
 from scratchnet.data.records import Claim
+from scratchnet.data.splits import warn_if_seen
 from scratchnet.errors import ScratchnetError
 from scratchnet.evaluation.outcomes import accuracy, match, outcomes
 from scratchnet.pipeline import FactChecker
@@ -16,9 +17,14 @@ from scratchnet.study.summary import Summary, System
 from scratchnet.workflows import diagnose, training_claims
 
 
-def summarise_study(folder: Path) -> Summary:
+def summarise_study(folder: Path, plan: Mapping[str, Any] | None = None) -> Summary:
+    """The results of `plan`, or of the plan that was last run in the folder."""
     store = Store(folder)
-    plan, identity, claims = store.read(store.plan_path), store.manifest["identity"], store.claims()
+    plan, identity, claims = (
+        plan or store.read(store.plan_path),
+        store.manifest["identity"],
+        store.claims(),
+    )
     if plan is None:
         raise ScratchnetError(f"{folder} has no plan. Run its `scratchnet study` command again.")
     systems, failed, pending, setups, chosen = [], [], 0, set(), set()
@@ -49,6 +55,8 @@ def summarise_study(folder: Path) -> Summary:
     notes = [f"Scored by {scored_on}, with retrieved evidence.", *sorted(chosen)]
     notes += source_notes(store.manifest["source"])
     notes += ["The runs differ in library versions or hardware."] * (len(setups) > 1)
+    if any(system.network and len(system.runs) == 1 for system in systems):
+        notes.append("With one seed, the tests don't cover what another seed would change.")
     notes += [f"Unfinished: {pending} runs are still to do."] * bool(pending)
     notes += [f"Failed, and its seed left out: {failure}" for failure in failed]
     return Summary(
@@ -129,7 +137,8 @@ def majority_note(claims: Sequence[Claim]) -> str:
 
 def summarise_run(folder: Path, checker: FactChecker, data: Dataset, split: str) -> Summary:
     claims, facts = data.split(split), checker._fitted.facts
-    training = training_claims(checker._fitted, data, split)
+    training = training_claims(data)
+    warn_if_seen(claims, checker._fitted.seen)
     diagnostics = {
         kind: accuracy(labels, claims)
         for kind, labels in diagnose(checker, claims, training).items()

@@ -10,6 +10,8 @@ from scratchnet import storage
 from scratchnet.data.records import Claim, Evidence, Passage, Prediction
 from scratchnet.errors import ScratchnetError, some, warn
 
+REPORTS = ("report.html", "results.csv", "tables.md", "tables.tex")
+
 
 class Job(NamedTuple):
     variant: str
@@ -41,6 +43,7 @@ class Store:
         folder.resolve().parent.mkdir(parents=True, exist_ok=True)
         with storage.locked(folder):
             if overwrite or storage.kind_of(folder) != "study":
+                storage.check_only_own_files(folder, "plan.json", "results", *REPORTS)
                 with storage.atomic(folder) as draft:
                     draft.mkdir()
                     (draft / "claims.json").write_bytes(

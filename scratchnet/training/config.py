@@ -8,16 +8,18 @@ from scratchnet.settings import Settings, setting
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingConfig(Settings):
-    epochs: int = setting(10, "Most passes over the training examples.", 1)
-    patience: int = setting(3, "Stop after this many epochs without a gain; 0 never stops.", 0)
-    held_out: float = setting(0.15, "Share of training claims that chooses the epoch.", 0, 0.9)
+    epochs: int = setting(
+        0, "Most passes over the examples; 0 takes about 450 steps, in 3 to 100.", 0
+    )
+    patience: int = setting(10, "Stop after this many epochs without a gain; 0 never stops.", 0)
+    held_out: float = setting(0.1, "Share of training claims that chooses the epoch.", 0, 0.9)
     select_by: Literal["macro_f1", "accuracy", "loss", "last"] = setting(
         "macro_f1", "The held-out measure that chooses the epoch."
     )
     batch_size: int = setting(32, "Examples in a step, over all devices together.", 1, 2**20)
     learning_rate: float = setting(1e-3, "Adam's step size.", 1e-12)
     schedule: Literal["constant", "linear"] = setting(
-        "constant", "`linear` rises over the first tenth of the steps, then falls to zero."
+        "linear", "`linear` rises over the first tenth of the steps, then falls to zero."
     )
     weight_decay: float = setting(0.0, "Decoupled weight decay, as in AdamW.", 0)
     clip: float = setting(1.0, "Largest gradient norm; 0 does not clip.", 0)

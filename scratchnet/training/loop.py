@@ -1,5 +1,6 @@
 """The one training loop. Whoever has a model, a loss and examples can use it."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -47,6 +48,9 @@ def train(
         state = State(params, optimizer, state.random)
     stepper = Stepper(task, state, devices)
     padded = batches.bucket_lengths(batches.lengths_of(examples), config.buckets)
+    steps = math.ceil(len(padded) / config.batch_size)
+    if not config.epochs:  # small data sets need many passes; a thousand claims overfit after three
+        config = dataclasses.replace(config, epochs=min(max(round(450 / steps), 3), 100))
 
     while not _finished(history, config):
         epoch = len(history) + 1
@@ -59,7 +63,6 @@ def train(
             devices=len(devices),
             chances=chances,
         )
-        steps = math.ceil(len(padded) / config.batch_size)
         losses = [
             _finite(stepper(batch, learning_rate(config, (epoch - 1) * steps + i, steps)), epoch)
             for i, batch in enumerate(track(drawn, f"Epoch {epoch}", steps))
