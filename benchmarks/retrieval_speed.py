@@ -118,7 +118,8 @@ def work(name: str, job: str, data: Path, folder: Path) -> dict[str, float]:
         folder.mkdir()
         start = time.perf_counter()
         SYSTEMS[name]().index(data / "evidence.json", folder)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+        both = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)  # as if they peaked together
+        peak = sum(resource.getrusage(who).ru_maxrss for who in both) * 1024 / 1e9
         return {"index, s": time.perf_counter() - start, "index, GB": peak}
     splits = (
         json.loads((data / f"{split}-claims.json").read_bytes()) for split in ("train", "dev")

@@ -1,4 +1,6 @@
 import math
+import shutil
+import sys
 import zlib
 from collections import Counter
 
@@ -16,6 +18,8 @@ from scratchnet.retrieval.config import RetrievalConfig
 from scratchnet.retrieval.prematch import prematch
 from scratchnet.retrieval.retriever import Retriever
 from scratchnet.retrieval.search import Searcher
+from scratchnet.retrieval.terms import analyse, analyse_in_worker
+from scratchnet.text.stems import TextConfig
 
 RNG = np.random.default_rng(0)
 # Zipf's law gives terms that are in most passages, terms in one, and many tied scores.
@@ -104,6 +108,25 @@ def test_the_index_holds_each_passage_and_exactly_its_keywords(texts):
             stored[row][index.terms[term]] = count
     assert stored == [Counter(index.analyzer.keywords(text)) for text in texts]
     assert [index.texts[row] for row in range(len(index))] == [text.strip() for text in texts]
+
+
+def test_the_worker_process_gives_what_this_one_does():
+    passages = ["mice melted\nice, ice", "", "климат\r1.5\u2028x", *map(" ".join, WORDS)] * 20
+    assert analyse_in_worker(passages, TextConfig()) == analyse(passages, TextConfig())
+
+
+def test_the_death_of_the_worker_is_an_error(monkeypatch):
+    monkeypatch.setattr(sys, "executable", shutil.which("false"))
+    for count in (1, 100_000):
+        with pytest.raises(ScratchnetError, match="process died"):
+            analyse_in_worker(["ice"] * count, TextConfig())
+
+
+def test_an_error_in_the_corpus_is_not_hidden_by_the_worker(cli, tmp_path):
+    (tmp_path / "a.jsonl").write_text(f'{{"text": "{"ice " * 9000}"}}\n' * 120 + "{broken\n")
+    assert (
+        "line 121" in cli("index", tmp_path / "a.jsonl", "--out", tmp_path / "index", status=2).err
+    )
 
 
 def test_a_word_repeated_very_often_is_counted():

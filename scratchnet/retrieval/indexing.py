@@ -1,8 +1,7 @@
 """Build an index from a stream of passages."""
 
-import array
 import itertools
-import struct
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,34 +11,12 @@ from scratchnet.data.corpus import Corpus
 from scratchnet.errors import ScratchnetError
 from scratchnet.progress import log, track
 from scratchnet.retrieval.strings import Strings, StringWriter
+from scratchnet.retrieval.terms import analyse, analyse_in_worker
 from scratchnet.text.stems import Analyzer, TextConfig
-from scratchnet.text.stop_words import STOP_WORDS
-from scratchnet.text.tokens import normalise, split_words
+from scratchnet.text.tokens import normalise
 
-_BATCH = 500
-_MOST_CHUNKS = 3_000_000
-_pack = struct.Struct("=i").pack
-
-
-class _TermIds(dict[str, bytes]):
-    """Maps text between two spaces to its packed term ids, analysing each such chunk only once."""
-
-    def __init__(self, analyzer: Analyzer) -> None:
-        self.stem = analyzer.stem
-        self.terms: dict[str, bytes] = {}
-
-    def __missing__(self, chunk: str) -> bytes:
-        if len(self) > _MOST_CHUNKS:
-            self.clear()
-        packed = b""
-        if (bare := chunk.strip(".,;:!?()\"'")) != chunk:  # "ice," is most likely known as "ice"
-            packed = self[bare]
-        else:
-            for word in split_words(chunk):
-                if word not in STOP_WORDS:
-                    packed += self.terms.setdefault(self.stem(word), _pack(len(self.terms)))
-        self[chunk] = packed
-        return packed
+_BATCH = 100  # small enough that the pipe to the worker never runs dry
+_WORTH_A_WORKER = 2 * 2**20  # bytes of corpus file
 
 
 def build_index(corpus: Corpus, config: TextConfig, folder: Path) -> int:
@@ -48,7 +25,7 @@ def build_index(corpus: Corpus, config: TextConfig, folder: Path) -> int:
     analyzer, corpus_hash = Analyzer(config), corpus.sha256
     with storage.atomic(folder) as draft:
         draft.mkdir()
-        tokens, lengths, term_count = _write_strings(corpus, analyzer, draft)
+        tokens, lengths, term_count = _write_strings(corpus, config, draft)
         if not len(lengths):
             raise ScratchnetError(f"{corpus} holds no passages. Add at least one.")
         ids = Strings(draft, "ids")
@@ -70,26 +47,27 @@ def build_index(corpus: Corpus, config: TextConfig, folder: Path) -> int:
 
 
 def _write_strings(
-    corpus: Corpus, analyzer: Analyzer, folder: Path
+    corpus: Corpus, config: TextConfig, folder: Path
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """Store ids, texts and terms. Returns all term ids in a row, and how many each passage has."""
     ids, texts, terms = (
         StringWriter(folder, name, searchable=name != "texts") for name in ("ids", "texts", "terms")
     )
-    term_ids = _TermIds(analyzer)
-    lookup, passages = term_ids.__getitem__, iter(corpus)
-    tokens, sizes = bytearray(), array.array("i")
-    for batch in track(iter(lambda: list(itertools.islice(passages, _BATCH)), []), "Indexing"):
-        batch_ids, batch_texts = zip(*batch, strict=True)
-        ids.extend(batch_ids)
-        texts.extend(batch_texts)
-        packed = [b"".join(map(lookup, normalise(text).split())) for text in batch_texts]
-        tokens += b"".join(packed)
-        sizes.extend(map(len, packed))
-    terms.extend(term_ids.terms)
+
+    def normalised() -> Iterator[str]:
+        passages = iter(corpus)
+        for batch in track(iter(lambda: list(itertools.islice(passages, _BATCH)), []), "Indexing"):
+            batch_ids, batch_texts = zip(*batch, strict=True)
+            ids.extend(batch_ids)
+            texts.extend(batch_texts)
+            yield from map(normalise, batch_texts)
+
+    is_large = corpus.path and corpus.path.stat().st_size > _WORTH_A_WORKER
+    found = (analyse_in_worker if is_large else analyse)(normalised(), config)
+    terms.extend(found.terms)
     for writer in (ids, texts, terms):
         writer.finish()
-    return np.frombuffer(tokens, np.int32), np.asarray(sizes) // 4, len(term_ids.terms)
+    return np.frombuffer(found.ids, np.int32), np.asarray(found.sizes) // 4, len(found.terms)
 
 
 def _write_postings(tokens: np.ndarray, lengths: np.ndarray, term_count: int, folder: Path) -> None:

@@ -20,17 +20,24 @@ class StringWriter:
     def __init__(self, folder: Path, name: str, *, searchable: bool) -> None:
         self._stem, self._searchable = folder / name, searchable
         self._sizes, self._hashes = array.array("I", [0]), array.array("I")
-        self._stem.with_suffix(".bin").touch()
+        self._blob = bytearray()
 
     def extend(self, strings: Iterable[str]) -> None:
         encoded = list(map(str.encode, strings))
         self._sizes.extend(map(len, encoded))
         if self._searchable:
             self._hashes.extend(map(zlib.crc32, encoded))
-        with self._stem.with_suffix(".bin").open("ab") as blob:
-            blob.write(b"".join(encoded))
+        self._blob += b"".join(encoded)
+        if len(self._blob) > 2**20:
+            self._flush()
+
+    def _flush(self) -> None:
+        with self._stem.with_suffix(".bin").open("ab") as file:
+            file.write(self._blob)
+        self._blob.clear()
 
     def finish(self) -> None:
+        self._flush()
         np.save(self._stem.with_suffix(".offsets.npy"), np.cumsum(self._sizes, dtype=np.int64))
         if self._searchable:
             order = np.argsort(self._hashes, kind="stable").astype(np.uint32)
