@@ -100,7 +100,7 @@ class Bm25s:
         texts = list(json.loads(corpus.read_text("utf-8")).values())
         engine = self.lib.BM25(k1=CONFIG.k1, b=CONFIG.b, backend="numba")
         engine.index(self.lib.tokenize(texts, **self.options), show_progress=False)
-        engine.save(folder, corpus=texts)
+        engine.save(folder, corpus=texts, show_progress=False)
 
     def open(self, folder: Path) -> Search:
         engine = self.lib.BM25.load(folder)
