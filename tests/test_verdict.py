@@ -75,12 +75,10 @@ def test_the_linear_model_equals_scikit_learn(classes):
     rng = np.random.default_rng(0)
     texts = [" ".join(rng.choice(["ice", "sea", "sun", "not", "melts"], 5)) for _ in range(40)]
     labels = rng.integers(0, classes, 30)
-    ours = LinearClassifier(layout(), TrainingConfig(class_weights="inverse"))
+    ours = LinearClassifier(layout(linear_c=1), TrainingConfig(class_weights="inverse"))
     ours.fit([Case(text, (), label) for text, label in zip(texts, labels, strict=False)], [])
     tfidf = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True).fit(texts[:30])
-    theirs = LogisticRegression(C=ours.layout.config.linear_c, class_weight="balanced").fit(
-        tfidf.transform(texts[:30]), labels
-    )
+    theirs = LogisticRegression(class_weight="balanced").fit(tfidf.transform(texts[:30]), labels)
     expected = theirs.predict_proba(tfidf.transform(texts[30:]))
     np.testing.assert_allclose(
         ours.probabilities([Case(text) for text in texts[30:]]), expected, atol=1e-3

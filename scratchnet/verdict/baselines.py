@@ -66,7 +66,9 @@ class LinearClassifier(_Baseline):
         self.idf = 1 + np.log((1 + len(cases)) / (1 + np.array([df[term] for term in self.terms])))
         labels = labels_of(cases)
         weights = class_weights(labels, labels.max() + 1, self.scheme)
-        model = LogisticRegression(C=self.layout.config.linear_c, max_iter=1000)
+        model, c = LogisticRegression(max_iter=1000), self.layout.config.linear_c
+        # scikit-learn 1.10 replaces C with its inverse.
+        model.set_params(**{"alpha": 1 / c} if "alpha" in model.get_params() else {"C": c})
         with threadpool_limits(1):  # sums then have one order, whatever the core count
             model.fit(self.features(cases), labels, sample_weight=weights[labels])
         self.kernel, self.bias = model.coef_.T, model.intercept_
