@@ -93,7 +93,7 @@ def compare(data: Path, kind: str, rounds: int, steps: int | None) -> None:
         "PyTorch, same buckets": (torch_models.stepper(config.model, size), epoch),
         "PyTorch, padded to 128": (
             torch_models.stepper(config.model, size, length=128),
-            epoch[:12],
+            epoch[:8],
         ),
         "PyTorch, padded, bfloat16": (
             torch_models.stepper(config.model, size, length=128, bfloat16=True),

@@ -76,6 +76,9 @@ def load_checkpoint(path: Path, like: Any) -> tuple[Any, checkpoints.History] | 
 
 
 def _initialize(cluster: Cluster) -> None:
+    # JAX 0.12 hangs in a collective that the hosts reach from different lines of Python, as the
+    # writer and the others do, unless call stacks are kept out of the compiled code.
+    jax.config.update("jax_traceback_in_locations_limit", 0)
     options: dict[str, Any] = {}
     if cluster.coordinator:
         host, _, port = cluster.coordinator.rpartition(":")
