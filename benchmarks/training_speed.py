@@ -67,7 +67,7 @@ def product_floor(config: ModelConfig, epoch: Sequence[batches.Examples]) -> flo
     """Seconds that a step's matrix products would take at the rate of one large product."""
     a, multiply = jax.numpy.ones((2048, 1024)), jax.jit(lambda a: a @ a[:1024])
     fastest = min(
-        seconds_a_step(lambda _: multiply(a).block_until_ready(), [{}]) for _ in range(20)
+        seconds_a_step(lambda _: multiply(a).block_until_ready(), [{}]) for _ in range(200)
     )
     width, total = config.width, 0
     for size, length in (batch["tokens"].shape for batch in epoch):

@@ -86,7 +86,7 @@ def test_label_scores_equal_scikit_learn(pairs):
     )
     assert scores["macro_f1"] == pytest.approx(reference.f1_score(gold, predicted, average="macro"))
     expected = reference.precision_recall_fscore_support(
-        gold, predicted, labels=list(scores["labels"]), zero_division=0
+        gold, predicted, labels=list(scores["labels"]), average=None, zero_division=0
     )
     np.testing.assert_allclose(
         [list(row.values())[:4] for row in scores["labels"].values()], np.transpose(expected)
