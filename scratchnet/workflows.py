@@ -76,8 +76,9 @@ def train_run(
                 )
         try:
             checker = FactChecker(config).fit(data, checkpoint=partial / _CHECKPOINT)
-        except ScratchnetError:  # continuing would only meet the same mistake
-            storage.discard(partial)
+        except ScratchnetError:
+            if not (partial / _CHECKPOINT).exists():  # else there is work worth resuming
+                storage.discard(partial)
             raise
         checker.save(folder, overwrite=replacing)
         storage.discard(partial)

@@ -7,7 +7,7 @@ import signal
 import pytest
 from helpers import FULL_DISK, LINEAR, SAMPLES, contents, edit_json, finish, signal_at, start
 
-from scratchnet import storage
+from scratchnet import FactChecker, ScratchnetError, storage
 
 DATA = SAMPLES / "course"
 FAULTS = {
@@ -72,6 +72,16 @@ def test_two_processes_build_one_cached_index_once(course, tmp_path):
     first, second = map(finish, processes)
     assert first.json == second.json
     assert (first.err + second.err).count("Indexing") == 1
+
+
+def test_a_mistake_while_resuming_keeps_the_checkpoint(cli, tmp_path, monkeypatch):
+    def fail(self, data, checkpoint):
+        checkpoint.write_bytes(b"work")
+        raise ScratchnetError("too few devices")
+
+    monkeypatch.setattr(FactChecker, "fit", fail)
+    cli("train", "--data", DATA, "--out", tmp_path / "run", "--resume", *LINEAR, status=2)
+    assert (tmp_path / "run.partial" / "checkpoint.bin").read_bytes() == b"work"
 
 
 def test_two_trainings_cannot_share_a_folder(cli, tmp_path):
