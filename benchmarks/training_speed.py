@@ -22,10 +22,10 @@ from scratchnet.models.classifier import SequenceClassifier
 from scratchnet.models.config import ModelConfig
 from scratchnet.retrieval.index import cached_index
 from scratchnet.retrieval.retriever import Retriever
+from scratchnet.retrieval.search import Searcher
+from scratchnet.text.layout import Layout
 from scratchnet.text.vocabulary import Vocabulary
 from scratchnet.training import batches, devices
-from scratchnet.verdict.base import Case
-from scratchnet.verdict.inputs import Layout
 
 OURS = "scratchnet"
 
@@ -34,11 +34,11 @@ def one_epoch(data: Path, config: Config) -> list[batches.Examples]:
     dataset = load_dataset(data)
     claims, index = dataset.split("train"), cached_index(dataset.corpus, config.text)
     gold, layout = (
-        Retriever(index, config.retrieval).passages(claims, "gold"),
+        Retriever(Searcher(index, config.retrieval)).passages(claims, "gold"),
         Layout(index.analyzer, config.verdict),
     )
     rows = [
-        layout.rows(Case(claim.text, found))[0].stems
+        layout.rows(claim.text, [passage.text for passage in found])[0].stems
         for claim, found in zip(claims, gold, strict=True)
     ]
     vocabulary = Vocabulary.build(rows, min_count=1, size=config.verdict.vocabulary_size)

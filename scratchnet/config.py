@@ -15,7 +15,7 @@ from scratchnet.data import files
 from scratchnet.data.config import DataConfig
 from scratchnet.errors import ScratchnetError, suggest
 from scratchnet.models.config import ModelConfig
-from scratchnet.retrieval.config import RetrievalConfig
+from scratchnet.retrieval.config import RankerConfig, RetrievalConfig, VectorsConfig
 from scratchnet.settings import Settings, flatten, setting
 from scratchnet.text.stems import TextConfig
 from scratchnet.training.config import TrainingConfig
@@ -30,6 +30,8 @@ class Config(Settings):
     data: DataConfig = field(default_factory=DataConfig)
     text: TextConfig = field(default_factory=TextConfig)
     retrieval: RetrievalConfig = field(default_factory=RetrievalConfig)
+    vectors: VectorsConfig = field(default_factory=VectorsConfig)
+    ranker: RankerConfig = field(default_factory=RankerConfig)
     model: ModelConfig = field(default_factory=ModelConfig)
     verdict: VerdictConfig = field(default_factory=VerdictConfig)
     training: TrainingConfig = field(default_factory=TrainingConfig)
@@ -41,6 +43,15 @@ class Config(Settings):
             raise ScratchnetError(
                 "verdict.pair and verdict.flags need model.segments. Turn it on, or turn them off."
             )
+
+    @property
+    def has_network(self) -> bool:
+        """Whether it needs JAX, and so depends on the seed."""
+        return self.model.is_network or bool(self.ranker.network_names)
+
+    @property
+    def is_stacked(self) -> bool:
+        return self.model.is_network and self.verdict.combine == "learned"
 
     def to_toml(self) -> str:
         return tomli_w.dumps(dataclasses.asdict(self))

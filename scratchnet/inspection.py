@@ -14,7 +14,7 @@ from scratchnet.data.splits import folds, twin_key
 from scratchnet.evaluation.baselines import label_by_count
 from scratchnet.evaluation.outcomes import accuracy, twin_groups
 from scratchnet.retrieval.index import Index, cached_index
-from scratchnet.verdict.inputs import Layout
+from scratchnet.text.layout import Layout
 
 
 def inspect(data: Dataset, config: Config) -> dict[str, Any]:

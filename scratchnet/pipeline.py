@@ -2,29 +2,26 @@
 
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from scratchnet import runs, storage
+from scratchnet import runs, stages, storage
 from scratchnet.config import Config
 from scratchnet.data.checks import training_labels
 from scratchnet.data.claims import check_claims
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset, load_corpus
 from scratchnet.data.records import Claim, Prediction
-from scratchnet.data.splits import claim_hash, split_off
+from scratchnet.data.splits import claim_hash
 from scratchnet.errors import ScratchnetError, some, suggest, warn
-from scratchnet.progress import log
-from scratchnet.retrieval.index import cached_index
-from scratchnet.retrieval.retriever import Retriever
-from scratchnet.verdict.base import Case, Classifier
-from scratchnet.verdict.baselines import LinearClassifier, MajorityClassifier
-from scratchnet.verdict.inputs import Layout
+from scratchnet.training.learned import Learned
+from scratchnet.verdict.base import Case
 
 if TYPE_CHECKING:
     from scratchnet.models.encoder import EncoderClass
-    from scratchnet.verdict.neural import AttentionMap
+    from scratchnet.verdict.stances import AttentionMap
 
 _SOURCES = ("retrieved", "given", "gold", "none")
 
@@ -55,48 +52,39 @@ class FactChecker:
         """For each epoch, the training loss and the scores on held-out training claims."""
         return self._fitted.history
 
+    @property
+    def held_out(self) -> dict[str, Any]:
+        """How it scored on training claims that it had not learned from, and on how many."""
+        return dict(self._fitted.facts["held_out"])
+
     def fit(
         self,
         data: Dataset,
         *,
-        checkpoint: Path | None = None,
+        checkpoints: Path | None = None,
         shared: dict[Any, Any] | None = None,
     ) -> Self:
         """Learn from the `train` split. No other split is read.
 
         Args:
-            checkpoint: A file to save to after each epoch, and to continue from.
+            checkpoints: A folder to save to after each epoch, and to continue from.
             shared: Give several fits the same dict, and they do common work only once.
         """
         config, start, claims = self.config, time.perf_counter(), data.split("train")
         labels = training_labels(
             claims, str(data.files[0] if data.files else "The training claims")
         )
-        shared = {} if shared is None else shared
-        if (key := (data.corpus.sha256, config.text, config.retrieval)) not in shared:
-            shared[key] = Retriever(cached_index(data.corpus, config.text), config.retrieval)
-        retriever: Retriever = shared[key]
-        retriever.check_gold(claims)
-
-        def cases(claims: Sequence[Claim], source: str) -> list[Case]:
-            found = zip(claims, retriever.passages(claims, source), strict=True)
-            return [
-                Case(claim.text, passages, labels.index(claim.label)) for claim, passages in found
-            ]
-
-        fitted, held_out = split_off(claims, config.training.held_out, config.data.split_seed)
-        source = _training_evidence(config, claims)
-        # The epoch is chosen under the conditions of use, unless the model is meant for gold.
-        judged_on = "gold" if source == "gold" else "retrieved"
-        log.info(
-            "Training on %d claims with %s evidence; %d held out",
-            len(fitted),
-            source,
-            len(held_out),
+        stages.prepare_devices(config, config.training.devices)
+        retriever, unlabelled = stages.fit_retriever(
+            config, data.corpus, claims, checkpoints, {} if shared is None else shared
         )
-        classifier = self._new_classifier(retriever, len(labels), checkpoint)
-        history = classifier.fit(cases(fitted, source), cases(held_out, judged_on))
-        learned = classifier.learned()
+        cases, judged_on = stages.training_cases(config, claims, labels, retriever)
+        classifier = stages.new_classifier(config, retriever.index, len(labels), self._encoder)
+        history, held_out = classifier.fit(cases, unlabelled, checkpoints)
+        learned = {
+            "verdict": classifier.learned(),
+            "ranker": retriever.ranker.learned() if retriever.ranker else Learned(),
+        }
         facts = {
             "labels": labels,
             "seed": config.seed,
@@ -105,11 +93,11 @@ class FactChecker:
             "stemmer": retriever.index.analyzer.identity(),
             "data": runs.describe_data(data, retriever.index)
             | {"claims_sha256": storage.value_hash(claims)},
-            "held_out": {"claims": len(held_out), "evidence": judged_on},
+            "held_out": held_out | {"evidence": judged_on},
             "versions": runs.versions(),
             "hardware": runs.hardware(config),
             "cost": {
-                "parameters": sum(array.size for array in learned.weights.values()),
+                "parameters": sum(array.size for array in Learned.of(learned).weights.values()),
                 "training_seconds": round(time.perf_counter() - start, 2),
             },
         }
@@ -149,9 +137,18 @@ class FactChecker:
                 "No word is in the corpus" if evidence == "retrieved" else "No evidence is given"
             )
             warn(f"{cause} for {some(bare)}, so the verdict rests on the claim alone.")
-        rows = self._classifier.probabilities(
-            [Case(claim.text, passages) for claim, passages in found]
-        )
+        rows, stances = self._classifier.judge([Case(c.text, passages) for c, passages in found])
+        if stances and self.config.verdict.passages == "separate":
+            found = [
+                (
+                    claim,
+                    tuple(
+                        replace(p, stance=labels[s.argmax()])
+                        for p, s in zip(passages, own, strict=False)
+                    ),
+                )
+                for (claim, passages), own in zip(found, stances, strict=True)
+            ]
         return [
             Prediction(
                 claim.id,
@@ -202,9 +199,10 @@ class FactChecker:
             corpus if corpus is None or isinstance(corpus, Corpus) else load_corpus(Path(corpus))
         )
         index, checker._corpus = runs.find_index(run, Path(folder), given)
-        checker._run, checker._retriever = run, Retriever(index, run.config.retrieval)
-        checker._classifier = checker._new_classifier(checker._retriever, len(checker.labels))
-        checker._classifier.restore(run.learned)
+        stages.prepare_devices(config := run.config, 0)
+        checker._run, checker._retriever = run, stages.load_retriever(run, index)
+        checker._classifier = stages.new_classifier(config, index, len(checker.labels), encoder)
+        checker._classifier.restore(run.learned["verdict"])
         return checker
 
     @property
@@ -212,34 +210,3 @@ class FactChecker:
         if self._run is None:
             raise ScratchnetError("This FactChecker has not learned yet. Call fit, or use load.")
         return self._run
-
-    def _new_classifier(
-        self, retriever: Retriever, classes: int, checkpoint: Path | None = None
-    ) -> Classifier:
-        config = self.config
-        layout = Layout(retriever.index.analyzer, config.verdict)
-        if config.model.kind == "majority":
-            return MajorityClassifier(classes)
-        if config.model.kind == "linear":
-            return LinearClassifier(layout, config.training)
-        from scratchnet.training import devices
-        from scratchnet.verdict.neural import NeuralClassifier
-
-        devices.prepare(0 if self._run else config.training.devices)
-        return NeuralClassifier(
-            layout,
-            classes,
-            model=config.model,
-            training=config.training,
-            seed=config.seed,
-            encoder=self._encoder,
-            checkpoint=checkpoint,
-        )
-
-
-def _training_evidence(config: Config, claims: Sequence[Claim]) -> str:
-    if config.verdict.evidence != "auto":
-        return config.verdict.evidence
-    # In a table all of a row's texts are its evidence, and its label is about those texts.
-    is_table = all(len(claim.evidence) == len(claim.passages) for claim in claims)
-    return "gold" if is_table and any(claim.passages for claim in claims) else "retrieved"

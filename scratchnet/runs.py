@@ -17,17 +17,23 @@ from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset
 from scratchnet.errors import ScratchnetError, warn
 from scratchnet.retrieval.index import Index, cache_path, cached_index
-from scratchnet.verdict.base import Learned
+from scratchnet.training.learned import Learned
 
-WEIGHTS, CORPUS = "verdict.safetensors", "corpus.json"
-_FILES = ("config.toml", "vocabulary.json", "history.json", "seen.json", WEIGHTS)
+CORPUS, _PARTS = "corpus.json", ("ranker", "verdict")
+_FILES = (
+    "config.toml",
+    "history.json",
+    "seen.json",
+    "vocabulary.json",
+    *(f"{part}.safetensors" for part in _PARTS),
+)
 _LIBRARIES = ("scratchnet", "jax", "jaxlib", "flax", "optax", "numpy", "scipy", "scikit-learn")
 
 
 @dataclass(frozen=True)
 class Run:
     config: Config
-    learned: Learned
+    learned: dict[str, Learned]  # by the ranker and by the verdict
     history: list[dict[str, float]]
     seen: list[str]  # the `claim_hash` of each training claim, to notice when one is scored
     facts: dict[str, Any]  # the manifest: labels, data, versions, hardware and cost
@@ -44,7 +50,7 @@ def hardware(config: Config) -> dict[str, Any]:
     with contextlib.suppress(OSError, IndexError):  # Linux names the model only here
         processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
     machine = {"system": platform.system(), "machine": platform.machine(), "processor": processor}
-    if not config.model.is_network:
+    if not config.has_network:
         return machine
     from scratchnet.training.devices import describe_hardware
 
@@ -68,10 +74,13 @@ def save_run(run: Run, folder: Path, corpus: Corpus | None) -> None:
     with storage.atomic(folder) as draft:
         draft.mkdir()
         (draft / "config.toml").write_bytes(run.config.to_toml().encode())
-        (draft / "vocabulary.json").write_bytes(storage.json_bytes(run.learned.vocabulary))
+        vocabulary = {part: run.learned[part].vocabulary for part in _PARTS}
+        (draft / "vocabulary.json").write_bytes(storage.json_bytes(vocabulary))
         (draft / "history.json").write_bytes(storage.json_bytes(run.history))
         (draft / "seen.json").write_bytes(storage.json_bytes(run.seen))
-        (draft / WEIGHTS).write_bytes(storage.array_bytes(run.learned.weights))
+        for part in _PARTS:
+            weights = storage.array_bytes(run.learned[part].weights)
+            (draft / f"{part}.safetensors").write_bytes(weights)
         if corpus and run.facts["data"]["corpus"] is None:
             (draft / CORPUS).write_bytes(corpus.to_bytes())
         storage.write_manifest(draft, "run", run.facts)
@@ -82,10 +91,15 @@ def load_run(folder: Path) -> Run:
     if missing := [name for name in _FILES if name not in manifest["files"]]:
         raise ScratchnetError(f"{folder} is damaged: it has no {missing[0]}. Copy the run again.")
     try:
-        vocabulary, history, seen = (
+        history, seen, vocabulary = (
             json.loads((folder / name).read_bytes()) for name in _FILES[1:4]
         )
-        learned = Learned(safetensors.numpy.load_file(folder / WEIGHTS), vocabulary)
+        learned = {
+            part: Learned(
+                safetensors.numpy.load_file(folder / f"{part}.safetensors"), vocabulary[part]
+            )
+            for part in _PARTS
+        }
     except (ValueError, safetensors.SafetensorError) as error:
         raise ScratchnetError(f"{folder} is damaged ({error}). Copy the run again.") from None
     facts = {k: v for k, v in manifest.items() if k not in ("kind", "format_version", "files")}

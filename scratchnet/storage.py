@@ -18,7 +18,7 @@ from scratchnet.errors import ScratchnetError, some
 from scratchnet.progress import log
 
 MANIFEST = "manifest.json"
-FORMAT_VERSIONS = {"run": 1, "index": 1, "study": 1, "training": 1}
+FORMAT_VERSIONS = {"run": 1, "index": 1, "study": 1, "training": 1, "vectors": 1}
 Arrays = dict[str, np.ndarray]
 
 

@@ -22,8 +22,7 @@ from scratchnet.evaluation.scores import evaluate
 from scratchnet.pipeline import FactChecker
 from scratchnet.progress import log
 from scratchnet.settings import flatten
-
-_CHECKPOINT = "checkpoint.bin"
+from scratchnet.training.learned import Learned
 
 
 def fingerprint(config: Config, data: Dataset) -> dict[str, Any]:
@@ -67,7 +66,7 @@ def train_run(
                 warn(f"{some(changed)} changed since it began, so the run won't reproduce exactly.")
         else:
             storage.check_target(partial, overwrite=True, kind="training")
-            if (partial / _CHECKPOINT).exists():
+            if any(partial.glob("*.bin")):
                 log.info("Starting afresh; --resume would have continued from %s", partial)
             with storage.atomic(partial) as draft:
                 draft.mkdir()
@@ -75,9 +74,9 @@ def train_run(
                     draft, "training", {"fingerprint": wanted, "conditions": conditions}
                 )
         try:
-            checker = FactChecker(config).fit(data, checkpoint=partial / _CHECKPOINT)
+            checker = FactChecker(config).fit(data, checkpoints=partial)
         except ScratchnetError:
-            if not (partial / _CHECKPOINT).exists():  # else there is work worth resuming
+            if not any(partial.glob("*.bin")):  # else there is work worth resuming
                 storage.discard(partial)
             raise
         checker.save(folder, overwrite=replacing)
@@ -86,7 +85,7 @@ def train_run(
 
 def assist_run(config: Config, data: Dataset) -> None:
     """Train on a host that is not the writer. It gets any checkpoint from the writer."""
-    FactChecker(config).fit(data, checkpoint=Path(os.devnull))
+    FactChecker(config).fit(data, checkpoints=Path(os.devnull))
 
 
 def _require_same(old: dict[str, Any], new: dict[str, Any], folder: Path) -> None:
@@ -161,7 +160,7 @@ def reproduce(folder: Path, source: str | None) -> tuple[list[str], list[str]]:
             f"{folder} uses the encoder {old.facts['encoder']}. Fit it again in Python."
         )
     config = old.config
-    if config.model.is_network:
+    if config.has_network:
         config = config.override({"training.devices": old.facts["hardware"]["devices"]})
     with tempfile.TemporaryDirectory() as scratch:
         FactChecker(config).fit(run_dataset(old, source, config.data)).save(Path(scratch, "run"))
@@ -177,10 +176,11 @@ def reproduce(folder: Path, source: str | None) -> tuple[list[str], list[str]]:
     changed = [
         f"{key} was {was.get(key)}, and is {now[key]}" for key in now if was.get(key) != now[key]
     ]
-    results = ["the vocabulary"] * (old.learned.vocabulary != new.learned.vocabulary)
+    before_all, after_all = Learned.of(old.learned), Learned.of(new.learned)
+    results = ["the vocabulary"] * (before_all.vocabulary != after_all.vocabulary)
     results += ["the passages"] * (was["data.passages_sha256"] != now["data.passages_sha256"])
-    for name, before in old.learned.weights.items():
-        after = new.learned.weights.get(name)
+    for name, before in before_all.weights.items():
+        after = after_all.weights.get(name)
         if after is None or after.shape != before.shape:
             results.append(f"{name} (its shape)")
         elif after.tobytes() != before.tobytes():

@@ -16,6 +16,7 @@ TINY = {
     "model.width": 8,
     "model.heads": 2,
     "model.feed_forward": 8,
+    "verdict.combine": "probabilities",
     "training.epochs": 2,
     "training.batch_size": 16,
     "training.buckets": 1,
@@ -97,7 +98,7 @@ def contents(folder):
 
 
 def weights(run):
-    return (run / "verdict.safetensors").read_bytes()
+    return [(run / f"{part}.safetensors").read_bytes() for part in ("ranker", "verdict")]
 
 
 def edit_json(path, change):

@@ -49,6 +49,10 @@ def test_values_may_come_as_text():
         ("training.learning_rate = nan", "must be a number"),
         ("model.kind = 'lsmt'", "Did you mean lstm"),
         ("model.heads = 7", "multiple of heads"),
+        (
+            "ranker = { kind = 'pair', select = 'expected-f' }",
+            "ranker.select can be expected-f only",
+        ),
         ("model.segments = false", "need model.segments"),
         ("seed = 1\nmodel.kind = lstm", "line 2"),
     ],

@@ -75,13 +75,13 @@ def test_two_processes_build_one_cached_index_once(course, tmp_path):
 
 
 def test_a_mistake_while_resuming_keeps_the_checkpoint(cli, tmp_path, monkeypatch):
-    def fail(self, data, checkpoint):
-        checkpoint.write_bytes(b"work")
+    def fail(self, data, checkpoints):
+        (checkpoints / "verdict.bin").write_bytes(b"work")
         raise ScratchnetError("too few devices")
 
     monkeypatch.setattr(FactChecker, "fit", fail)
     cli("train", "--data", DATA, "--out", tmp_path / "run", "--resume", *LINEAR, status=2)
-    assert (tmp_path / "run.partial" / "checkpoint.bin").read_bytes() == b"work"
+    assert (tmp_path / "run.partial" / "verdict.bin").read_bytes() == b"work"
 
 
 def test_two_trainings_cannot_share_a_folder(cli, tmp_path):

@@ -62,7 +62,7 @@ def test_the_vocabulary_has_no_word_from_held_out_claims(tmp_path):
     FactChecker(tiny(verdict__min_count=1, training__held_out=0.2)).fit(
         Dataset({"p": "ice", "q": "unused"}, {"train": claims})
     ).save(tmp_path / "run")
-    stems = json.loads((tmp_path / "run" / "vocabulary.json").read_text())["stems"]
+    stems = json.loads((tmp_path / "run" / "vocabulary.json").read_text())["verdict"]["stems"]
     assert sum(stem.startswith("only") for stem in stems) == 16
     assert "unus" not in stems
 
@@ -113,8 +113,9 @@ def test_a_claim_with_no_known_word_gets_a_verdict_no_evidence_and_a_warning(tra
 
 
 def test_attention_weights_cover_the_real_tokens_of_each_input(trained):
-    maps = FactChecker.load(trained).attention("The harbour of Avrel freezes")
-    assert len(maps) == 5
+    checker, claim = FactChecker.load(trained), "The harbour of Avrel freezes"
+    maps = checker.attention(claim)
+    assert len(maps) == len(checker.check(claim).evidence)
     for stems, attention in maps:
         assert attention.shape == (1, 2, len(stems), len(stems))
         np.testing.assert_allclose(attention.sum(axis=-1), 1, atol=1e-5)

@@ -142,10 +142,12 @@ def test_terms_with_the_same_hash_are_told_apart():
 
 def test_mixed_evidence_has_as_many_passages_as_retrieved_evidence():
     retriever = Retriever(
-        index_of(["ice", "ice sea", "sun", "moon", "star"]), RetrievalConfig(top_k=2)
+        Searcher(index_of(["ice", "ice sea", "sun", "moon", "star"]), RetrievalConfig(top_k=2))
     )
     claims = [Claim("a", "ice", evidence=("p2",)), Claim("b", "ice", evidence=("p2", "p3", "p4"))]
-    assert [[p.id for p in found] for found in retriever.passages(claims, "mixed")] == [
+    mixed = retriever.training_passages(claims, "mixed")
+    assert {p.score for found in mixed for p in found} == {None}
+    assert [[p.id for p in found] for found in mixed] == [
         ["p2", "p0"],
         ["p2", "p3"],
     ]

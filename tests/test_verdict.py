@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from scratchnet import Claim, Dataset, Evidence, FactChecker, load_dataset
+from scratchnet import Claim, Dataset, FactChecker, load_dataset
+from scratchnet.text.layout import Layout
 from scratchnet.text.stems import Analyzer, TextConfig
 from scratchnet.training import loop
 from scratchnet.training.config import TrainingConfig
@@ -14,7 +15,6 @@ from scratchnet.verdict.base import Case
 from scratchnet.verdict.baselines import LinearClassifier
 from scratchnet.verdict.combine import combine
 from scratchnet.verdict.config import VerdictConfig
-from scratchnet.verdict.inputs import Layout
 
 
 def layout(**changes):
@@ -22,7 +22,7 @@ def layout(**changes):
 
 
 def rows(claim, *texts, **changes):
-    found = layout(**changes).rows(Case(claim, tuple(Evidence("id", text) for text in texts)))
+    found = layout(**changes).rows(claim, texts)
     return [(" ".join(row.stems).replace("<separator>", "|"), row.segments) for row in found]
 
 
@@ -64,10 +64,10 @@ def test_rows_fit_and_a_long_claim_leaves_room_for_evidence(claim, texts, passag
 
 def test_a_vote_follows_the_majority_and_probabilities_break_its_ties():
     passages = np.array([[0.51, 0.49], [0.51, 0.49], [0.0, 1.0]])
-    assert combine(passages, "vote").argmax() == 0
-    assert combine(passages, "probabilities").argmax() == 1
-    assert combine(passages[1:], "vote").argmax() == 1
-    assert combine(passages, "vote").sum() == pytest.approx(1)
+    assert combine([passages], "vote").argmax() == 0
+    assert combine([passages], "probabilities").argmax() == 1
+    assert combine([passages[1:]], "vote").argmax() == 1
+    assert combine([passages], "vote").sum() == pytest.approx(1)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -75,13 +75,15 @@ def test_the_linear_model_equals_scikit_learn(classes):
     rng = np.random.default_rng(0)
     texts = [" ".join(rng.choice(["ice", "sea", "sun", "not", "melts"], 5)) for _ in range(40)]
     labels = rng.integers(0, classes, 30)
-    ours = LinearClassifier(layout(linear_c=1), TrainingConfig(class_weights="inverse"))
-    ours.fit([Case(text, (), label) for text, label in zip(texts, labels, strict=False)], [])
+    ours = LinearClassifier(
+        layout(), classes, VerdictConfig(), TrainingConfig(class_weights="inverse")
+    )
+    ours.fit([Case(text, (), label) for text, label in zip(texts, labels, strict=False)])
     tfidf = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True).fit(texts[:30])
     theirs = LogisticRegression(class_weight="balanced").fit(tfidf.transform(texts[:30]), labels)
     expected = theirs.predict_proba(tfidf.transform(texts[30:]))
     np.testing.assert_allclose(
-        ours.probabilities([Case(text) for text in texts[30:]]), expected, atol=1e-3
+        ours.judge([Case(text) for text in texts[30:]]).probabilities, expected, atol=1e-3
     )
 
 
@@ -109,10 +111,11 @@ def test_each_label_gets_the_same_share_however_many_passages_its_claims_have(
     np.testing.assert_allclose(shares / shares.sum(), 0.25, rtol=1e-6)
 
 
-def test_the_default_cannot_learn_from_which_or_how_many_passages_are_gold():
+def test_the_default_verdict_cannot_learn_from_which_or_how_many_passages_are_gold():
     data = load_dataset(SAMPLES / "course")
     without = [Claim(claim.id, claim.text, claim.label) for claim in data.split("train")]
     checkers = [
-        FactChecker(tiny()).fit(d) for d in (data, Dataset(data.corpus, {"train": without}))
+        FactChecker(tiny(ranker__kind="none", verdict__combine="learned", verdict__folds=2)).fit(d)
+        for d in (data, Dataset(data.corpus, {"train": without}))
     ]
     assert checkers[0].predict(data.split("dev")) == checkers[1].predict(data.split("dev"))

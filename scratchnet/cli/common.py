@@ -44,7 +44,7 @@ def note_synthetic(source: str) -> None:
 
 def start_jax(*configs: Config) -> None:
     """Set the process up for these models, if any of them is a network."""
-    if networks := [config for config in configs if config.model.is_network]:
+    if networks := [config for config in configs if config.has_network]:
         from scratchnet.training import devices
 
         devices.prepare(max(config.training.devices for config in networks))

@@ -2,11 +2,14 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from scratchnet.data.records import Evidence
+from scratchnet.text.stems import Analyzer
 
+_WORD = re.compile(r"\w(?:\S*\w)?")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
@@ -33,6 +36,16 @@ def print_table(rows: Iterable[Sequence[Any]]) -> None:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def print_passages(passages: Sequence[Evidence]) -> None:
+def print_passages(passages: Sequence[Evidence], claim: str, analyzer: Analyzer) -> None:
+    """Words that match the claim are bold on a terminal, and between asterisks elsewhere."""
+    keywords = set(analyzer.keywords(claim))
+    before, after = ("\x1b[1m", "\x1b[0m") if sys.stdout.isatty() else "**"
+
+    def mark(word: re.Match[str]) -> str:
+        matched = not keywords.isdisjoint(analyzer.keywords(word[0]))
+        return before + word[0] + after if matched else word[0]
+
     for rank, passage in enumerate(passages, 1):
-        say(f"{rank}. [{passage.id}] (score {passage.score:.2f}) {passage.text}")
+        stance = f", {passage.stance}" if passage.stance else ""
+        head = safe(f"{rank}. [{passage.id}] (score {passage.score:.2f}{stance})")
+        print(head, _WORD.sub(mark, safe(passage.text)))

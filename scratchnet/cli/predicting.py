@@ -57,8 +57,7 @@ def check(run: Path, claim: str, /, *, corpus: Path | None = None, json: bool = 
         raise ScratchnetError("The claim is empty. Give its text, in quotes.")
     checker = load_checker(run, corpus)
     result, facts = checker.check(claim), checker._fitted.facts
-    kept = next(epoch for epoch in checker.history if epoch.get("chosen"))
-    held_out = facts["held_out"] | {"accuracy": kept.get("accuracy")}
+    held_out = checker.held_out
     synthetic = facts["data"]["source"] == SYNTHETIC
     if json:
         verdict = {"claim": claim, "label": result.label, "probabilities": result.probabilities}
@@ -73,7 +72,7 @@ def check(run: Path, claim: str, /, *, corpus: Path | None = None, json: bool = 
         ", ".join(f"{k} {p:.2f}" for k, p in ranked),
         "",
     )
-    print_passages(result.evidence)
+    print_passages(result.evidence, claim, checker._retriever.index.analyzer)
     if held_out["claims"]:
         say(
             "",

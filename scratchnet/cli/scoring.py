@@ -15,6 +15,7 @@ from scratchnet.evaluation.outcomes import DIAGNOSTICS, MEASURES
 from scratchnet.evaluation.scores import evaluate
 from scratchnet.retrieval.index import Index
 from scratchnet.retrieval.retriever import Retriever
+from scratchnet.retrieval.search import Searcher
 
 
 def eval(
@@ -55,7 +56,7 @@ def eval(
         config = changed(Config().override({"retrieval.top_k": 100}), changes, *sections)
         claims = load_truth(groundtruth or str(data), split, config.data)
         found = (
-            rank(Retriever(Index(run), config.retrieval), claims)
+            rank(Retriever(Searcher(Index(run), config.retrieval)), claims)
             if run
             else read_predictions(Path(str(predictions)))
         )

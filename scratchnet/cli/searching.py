@@ -14,6 +14,7 @@ from scratchnet.errors import ScratchnetError, some, warn
 from scratchnet.retrieval.index import Index
 from scratchnet.retrieval.indexing import build_index
 from scratchnet.retrieval.retriever import Retriever
+from scratchnet.retrieval.search import Searcher
 
 
 def index(
@@ -70,14 +71,15 @@ def search(
         queries = load_dataset(claims, config.data).split(split)
     else:
         queries = read_claims(claims, config.data, fields="text")
-    results = rank(Retriever(Index(index), config.retrieval), queries)
+    opened = Index(index)
+    results = rank(Retriever(Searcher(opened, config.retrieval)), queries)
     if out:
         write_predictions(out, results)
         say(f"Wrote the passages of {len(results):,} claims to {out}.")
     elif json:
         print_json(results[0].evidence)
     else:
-        print_passages(results[0].evidence)
+        print_passages(results[0].evidence, str(text), opened.analyzer)
 
 
 def rank(retriever: Retriever, claims: list[Claim]) -> list[Prediction]:

@@ -75,18 +75,16 @@ def train(
 def _train(config: Config, data: Dataset, folder: Path, resume: bool, overwrite: bool) -> None:
     workflows.train_run(config, data, folder, resume=resume, overwrite=overwrite)
     run = runs.load_run(folder)
-    kept, held_out = (
-        next(epoch for epoch in run.history if epoch.get("chosen")),
-        run.facts["held_out"],
-    )
+    kept, held_out = next(e for e in run.history if e.get("chosen")), run.facts["held_out"]
     size = run.facts["cost"]["parameters"]
     synthetic = ", on synthetic data" if data.source == SYNTHETIC else ""
     say(f"{folder}: {config.model.kind}, {size:,} parameters{synthetic}.")
     if held_out["claims"]:
-        epoch = f"Epoch {kept['epoch']} was kept. " if config.model.is_network else ""
+        chose = config.model.is_network and not config.is_stacked
+        epoch = f"Epoch {kept['epoch']} was kept. " if chose else ""
         say(
             f"{epoch}On {held_out['claims']} held-out training claims, with {held_out['evidence']} "
-            f"evidence: accuracy {kept['accuracy']:.3f}, macro-F1 {kept['macro_f1']:.3f}."
+            f"evidence: accuracy {held_out['accuracy']:.3f}, macro-F1 {held_out['macro_f1']:.3f}."
         )
 
 
@@ -104,7 +102,7 @@ def reproduce(run: Path, /, *, data: str | None = None) -> int:
         data: Where the data is now, if it has moved.
     """
     stored = runs.load_run(run)
-    if stored.config.model.is_network:
+    if stored.config.has_network:
         hardware = stored.facts["hardware"]
         os.environ.setdefault("PJRT_NPROC", str(int(hardware["cores"])))  # rounding depends on it
         start_jax(stored.config.override({"training.devices": hardware["devices"]}))

@@ -79,7 +79,9 @@ def read_claims(
                 raise ScratchnetError(f"{path}, {place}: the claim has no label. {remedy}.")
             label_places.setdefault(label, f"{path}, {place}")
         id = ids.unique(id, text, place)
-        claims.append(Claim(id, text, label or None, gold.ids, passages=gold.passages))
+        claims.append(
+            Claim(id, text, label or None, gold.ids, passages=gold.passages, stances=gold.stances)
+        )
     if not claims:
         raise ScratchnetError(f"{path} holds no claims. Add at least one.")
 
@@ -95,6 +97,8 @@ def check_claims(claims: Sequence[Claim]) -> None:
         raise ScratchnetError(f"The claim {some(empty)} is empty. Fill it in or remove it.")
     if twice := [id for id, count in Counter(c.id for c in claims).items() if count > 1]:
         raise ScratchnetError(f"The claim id {some(twice)} is used twice. Make the ids unique.")
+    if uneven := [c.id for c in claims if c.stances and len(c.stances) != len(c.passages)]:
+        raise ScratchnetError(f"The claim {some(uneven)} needs one stance for each passage.")
 
 
 class _Ids:

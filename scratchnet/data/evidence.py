@@ -24,6 +24,7 @@ class Gold(NamedTuple):
     ids: tuple[str, ...] = ()
     passages: tuple[Passage, ...] = ()  # every text in the row, gold or not
     label: str = ""  # where the evidence itself implies one
+    stances: tuple[str, ...] = ()  # of the passages, where each has a label
 
 
 def holds_ids(rows: Sequence[dict[str, Any]]) -> bool:
@@ -108,7 +109,8 @@ def _climate_fever(sentences: list[dict[str, Any]], label: str, path: Path, plac
         )
         for s in sentences
     )
-    takes_side = [_stance(s["evidence_label"]) != labels.NOT_ENOUGH_INFO for s in sentences]
+    stances = tuple(_stance(s["evidence_label"]) for s in sentences)
+    takes_side = [stance != labels.NOT_ENOUGH_INFO for stance in stances]
     keep_all = labels.identity(label) == labels.NOT_ENOUGH_INFO or not any(takes_side)
     gold = [p.id for p, side in zip(passages, takes_side, strict=True) if side or keep_all]
-    return Gold(tuple(dict.fromkeys(gold)), passages)
+    return Gold(tuple(dict.fromkeys(gold)), passages, stances=stances)

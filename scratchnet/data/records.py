@@ -16,6 +16,7 @@ class Claim:
 
     `passages` holds evidence that came as text in the claim's own file, not from a corpus.
     `grades` says how relevant each gold passage is, where the data set grades them.
+    `stances` holds the label of each of `passages`, where the data set labels them one by one.
     """
 
     id: str
@@ -25,15 +26,20 @@ class Claim:
     _: KW_ONLY
     passages: tuple[Passage, ...] = ()
     grades: tuple[int, ...] = ()
+    stances: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """A passage chosen for a claim. Passages that were given, not retrieved, have no score."""
+    """A passage chosen for a claim. Passages that were given, not retrieved, have no score.
+
+    `stance` is the label that the model gives the claim on this passage alone.
+    """
 
     id: str
     text: str = ""
     score: float | None = None
+    stance: str | None = None
 
 
 @dataclass(frozen=True)

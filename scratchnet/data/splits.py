@@ -5,6 +5,9 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+from jaxtyping import Int
+
 from scratchnet.data.records import Claim
 from scratchnet.errors import ScratchnetError, some, warn
 
@@ -55,6 +58,13 @@ def folds(claims: Sequence[Claim], count: int, seed: int) -> list[Split]:
     if not all(sizes):
         raise ScratchnetError(f"{count} folds need {count} distinct claims. Use fewer folds.")
     return [_partition(claims, fold) for fold in keys]
+
+
+def inner_folds(claims: Sequence[Claim], count: int, seed: int) -> Int[np.ndarray, " claims"]:
+    """Each claim's fold, for learning out of fold. Few claims make fewer folds."""
+    count = min(count, len({twin_key(claim.text) for claim in claims}))
+    numbers = {c.id: n for n, (_, own) in enumerate(folds(claims, count, seed)) for c in own}
+    return np.array([numbers[claim.id] for claim in claims])
 
 
 def _shuffled_twins(claims: Sequence[Claim], seed: int) -> list[tuple[str, list[Claim]]]:

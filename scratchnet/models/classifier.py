@@ -1,4 +1,4 @@
-"""Any encoder, pooled, under a linear head."""
+"""Any encoder, pooled to one vector, and the same under a linear head."""
 
 import jax.numpy as jnp
 from flax import nnx
@@ -13,12 +13,11 @@ from scratchnet.models.transformer import Transformer
 from scratchnet.text.vocabulary import PAD, SPECIAL, UNKNOWN
 
 
-class SequenceClassifier(nnx.Module):
+class PooledEncoder(nnx.Module):
     def __init__(
         self,
         config: ModelConfig,
         vocabulary_size: int,
-        classes: int,
         encoder: EncoderClass | None = None,
         *,
         rngs: nnx.Rngs,
@@ -26,12 +25,11 @@ class SequenceClassifier(nnx.Module):
         self.config = config
         encoder = encoder or (LSTM if config.kind == "lstm" else Transformer)
         self.encoder = encoder(config, vocabulary_size, rngs=rngs)
-        self.head = Dense(config.width, classes, rngs=rngs)
 
     def __call__(
         self, tokens: Ids, segments: Ids, seeds: UInt32[Array, " batch"] | None = None
-    ) -> Float[Array, "batch classes"]:
-        """Logits. Dropout is on when each example has a seed."""
+    ) -> Float[Array, "batch width"]:
+        """Dropout is on when each example has a seed."""
         mask = tokens != PAD
         if seeds is not None and self.config.stem_dropout:
             kept = Dropout(self.config.stem_dropout, ~seeds)(jnp.ones(tokens.shape)) > 0
@@ -42,4 +40,24 @@ class SequenceClassifier(nnx.Module):
                 f"The encoder must return states of shape (batch, length, width) = {expected}, "
                 f"but returned {states.shape}."
             )
-        return self.head(pool(states, mask, self.config.pooling))
+        return pool(states, mask, self.config.pooling)
+
+
+class SequenceClassifier(PooledEncoder):
+    def __init__(
+        self,
+        config: ModelConfig,
+        vocabulary_size: int,
+        classes: int,
+        encoder: EncoderClass | None = None,
+        *,
+        rngs: nnx.Rngs,
+    ) -> None:
+        super().__init__(config, vocabulary_size, encoder, rngs=rngs)
+        self.head = Dense(config.width, classes, rngs=rngs)
+
+    def __call__(
+        self, tokens: Ids, segments: Ids, seeds: UInt32[Array, " batch"] | None = None
+    ) -> Float[Array, "batch classes"]:
+        """Logits."""
+        return self.head(super().__call__(tokens, segments, seeds))

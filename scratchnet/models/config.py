@@ -6,10 +6,6 @@ from typing import Literal
 from scratchnet.errors import ScratchnetError
 from scratchnet.settings import Settings, setting
 
-# A token's segment id is the sum of the marks that apply to it.
-IN_PASSAGE, SHARED_STEM, SHARED_BIGRAM = 1, 2, 4
-SEGMENTS = 8
-
 
 @dataclass(frozen=True, kw_only=True)
 class ModelConfig(Settings):
@@ -26,8 +22,11 @@ class ModelConfig(Settings):
     pooling: Literal["mean", "max", "last"] = setting("mean", "How token states become one.")
     dropout: float = setting(0.1, "Share of activations zeroed in training.", 0, 0.95)
     stem_dropout: float = setting(0.3, "Share of stems hidden in training.", 0, 0.95)
+    embeddings: Literal["random", "corpus"] = setting(
+        "corpus", "Stems start as random vectors, or as the corpus's stem vectors."
+    )
     embedding_scale: float = setting(
-        0.1, "Deviation of the stems' first vectors; large ones are easy to memorise.", 0, 100
+        0.5, "Deviation of the stems' first vectors; large ones are easy to memorise.", 0, 100
     )
     dtype: Literal["float32", "bfloat16"] = setting(
         "float32", "Precision of the computation; weights stay float32."

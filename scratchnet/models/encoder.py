@@ -7,9 +7,10 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
-from scratchnet.models.config import SEGMENTS, ModelConfig
+from scratchnet.models.config import ModelConfig
 from scratchnet.models.dropout import Dropout
 from scratchnet.models.operations import matmul
+from scratchnet.text.layout import SEGMENTS
 
 Ids = Int[Array, "batch length"]
 Mask = Bool[Array, "batch length"]

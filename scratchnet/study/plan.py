@@ -3,14 +3,17 @@
 import itertools
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from scratchnet import storage
 from scratchnet.config import Config, find_toml, load_config, read_toml
 from scratchnet.errors import ScratchnetError
+from scratchnet.models.config import ModelConfig
 from scratchnet.settings import Settings, flatten, setting
+from scratchnet.training.config import TrainingConfig
+from scratchnet.verdict.config import VerdictConfig
 
 BASELINES = ("linear", "majority")
 
@@ -34,7 +37,7 @@ class Plan:
 
 def seeds_of(config: Config, seeds: tuple[int, ...]) -> tuple[int, ...]:
     """A model without randomness is run once."""
-    return seeds if config.model.is_network else (0,)
+    return seeds if config.has_network else (0,)
 
 
 def load_plan(
@@ -105,7 +108,9 @@ def _plan(
             except ScratchnetError as error:
                 raise ScratchnetError(f"in the variant {label}, {error}") from None
     # The baselines get the same passages, but none of the settings that were meant for a network.
-    plain = Config(data=base.data, text=base.text, retrieval=base.retrieval)
+    plain = replace(
+        base, model=ModelConfig(), verdict=VerdictConfig(), training=TrainingConfig(), seed=0
+    )
     for kind in BASELINES:
         if variants.setdefault(kind, plain.override({"model.kind": kind})).model.kind != kind:
             raise ScratchnetError(f"the name {kind} is the baseline's. Rename that variant.")

@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import os
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from scratchnet.pipeline import FactChecker
 from scratchnet.progress import log
 from scratchnet.retrieval.index import cached_index
 from scratchnet.retrieval.retriever import Retriever
+from scratchnet.retrieval.search import Searcher
 from scratchnet.study.plan import Plan, load_plan, seeds_of
 from scratchnet.study.sources import summarise_study
 from scratchnet.study.store import Job, Store
@@ -105,7 +107,7 @@ def _open_store(
     plan: Plan, data: Dataset, splits: Sequence[Split], folder: Path, overwrite: bool
 ) -> Store:
     storage.check_target(folder, overwrite=True, kind="study")
-    retriever = Retriever(cached_index(data.corpus, plan.base.text), plan.base.retrieval)
+    retriever = Retriever(Searcher(cached_index(data.corpus, plan.base.text), plan.base.retrieval))
     claims = retriever.with_gold_texts([claim for _, fold in splits for claim in fold])
     identity = {
         "split": plan.design.split,
@@ -163,10 +165,10 @@ def _run(
     shared: dict[Any, Any],
 ) -> None:
     train, scored = split
-    checkpoint, failure = store.path(job, ".checkpoint"), store.path(job, ".failed.txt")
+    checkpoints, failure = store.path(job, ".checkpoints"), store.path(job, ".failed.txt")
     try:
         checker = FactChecker(config, encoder=encoder)
-        checker.fit(Dataset(data.corpus, {"train": train}), checkpoint=checkpoint, shared=shared)
+        checker.fit(Dataset(data.corpus, {"train": train}), checkpoints=checkpoints, shared=shared)
         result = {"predictions": checker.predict(scored)}
         facts = {
             key: checker._fitted.facts[key] for key in ("held_out", "versions", "hardware", "cost")
@@ -183,4 +185,4 @@ def _run(
     else:
         store.write(store.path(job), result | details | facts)
         failure.unlink(missing_ok=True)
-    checkpoint.unlink(missing_ok=True)
+    shutil.rmtree(checkpoints, ignore_errors=True)

@@ -45,7 +45,7 @@ def summarise_study(folder: Path, plan: Mapping[str, Any] | None = None) -> Summ
         if whole and variant["network"]:
             every = [result for results in whole.values() for result in results]
             setups |= {str((result["versions"], result["hardware"])) for result in every}
-            chosen.add(choice_note(variant["config"]["training.select_by"], every[0]["held_out"]))
+            chosen.add(choice_note(variant["config"], every[0]["held_out"]))
     scored_on = f"the {len(claims):,} claims of the {identity['split']} split"
     if identity["split"] == "cv":
         scored_on = (
@@ -64,7 +64,14 @@ def summarise_study(folder: Path, plan: Mapping[str, Any] | None = None) -> Summ
     )
 
 
-def choice_note(select_by: str, held_out: Mapping[str, Any]) -> str:
+def choice_note(config: Mapping[str, Any], held_out: Mapping[str, Any]) -> str:
+    network = config["model.kind"] in ("transformer", "lstm")
+    if network and config["verdict.combine"] == "learned":
+        return (
+            "The combination and its calibration were learned out of fold on the training claims, "
+            f"with {held_out['evidence']} evidence."
+        )
+    select_by = config["training.select_by"] if network else "last"
     if select_by == "last" or not held_out["claims"]:
         return "The last epoch was kept, so no claims chose the model."
     return (
@@ -152,8 +159,6 @@ def summarise_run(folder: Path, checker: FactChecker, data: Dataset, split: str)
         [checker.history] * network,
     )
     notes = [f"Scored by the {len(claims):,} claims of the {split} split, with retrieved evidence."]
-    notes += [
-        choice_note(checker.config.training.select_by if network else "last", facts["held_out"])
-    ]
+    notes += [choice_note(checker.config.flat(), facts["held_out"])]
     notes += [majority_note(claims), *source_notes(data.source)]
     return Summary(f"Run {name}", checker._retriever.with_gold_texts(claims), [system], notes)

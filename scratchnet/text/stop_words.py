@@ -19,3 +19,4 @@ MEANINGFUL = frozenset(
 )
 
 STOP_WORDS = FILLERS | MEANINGFUL
+NEGATIONS = frozenset({"no", "not", "nor", "never", "without"})

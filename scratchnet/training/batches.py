@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from jaxtyping import Float, Int
 
-from scratchnet.text.vocabulary import PAD
+from scratchnet.text.layout import Row
+from scratchnet.text.vocabulary import PAD, Vocabulary
 
 # Arrays with one row for each example. `tokens` and `segments` end in a padded length axis.
 Examples = dict[str, np.ndarray]
@@ -18,6 +19,13 @@ def pad_rows(rows: Sequence[Sequence[int]]) -> Int[np.ndarray, "rows length"]:
     for target, row in zip(padded, rows, strict=True):
         target[: len(row)] = row
     return padded
+
+
+def encode_rows(rows: Sequence[Row], vocabulary: Vocabulary) -> Examples:
+    return {
+        "tokens": pad_rows([vocabulary.encode(row.stems) for row in rows]),
+        "segments": pad_rows([row.segments for row in rows]),
+    }
 
 
 def lengths_of(examples: Examples) -> Lengths:

@@ -16,6 +16,9 @@ class TrainingConfig(Settings):
     select_by: Literal["macro_f1", "accuracy", "loss", "last"] = setting(
         "macro_f1", "The held-out measure that chooses the epoch."
     )
+    self_supervised_steps: int = setting(
+        0, "Steps of contrastive training on passages near the claims, before labels.", 0, 100_000
+    )
     batch_size: int = setting(32, "Examples in a step, over all devices together.", 1, 2**20)
     learning_rate: float = setting(1e-3, "Adam's step size.", 1e-12)
     schedule: Literal["constant", "linear"] = setting(
@@ -29,3 +32,8 @@ class TrainingConfig(Settings):
     balanced_sampling: bool = setting(False, "Draw labels equally often, instead of weighting.")
     buckets: int = setting(3, "Padded lengths; each is compiled once. 1 pads all alike.", 1, 64)
     devices: int = setting(0, "Devices to use on each host; 0 takes all that are found.", 0, 1024)
+
+    @property
+    def weighting(self) -> str:
+        """The class weights, or those that balanced sampling amounts to."""
+        return "inverse" if self.balanced_sampling else self.class_weights

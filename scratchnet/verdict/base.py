@@ -1,44 +1,60 @@
 """What every classifier takes and gives."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from scratchnet.data.records import Evidence
-from scratchnet.storage import Arrays
+from scratchnet.text.vectors import Unlabelled
+from scratchnet.training.learned import Learned
 
 Probabilities = Float[np.ndarray, "cases labels"]
+Stances = Float[np.ndarray, "passages labels"]
 
 
 class Case(NamedTuple):
-    """A claim with the passages to judge it by, and in training the number of its label."""
+    """A claim with the passages to judge it by. The other fields are for training."""
 
     claim: str
     evidence: tuple[Evidence, ...] = ()
     label: int = 0
+    fold: int = 0  # a classifier that holds out only one part holds out fold 1
+    stances: tuple[tuple[str, int], ...] = ()  # passages that have labels of their own
+
+    @property
+    def texts(self) -> list[str]:
+        return [passage.text for passage in self.evidence]
 
 
 def labels_of(cases: Sequence[Case]) -> Int[np.ndarray, " cases"]:
     return np.array([case.label for case in cases], np.int32)
 
 
-@dataclass(frozen=True)
-class Learned:
-    """All that a classifier learned, in forms that are stored without pickle."""
+def hold_out(cases: Sequence[Case], fold: int = 1) -> tuple[list[Case], list[Case]]:
+    return [c for c in cases if c.fold != fold], [c for c in cases if c.fold == fold]
 
-    weights: Arrays
-    vocabulary: Mapping[str, list[str]]
+
+class Fitted(NamedTuple):
+    history: list[dict[str, float]]  # each epoch's held-out scores; the kept one has `chosen`
+    held_out: dict[
+        str, float
+    ]  # the scores of the whole classifier, and how many `claims` gave them
+
+
+class Verdicts(NamedTuple):
+    probabilities: Probabilities
+    stances: list[Stances] | None = None  # for each case, where a network read it
 
 
 class Classifier(Protocol):
-    def fit(self, cases: Sequence[Case], held_out: Sequence[Case]) -> list[dict[str, float]]:
-        """Learn from `cases`. Returns each epoch's held-out scores; the kept one has `chosen`."""
-        ...
+    def fit(
+        self, cases: Sequence[Case], unlabelled: Unlabelled, checkpoints: Path | None
+    ) -> Fitted: ...
 
-    def probabilities(self, cases: Sequence[Case]) -> Probabilities: ...
+    def judge(self, cases: Sequence[Case]) -> Verdicts: ...
 
     def learned(self) -> Learned: ...
 

@@ -2,17 +2,40 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
-from scratchnet.models.config import IN_PASSAGE, SHARED_BIGRAM, SHARED_STEM
+from scratchnet.settings import Settings, setting
 from scratchnet.text.stems import Analyzer
 from scratchnet.text.tokens import split_sentences
-from scratchnet.text.vocabulary import SEPARATOR, SPECIAL
-from scratchnet.verdict.base import Case
-from scratchnet.verdict.config import VerdictConfig
+from scratchnet.text.vocabulary import SEPARATOR, SPECIAL, Vocabulary
 
 Stems = list[str]
+# A token's segment id is the sum of the marks that apply to it.
+IN_PASSAGE, SHARED_STEM, SHARED_BIGRAM = 1, 2, 4
+SEGMENTS = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class LayoutConfig(Settings):
+    passages: Literal["separate", "joined"] = setting(
+        "separate", "Read each passage with the claim, or all in one input."
+    )
+    pair: bool = setting(True, "Mark which tokens are the claim's and which the passage's.")
+    flags: Literal["none", "stems", "bigrams", "both"] = setting(
+        "both", "Mark the stems and bigrams that claim and passage share."
+    )
+    words: Literal["content", "alphabetic", "all"] = setting(
+        "content",
+        "`content` drops fillers but keeps negations and numbers; `alphabetic` drops those too.",
+    )
+    max_length: int = setting(96, "Most tokens in one input.", 8, 8192)
+    long_passages: Literal["sentences", "cut"] = setting(
+        "sentences", "Keep the best-matching sentences of what is too long, or its start."
+    )
+    min_count: int = setting(2, "Texts that a stem must occur in to enter the vocabulary.", 1)
+    vocabulary_size: int = setting(20_000, "Most stems in the vocabulary.", 5)
 
 
 class Row(NamedTuple):
@@ -21,18 +44,24 @@ class Row(NamedTuple):
 
 
 class Layout:
-    def __init__(self, analyzer: Analyzer, config: VerdictConfig) -> None:
-        self.config = config
+    def __init__(self, analyzer: Analyzer, config: LayoutConfig) -> None:
+        self.analyzer, self.config = analyzer, config
         self.stems = functools.lru_cache(2**15)(
             functools.partial(analyzer.stems, words=config.words)
         )
 
-    def rows(self, case: Case) -> list[Row]:
+    def vocabulary(self, texts: Iterable[str]) -> Vocabulary:
+        return Vocabulary.build(
+            (set(self.stems(text)) for text in set(texts)),
+            min_count=self.config.min_count,
+            size=self.config.vocabulary_size,
+        )
+
+    def rows(self, claim: str, passages: Sequence[str]) -> list[Row]:
         """One row for each passage, or one for all; without passages, the claim alone."""
-        claim, texts = self.stems(case.claim), [passage.text for passage in case.evidence]
-        if self.config.passages == "joined" or not texts:
-            return [self._row(claim, texts)]
-        return [self._row(claim, [text]) for text in texts]
+        if self.config.passages == "joined" or not passages:
+            return [self._row(self.stems(claim), passages)]
+        return [self._row(self.stems(claim), [text]) for text in passages]
 
     def _row(self, claim: Stems, texts: Sequence[str]) -> Row:
         """`claim <separator> passage <separator> passage`, leaving room for the passages."""

@@ -1,0 +1,44 @@
+"""TF-IDF features that are stored as a list of terms and one array."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+# Parts that share no term, each with the length that its features are scaled to.
+Document = Sequence[tuple[Sequence[str], float]]
+
+
+class Tfidf:
+    def __init__(self, terms: Sequence[str], idf: Float[np.ndarray, " terms"]) -> None:
+        self.columns, self.idf = {term: column for column, term in enumerate(terms)}, idf
+
+    @classmethod
+    def fit(cls, documents: Sequence[Document], min_count: int = 1) -> "Tfidf":
+        df = Counter(term for document in documents for part, _ in document for term in set(part))
+        terms = sorted(term for term in df if df[term] >= min_count)
+        return cls(terms, 1 + np.log((1 + len(documents)) / (1 + np.array([df[t] for t in terms]))))
+
+    def __call__(self, documents: Sequence[Document]) -> Any:
+        """Sparse, documents by terms: (1 + ln tf) * idf."""
+        from scipy import sparse
+
+        columns, values, starts = [np.empty(0, int)], [np.empty(0)], [0]
+        for document in documents:
+            starts.append(starts[-1])
+            for part, scale in document:
+                counts = Counter(self.columns[term] for term in part if term in self.columns)
+                columns.append(np.array(list(counts), int))
+                weights = (1 + np.log(list(counts.values()))) * self.idf[columns[-1]]
+                values.append(weights * scale / (np.linalg.norm(weights) or 1))
+                starts[-1] += len(counts)
+        shape = (len(documents), len(self.columns))
+        return sparse.csr_matrix((np.concatenate(values), np.concatenate(columns), starts), shape)
+
+
+def character_ngrams(words: Sequence[str], sizes: range) -> list[str]:
+    """Within words, whose ends count as a space."""
+    spaced = [f" {word} " for word in words]
+    return [w[i : i + n] for w in spaced for n in sizes for i in range(len(w) - n + 1)]

@@ -1,0 +1,261 @@
+import itertools
+import random
+
+import numpy as np
+import pytest
+from helpers import index_of, tiny
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.decomposition import PCA
+
+from scratchnet import Claim, Dataset, FactChecker, ScratchnetWarning, stages, storage
+from scratchnet.data.splits import inner_folds
+from scratchnet.evaluation import metrics
+from scratchnet.retrieval import choosing, cooccurrence
+from scratchnet.retrieval.bags import Reader
+from scratchnet.retrieval.config import RankerConfig, VectorsConfig
+from scratchnet.retrieval.features import text_features
+from scratchnet.text.vectors import StemVectors
+from scratchnet.training import self_supervised
+
+QUICK = {"ranker__folds": 2, "ranker__width": 16, "vectors__size": 16, "model__kind": "majority"}
+
+
+def survey(topics=150):
+    """Each claim has three matches. BM25 prefers the short rumours, but gold is the measurement."""
+    corpus, claims = {}, []
+    for n in range(topics):
+        place, thing = f"place{n % 31}", f"thing{n % 17}"
+        corpus[f"rumour{n}"] = f"Gossip on {place} {thing}."
+        corpus[f"song{n}"] = f"Ballad on {place} {thing}."
+        corpus[f"gold{n}"] = f"Gauges measured {place} {thing} carefully."
+        claims.append(Claim(str(n), f"{place} has {thing}", "ab"[n % 2], (f"gold{n}",)))
+    return Dataset(corpus, {"train": claims[30:], "dev": claims[:30]})
+
+
+def evidence_f(checker, data):
+    results = zip(checker.predict(data.split("dev")), data.split("dev"), strict=True)
+    return np.mean([metrics.evidence_f(r.evidence_ids, claim.evidence) for r, claim in results])
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"ranker__kind": "pair", "ranker__epochs": 25},
+        {"ranker__kind": "siamese", "ranker__epochs": 25, "ranker__self_supervised_steps": 5},
+        {"ranker__networks": "both"},
+    ],
+    ids=["features", "pair", "siamese", "all"],
+)
+def test_a_ranker_learns_what_bm25_cannot_and_is_the_same_after_loading(tmp_path, changes):
+    data, settings = survey(), QUICK | {"retrieval__top_k": 1, "retrieval__candidates": 3}
+    assert evidence_f(FactChecker(tiny(**settings, ranker__kind="none")).fit(data), data) == 0
+    checker = FactChecker(tiny(**settings, **changes)).fit(data)
+    assert evidence_f(checker, data) > 0.9
+    checker.save(tmp_path / "run")
+    loaded, dev = FactChecker.load(tmp_path / "run"), data.split("dev")
+    assert loaded.predict(dev) == checker.predict(dev)
+    with pytest.warns(ScratchnetWarning, match="No word is in the corpus"):
+        assert loaded.check("Zxqv").evidence == ()
+
+
+def lottery():
+    """Gold is a random one of four equal matches, and every claim has a duplicate."""
+    draw, corpus, claims = random.Random(0), {}, []
+    for n in range(250):
+        corpus |= {f"p{n}-{i}": f"word{n} filler{draw.randrange(10**6)}" for i in range(4)}
+        gold = (f"p{n}-{draw.randrange(4)}",)
+        claims += [Claim(f"{n}{end}", f"Word{n}{end}", "ab"[n % 2], gold) for end in ".!"]
+    return Dataset(corpus, {"train": claims[:400], "dev": claims[400:]})
+
+
+def out_of_fold(data, claims, **changes):
+    retriever, _ = stages.fit_retriever(tiny(**QUICK | changes), data.corpus, claims, None, {})
+    return retriever.training_passages(claims, "retrieved")
+
+
+def test_training_claims_get_no_better_evidence_than_new_ones():
+    claims = (data := lottery()).split("train")
+    found = out_of_fold(data, claims, retrieval__top_k=1)
+    hits = [own[0].id in claim.evidence for own, claim in zip(found, claims, strict=True)]
+    assert np.mean(hits) == pytest.approx(1 / 4, abs=0.1)
+
+
+def test_the_feature_rankers_scores_are_chances_of_being_gold():
+    data = lottery()
+    # Enough weak matches that they are sampled, and have to be weighted back.
+    corpus = dict(data.corpus) | {f"weak{n}": f"common noise{n}" for n in range(300)}
+    train, dev = (
+        [Claim(c.id, f"{c.text} common", c.label, c.evidence) for c in data.split(name)]
+        for name in ("train", "dev")
+    )
+    draw = random.Random(1)
+    train = [
+        Claim(c.id, c.text, c.label, (*c.evidence, f"weak{draw.randrange(300)}")) for c in train
+    ]
+    config = tiny(**QUICK, ranker__select="top-k", retrieval__top_k=400, ranker__neighbours=0)
+    results = FactChecker(config).fit(Dataset(corpus, {"train": train})).predict(dev)
+    for prefix in ("p", "weak"):  # one of each kind is gold
+        totals = [sum(p.score for p in r.evidence if p.id.startswith(prefix)) for r in results]
+        assert np.mean(totals) == pytest.approx(1, abs=0.3)
+
+
+def test_a_similar_claims_gold_is_found_without_a_shared_keyword():
+    corpus = {f"gold{n}": f"unrelated{n}" for n in range(12)}
+    corpus |= {f"echo{n}": f"topic{n} variant0 variant1 variant2 variant3" for n in range(12)}
+    claims = [
+        Claim(f"{n}-{v}", f"topic{n} variant{v}", "ab"[n % 2], (f"gold{n}",))
+        for n, v in itertools.product(range(12), range(4))
+    ]
+    checker = FactChecker(tiny(**QUICK)).fit(Dataset(corpus, {"train": claims}))
+    assert checker.check("topic7").evidence_ids[0] == "gold7"
+
+
+def test_ids_formatting_and_the_order_of_the_corpus_are_no_cue(tmp_path):
+    data = survey()
+    (checker := FactChecker(tiny(**QUICK, ranker__neighbours=0)).fit(data)).save(tmp_path / "run")
+    (tmp_path / "other.txt").write_text(
+        "\n".join(f"{text.upper()} [citation needed]" for _, text in reversed(list(data.corpus)))
+    )
+    (tmp_path / "same.txt").write_text("\n".join(text for _, text in data.corpus))
+    with pytest.warns(ScratchnetWarning, match="is not the corpus"):
+        same, other = (
+            FactChecker.load(tmp_path / "run", corpus=tmp_path / name).check("place3 has thing3")
+            for name in ("same.txt", "other.txt")
+        )
+    assert same.evidence[0].text == checker.check("place3 has thing3").evidence[0].text
+    assert other.evidence[0].text.startswith(same.evidence[0].text.upper())
+    assert other.evidence[0].score == pytest.approx(same.evidence[0].score, abs=0.02)
+
+
+def test_without_gold_passages_the_evidence_is_bm25s(tmp_path):
+    data = survey()
+    bare = Dataset(
+        data.corpus, {"train": [Claim(c.id, c.text, c.label) for c in data.split("train")]}
+    )
+    FactChecker(tiny(**QUICK)).fit(bare).save(tmp_path / "run")
+    plain = FactChecker(tiny(**QUICK, ranker__kind="none")).fit(bare)
+    assert FactChecker.load(tmp_path / "run").check("place3") == plain.check("place3")
+
+
+def test_a_shared_ranker_is_reused_only_for_the_same_claims():
+    claims, shared = (data := survey()).split("train"), {}
+    first, again, other = (
+        stages.fit_retriever(tiny(**QUICK, seed=seed), data.corpus, own, None, shared)[0]
+        for seed, own in enumerate((claims, claims, claims[1:]))
+    )
+    assert first is again
+    assert first is not other
+    assert first.searcher is other.searcher
+
+
+def test_inner_folds_keep_duplicates_together():
+    folds = inner_folds(lottery().split("train"), 5, 0)
+    assert (folds[::2] == folds[1::2]).all()
+    assert np.bincount(folds).tolist() == [80] * 5
+
+
+@pytest.mark.parametrize(
+    ("kind", "scores", "count"),
+    [
+        ("siamese", [0.9, 0.75, 0.6, 0.1], 2),
+        ("pair", [0.9, 0.75, 0.6, 0.1], 1),
+        ("pair", [0.8, 0.75, 0.6, 0.5], 3),
+        ("siamese", [0.4, 0.3, 0.2, 0.1], 4),
+    ],
+)
+def test_system_as_cascades(kind, scores, count):
+    assert choosing.cascade(np.array(scores), RankerConfig(kind=kind).thresholds) == count
+
+
+@given(st.lists(st.floats(0.01, 1), min_size=1, max_size=6), st.integers(1, 5))
+def test_no_subset_has_a_higher_expected_f_than_the_chosen_prefix(chances, gold):
+    def expected_f(chosen):
+        return 2 * sum(chosen) / (len(chosen) + gold)
+
+    chances = sorted(chances, reverse=True)
+    subsets = (s for k in range(len(chances)) for s in itertools.combinations(chances, k + 1))
+    count = choosing.best_expected_f(np.array(chances), gold)
+    assert expected_f(chances[:count]) == pytest.approx(max(map(expected_f, subsets)))
+
+
+def test_text_features_on_a_worked_example():
+    index = index_of(["sea ice", "the ocean", "the"])
+    vectors = StemVectors(["sea", "ocean", "ice"], np.array([[1, 0], [0.6, 0.8], [0, -1]]))
+    reader = Reader(index, vectors)
+    features = text_features(
+        reader.bags(["the sea ice"]), reader.passages([0, 1, 2]), np.array([2.0, 0, 0])
+    )
+    assert features["coverage"] == pytest.approx([1, 0, 0])
+    assert features["soft_coverage"] == pytest.approx([1, 0.3, 0])
+    assert features["shared_bigrams"] == pytest.approx([0.5, 0, 0])
+    assert features["keyword_cosine"] == pytest.approx([1, 0, 0])
+    assert features["keyword_share"] == pytest.approx([1, 0.5, 0])
+    assert features["bm25_rank"] == pytest.approx(np.log([1, 2, 2]))
+
+
+def themed(count=400):
+    draw = random.Random(0)
+    return [" ".join(f"{'xy'[n % 2]}{draw.randrange(9)}" for _ in range(4)) for n in range(count)]
+
+
+def test_positive_pmi_equals_a_plain_count(monkeypatch):
+    monkeypatch.setattr(cooccurrence, "_BLOCK", 5)
+    index = index_of(texts := themed(40))
+    stems = [index.terms[term] for term in range(len(index.terms))]
+    counts = np.array(
+        [[sum({a, b} <= set(t.split()) for t in texts) * (a != b) for a in stems] for b in stems]
+    )
+    counts[counts < 2] = 0
+    context = counts.sum(axis=0) ** 0.75 / (counts.sum(axis=0) ** 0.75).sum()
+    ratio = counts / np.outer(counts.sum(axis=1), context).clip(min=1e-9)
+    ours = cooccurrence.positive_pmi(cooccurrence.cooccurrences(index, list(range(len(stems)))))
+    np.testing.assert_allclose(ours.toarray(), np.log(ratio.clip(min=1)), atol=1e-5)
+
+
+def test_stems_of_one_theme_get_close_vectors_which_are_cached_and_mended(monkeypatch, tmp_path):
+    monkeypatch.setenv("SCRATCHNET_CACHE", str(tmp_path))
+    index, config = index_of(themed()), VectorsConfig(size=2)
+    vectors = cooccurrence.cached_vectors(index, config)
+    x0, x1, y0, unknown = vectors(["x0", "x1", "y0", "z"])
+    assert (x0 @ x1, x0 @ y0) == pytest.approx((1, 0), abs=0.01)
+    assert not unknown.any()
+    [file] = storage.cache_dir().glob("vectors/*/vectors.safetensors")
+    file.write_bytes(b"damaged")
+    assert (cooccurrence.cached_vectors(index, config).matrix == vectors.matrix).all()
+    monkeypatch.delattr(cooccurrence, "learn_vectors")
+    assert cooccurrence.cached_vectors(index, config).stems == vectors.stems
+
+
+def test_a_networks_first_vectors_are_principal_components_at_its_own_scale():
+    rng = np.random.default_rng(0)
+    vectors, table = StemVectors(list("abcdef"), rng.normal(size=(6, 4))), rng.normal(size=(7, 2))
+    started = self_supervised.with_stem_vectors(table, list("?abcdef"), vectors)
+    expected = PCA(2).fit_transform(vectors.matrix)
+    np.testing.assert_allclose(
+        np.abs(started[1:]), np.abs(expected) * table.std() / expected.std(), atol=1e-5
+    )
+    assert (started[0] == table[0]).all()
+
+
+def test_halves_split_each_passage_in_two_and_keep_its_order():
+    passages = [list(range(10 * n + 3, 10 * n + 10)) for n in range(8)]
+    for group in self_supervised.halves([passages[:4], passages[4:]], 3, seed=0)["tokens"]:
+        for query, passage in zip(*np.split(group, 2), strict=True):
+            query, passage = query[query > 0].tolist(), passage[passage > 0].tolist()
+            assert sorted(query + passage) in passages
+            assert (query, passage) == (sorted(query), sorted(passage))
+
+
+def test_contrastive_training_ignores_labels_and_is_cached(monkeypatch, tmp_path):
+    monkeypatch.setenv("SCRATCHNET_CACHE", str(tmp_path))
+    data = survey(50)
+    config = tiny(ranker__kind="none", training__self_supervised_steps=3, training__held_out=0)
+    flipped = [Claim(c.id, c.text, "cd"[int(c.id) % 3 > 0]) for c in data.split("train")]
+    folder = tmp_path / "encoders"
+    FactChecker(config).fit(data)
+    [cached] = folder.glob("*.bin")
+    written = cached.stat().st_mtime_ns
+    FactChecker(config).fit(Dataset(data.corpus, {"train": flipped}))
+    assert [file.stat().st_mtime_ns for file in folder.glob("*.bin")] == [written]
