@@ -97,7 +97,7 @@ class FactChecker:
             "versions": runs.versions(),
             "hardware": runs.hardware(config),
             "cost": {
-                "parameters": sum(array.size for array in Learned.of(learned).weights.values()),
+                "parameters": Learned.of(learned).parameters,
                 "training_seconds": round(time.perf_counter() - start, 2),
             },
         }

@@ -5,21 +5,19 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
-
 from scratchnet import storage
 from scratchnet.config import Config
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import inner_folds, split_off
 from scratchnet.progress import log
-from scratchnet.retrieval.cooccurrence import cached_vectors
+from scratchnet.retrieval.cooccurrence import stem_vectors
 from scratchnet.retrieval.index import Index, cached_index
 from scratchnet.retrieval.retriever import Retriever
 from scratchnet.retrieval.search import Searcher
 from scratchnet.runs import Run
 from scratchnet.text.layout import Layout
-from scratchnet.text.vectors import Unlabelled
+from scratchnet.text.vectors import StemVectors, Unlabelled
 from scratchnet.verdict.base import Case, Classifier
 from scratchnet.verdict.baselines import LinearClassifier, MajorityClassifier
 
@@ -58,9 +56,12 @@ def fit_retriever(
     def nearby() -> list[list[str]]:
         return [[index.texts[row] for row in searcher.candidates(c.text).rows] for c in claims]
 
-    unlabelled = Unlabelled(
-        lambda: once(lambda: cached_vectors(index, config.vectors), config.vectors), nearby
-    )
+    def vectors() -> StemVectors:
+        texts = tuple(claim.text for claim in claims) if config.vectors.nearby else ()
+        key = config.vectors, config.retrieval, texts
+        return once(lambda: stem_vectors(searcher.bm25, config.vectors, texts), key)
+
+    unlabelled = Unlabelled(vectors, nearby)
 
     def fit() -> Retriever:
         retriever = Retriever(searcher, _new_ranker(config, searcher))
@@ -91,29 +92,29 @@ def _new_ranker(config: Config, searcher: Searcher) -> "Ranker | None":
 def training_cases(
     config: Config, claims: Sequence[Claim], labels: Sequence[str], retriever: Retriever
 ) -> tuple[list[Case], str]:
-    """The cases, and which evidence the held-out ones have."""
+    """The cases, and which evidence they are judged on when held out."""
     source, seed = _training_evidence(config, claims), config.data.split_seed
-    passages = retriever.training_passages(claims, source)
     log.info("Training on %d claims with %s evidence", len(claims), source)
+    # Held-out claims are judged as in use, unless the model is meant for gold.
+    judged_on = "gold" if source == "gold" else "retrieved"
+    passages = {name: retriever.training_passages(claims, name) for name in {source, judged_on}}
     if config.is_stacked:
-        folds, judged_on = inner_folds(claims, config.verdict.folds, seed), source
+        folds = inner_folds(claims, config.verdict.folds, seed).tolist()
     else:
         held_out = {claim.id for claim in split_off(claims, config.training.held_out, seed)[1]}
-        folds = np.array([claim.id in held_out for claim in claims], int)
-        # The epoch is chosen under the conditions of use, unless the model is meant for gold.
-        judged_on = "gold" if source == "gold" else "retrieved"
-        judged = retriever.training_passages(claims, judged_on)
-        passages = [pair[fold] for *pair, fold in zip(passages, judged, folds, strict=True)]
+        folds = [int(claim.id in held_out) for claim in claims]
+    # No passage is DISPUTED, so only a learned combination can get that label from their stances.
+    labelled = config.is_stacked and config.verdict.stances and config.verdict.passages != "joined"
 
-    def stances(claim: Claim) -> tuple[tuple[str, int], ...]:
-        usable = config.verdict.stances and config.verdict.passages == "separate"
-        pairs = zip(claim.passages, claim.stances if usable else (), strict=False)
-        return tuple((p.text, labels.index(stance)) for p, stance in pairs if stance in labels)
+    def case(n: int, claim: Claim) -> Case:
+        pairs = zip(claim.passages, claim.stances if labelled else (), strict=False)
+        stances = tuple((p.text, labels.index(stance)) for p, stance in pairs if stance in labels)
+        label = labels.index(str(claim.label))
+        return Case(
+            claim.text, passages[judged_on][n], label, folds[n], passages[source][n], stances
+        )
 
-    return [
-        Case(claim.text, own, labels.index(str(claim.label)), int(fold), stances(claim))
-        for claim, own, fold in zip(claims, passages, folds, strict=True)
-    ], judged_on
+    return [case(n, claim) for n, claim in enumerate(claims)], judged_on
 
 
 def _training_evidence(config: Config, claims: Sequence[Claim]) -> str:

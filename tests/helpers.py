@@ -16,6 +16,7 @@ TINY = {
     "model.width": 8,
     "model.heads": 2,
     "model.feed_forward": 8,
+    "ranker.select": "top-k",
     "verdict.combine": "probabilities",
     "training.epochs": 2,
     "training.batch_size": 16,

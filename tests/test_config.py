@@ -42,7 +42,7 @@ def test_values_may_come_as_text():
     ("toml", "message"),
     [
         ("[model]\nwidht = 8", "model.widht is not a config key. Did you mean model.width"),
-        ("epochs = 8", "Did you mean training.epochs"),
+        ("epochs = 8", "Did you mean ranker.epochs or training.epochs"),
         ("model.dropout = 1.5", "model.dropout must be between 0 and 0.95"),
         ("training.epochs = 2.5", "training.epochs must be a whole number"),
         ("training.epochs = true", "training.epochs must be a whole number"),

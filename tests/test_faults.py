@@ -134,7 +134,7 @@ def test_damage_to_any_file_of_a_run_is_detected(cli, run, tmp_path):
 def test_a_damaged_cache_is_rebuilt(cli, run, tmp_path):
     expected = cli("check", run, "harbour").out
     for name in ("postings.rows.npy", "texts.bin", "manifest.json"):
-        flip_a_bit(next((tmp_path / "cache").rglob(name)))
+        flip_a_bit(next((tmp_path / "cache" / "indexes").rglob(name)))
         result = cli("check", run, "harbour")
         assert (result.out, "rebuilt" in result.err) == (expected, True)
 
@@ -146,7 +146,7 @@ def test_a_changed_corpus_never_meets_a_stale_index(cli, run, course):
     os.utime(corpus, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
     assert "has changed" in cli("check", run, "airport", status=2).err
     result = cli("check", run, "airport", "--corpus", corpus)
-    assert "The airport of" in result.out
+    assert "The *airport* of" in result.out
     assert "is not the corpus" in result.err
 
 

@@ -100,6 +100,8 @@ def test_an_empty_claim_is_an_error_that_names_it(cli, trained, tmp_path):
     assert "empty" in cli("check", trained, " ", status=2).err
     with pytest.raises(ScratchnetError, match="hollow is empty"):
         FactChecker.load(trained).predict([Claim("hollow", "\n")])
+    with pytest.raises(ScratchnetError, match="half is not valid Unicode"):
+        FactChecker.load(trained).predict([Claim("half", "ice \ud800")])
 
 
 @pytest.mark.parametrize("claim", ["Zxqv blorp", "It is.", "?!"])
@@ -207,7 +209,7 @@ def test_a_label_with_one_example_is_refused_before_indexing(cli, course, tmp_pa
         (["train", "defualt"], "Did you mean default"),
         (["train", "--data", "nowhere"], "nowhere does not exist"),
         (["train", "--devices", "-1"], "training.devices must be between"),
-        (["train", "--epochs", "3"], "Did you mean training.epochs"),
+        (["train", "--epochs", "3"], "ranker.epochs or training.epochs"),
         (["train", "--overwirte"], "Did you mean --overwrite"),
         (["eval"], "Give either a RUN"),
         (["check", "nowhere", "claim"], "nowhere does not exist"),

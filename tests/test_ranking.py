@@ -8,17 +8,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.decomposition import PCA
 
-from scratchnet import Claim, Dataset, FactChecker, ScratchnetWarning, stages, storage
+from scratchnet import Claim, Dataset, FactChecker, Passage, ScratchnetWarning, stages, storage
 from scratchnet.data.splits import inner_folds
 from scratchnet.evaluation import metrics
 from scratchnet.retrieval import choosing, cooccurrence
 from scratchnet.retrieval.bags import Reader
+from scratchnet.retrieval.bm25 import BM25
 from scratchnet.retrieval.config import RankerConfig, VectorsConfig
 from scratchnet.retrieval.features import text_features
 from scratchnet.text.vectors import StemVectors
 from scratchnet.training import self_supervised
 
-QUICK = {"ranker__folds": 2, "ranker__width": 16, "vectors__size": 16, "model__kind": "majority"}
+QUICK = {
+    "ranker__folds": 2,
+    "ranker__width": 16,
+    "vectors__size": 16,
+    "model__kind": "majority",
+    "ranker__select": "auto",
+}
 
 
 def survey(topics=150):
@@ -94,7 +101,7 @@ def test_the_feature_rankers_scores_are_chances_of_being_gold():
     train = [
         Claim(c.id, c.text, c.label, (*c.evidence, f"weak{draw.randrange(300)}")) for c in train
     ]
-    config = tiny(**QUICK, ranker__select="top-k", retrieval__top_k=400, ranker__neighbours=0)
+    config = tiny(**QUICK | {"ranker__select": "top-k"}, retrieval__top_k=400, ranker__neighbours=0)
     results = FactChecker(config).fit(Dataset(corpus, {"train": train})).predict(dev)
     for prefix in ("p", "weak"):  # one of each kind is gold
         totals = [sum(p.score for p in r.evidence if p.id.startswith(prefix)) for r in results]
@@ -210,22 +217,31 @@ def test_positive_pmi_equals_a_plain_count(monkeypatch):
     counts[counts < 2] = 0
     context = counts.sum(axis=0) ** 0.75 / (counts.sum(axis=0) ** 0.75).sum()
     ratio = counts / np.outer(counts.sum(axis=1), context).clip(min=1e-9)
-    ours = cooccurrence.positive_pmi(cooccurrence.cooccurrences(index, list(range(len(stems)))))
+    terms, every = list(range(len(stems))), np.ones(len(texts), bool)
+    ours = cooccurrence.positive_pmi(cooccurrence.cooccurrences(index, terms, every))
     np.testing.assert_allclose(ours.toarray(), np.log(ratio.clip(min=1)), atol=1e-5)
 
 
 def test_stems_of_one_theme_get_close_vectors_which_are_cached_and_mended(monkeypatch, tmp_path):
     monkeypatch.setenv("SCRATCHNET_CACHE", str(tmp_path))
-    index, config = index_of(themed()), VectorsConfig(size=2)
-    vectors = cooccurrence.cached_vectors(index, config)
+    index = index_of(themed())
+    vectors = cooccurrence.cached_vectors(index, 100, 2)
     x0, x1, y0, unknown = vectors(["x0", "x1", "y0", "z"])
     assert (x0 @ x1, x0 @ y0) == pytest.approx((1, 0), abs=0.01)
     assert not unknown.any()
     [file] = storage.cache_dir().glob("vectors/*/vectors.safetensors")
     file.write_bytes(b"damaged")
-    assert (cooccurrence.cached_vectors(index, config).matrix == vectors.matrix).all()
+    assert (cooccurrence.cached_vectors(index, 100, 2).matrix == vectors.matrix).all()
     monkeypatch.delattr(cooccurrence, "learn_vectors")
-    assert cooccurrence.cached_vectors(index, config).stems == vectors.stems
+    assert cooccurrence.cached_vectors(index, 100, 2).stems == vectors.stems
+
+
+def test_nearby_vectors_come_only_from_passages_near_the_claims():
+    bm25 = BM25(index_of(themed()), k1=1, b=0.5, idf="lucene")
+    for near, far in ("xy", "yx"):
+        vectors = cooccurrence.stem_vectors(bm25, VectorsConfig(size=2, nearby=99), [f"{near}0"])
+        known = vectors([f"{near}1", f"{far}1"]).reshape(2, 2, 2).any(axis=2)
+        assert known.tolist() == [[True, True], [True, False]]
 
 
 def test_a_networks_first_vectors_are_principal_components_at_its_own_scale():
@@ -259,3 +275,22 @@ def test_contrastive_training_ignores_labels_and_is_cached(monkeypatch, tmp_path
     written = cached.stat().st_mtime_ns
     FactChecker(config).fit(Dataset(data.corpus, {"train": flipped}))
     assert [file.stat().st_mtime_ns for file in folder.glob("*.bin")] == [written]
+
+
+def test_a_corpus_made_of_the_claims_own_passages_does_not_give_dev_away():
+    own = [Passage(f"p{n}", f"topic{n % 20} remark{n}") for n in range(200)]
+    claims = [
+        Claim(str(n), f"topic{n % 20} {n}x", "ab"[n % 2], [passage.id], passages=(passage,))
+        for n, passage in enumerate(own)
+    ]
+    data = Dataset(dict(own), {"train": claims[:180], "dev": claims[180:]})
+    checker = FactChecker(tiny(**QUICK, retrieval__top_k=1)).fit(data)
+    assert evidence_f(checker, data) < 0.3  # ten passages fit each claim equally
+
+
+def test_a_ranker_that_never_saw_gold_among_its_candidates_keeps_bm25s_order():
+    corpus = {f"gold{n}": f"unrelated{n}" for n in range(12)} | {"a": "ice", "b": "sea ice"}
+    claims = [Claim(str(n), f"ice {n}x", "ab"[n % 2], (f"gold{n}",)) for n in range(12)]
+    config = tiny(**QUICK, ranker__neighbours=0)
+    checker = FactChecker(config).fit(Dataset(corpus, {"train": claims}))
+    assert checker.check("sea ice").evidence_ids[0] == "b"

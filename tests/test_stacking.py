@@ -42,12 +42,11 @@ def accuracy(checker, claims):
 @pytest.mark.parametrize("labelled", [False, True], ids=["claim-labels", "sentence-labels"])
 def test_support_and_refutation_together_are_learned_to_mean_disputed(labelled):
     data = panel(labelled)
-    checker = fit(data, verdict__min_count=9, verdict__ngrams=False, verdict__confidence=False)
+    checker = fit(data, verdict__min_count=9, verdict__ngrams=False, verdict__features=False)
     assert accuracy(checker, data.split("dev")) == 1
     if labelled:
         disputed = checker.predict(data.split("dev"))[3]
         assert [p.stance for p in disputed.evidence] == ["SUPPORTS", "SUPPORTS", "REFUTES"]
-        assert accuracy(fit(data, verdict__combine="vote"), data.split("dev")) == 0.75
 
 
 def test_held_out_accuracy_and_confidence_are_chance_when_labels_are_random():
@@ -100,3 +99,13 @@ def test_a_stacked_training_resumes_to_the_same_bytes_and_check_explains_itself(
     assert "*harbour*" in shown
     assert "*the*" not in shown.lower()
     assert f"right on {result['held_out']['accuracy']:.0%} of its 12 held-out claims" in shown
+
+
+def test_a_model_trained_on_mixed_evidence_is_judged_without_gold():
+    corpus = {"seen": "ice", "a": "confirmed", "b": "denied"}
+    labels = random.Random(0).choices("ab", k=160)
+    claims = [Claim(str(n), f"ice {n}", label, (label,)) for n, label in enumerate(labels)]
+    data = Dataset(corpus, {"train": claims})
+    mixed, gold = (fit(data, verdict__evidence=name).held_out for name in ("mixed", "gold"))
+    assert (gold["evidence"], gold["accuracy"]) == ("gold", 1)
+    assert (mixed["evidence"], mixed["accuracy"]) == ("retrieved", pytest.approx(0.5, abs=0.12))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -29,6 +30,7 @@ EVIDENCE = Column(
     flag="--data.evidence-column",
 )
 EVIDENCE_IDS = Column(("evidences", "evidence_ids"))
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def read_claims(
@@ -97,6 +99,8 @@ def check_claims(claims: Sequence[Claim]) -> None:
         raise ScratchnetError(f"The claim {some(empty)} is empty. Fill it in or remove it.")
     if twice := [id for id, count in Counter(c.id for c in claims).items() if count > 1]:
         raise ScratchnetError(f"The claim id {some(twice)} is used twice. Make the ids unique.")
+    if broken := [claim.id for claim in claims if _SURROGATE.search(claim.text)]:
+        raise ScratchnetError(f"The claim {some(broken)} is not valid Unicode. Decode it again.")
     if uneven := [c.id for c in claims if c.stances and len(c.stances) != len(c.passages)]:
         raise ScratchnetError(f"The claim {some(uneven)} needs one stance for each passage.")
 

@@ -25,6 +25,9 @@ class RetrievalConfig(Settings):
 class VectorsConfig(Settings):
     stems: int = setting(20_000, "The corpus's commonest stems, which get a vector.", 2, 10**6)
     size: int = setting(128, "Numbers in a stem's vector.", 1, 4096)
+    nearby: int = setting(
+        0, "Learn as many numbers again from each training claim's best matches: so many.", 0
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +45,7 @@ class RankerConfig(Settings):
     )
     second_threshold: float = setting(0.5, "`cascade`: the one used if none passes that.", 0, 1)
     folds: int = setting(5, "Folds in which training claims are ranked by the others.", 2, 100)
-    depth: int = setting(400, "`features`: candidates by BM25.", 1, 100_000)
+    candidates: int = setting(400, "`features`: candidates by BM25.", 1, 100_000)
     neighbours: int = setting(
         20, "`features`: similar training claims whose gold passages are candidates.", 0
     )

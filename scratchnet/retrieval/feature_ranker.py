@@ -41,7 +41,7 @@ def tabulate(
     if not (terms := searcher.index.term_ids(text)):
         return Table.of(np.empty(0, int))
     claim, bm25 = reader.bags([text]), searcher.bm25
-    matching = bm25.search(terms, max(config.depth, searcher.config.top_k)).rows
+    matching = bm25.search(terms, max(config.candidates, searcher.config.top_k)).rows
     neighbours = memory.neighbours(claim, config.neighbours)
     rows = np.unique(np.concatenate([matching, searcher.prematched(text).rows, neighbours]))
     passages = reader.passages(rows)

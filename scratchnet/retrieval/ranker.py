@@ -11,7 +11,7 @@ from scratchnet.data.records import Claim
 from scratchnet.progress import log, track
 from scratchnet.retrieval import choosing
 from scratchnet.retrieval.bags import Reader, shared_reader
-from scratchnet.retrieval.bm25 import Ranking, best
+from scratchnet.retrieval.bm25 import Ranking
 from scratchnet.retrieval.config import RankerConfig
 from scratchnet.retrieval.feature_ranker import FeatureRanker, Sample, Table, tabulate
 from scratchnet.retrieval.memory import Memory, Solved, remember
@@ -55,6 +55,9 @@ class Ranker:
 
         solved, texts = list(map(self._solve, claims)), [claim.text for claim in claims]
         self._gold_size = np.mean([len(claim.gold) for claim in solved if len(claim.gold)])
+        # If the corpus is the claims' own passages, a memory of gold would tell which passages
+        # came with other claims than the training ones, and so give those claims' evidence away.
+        self._forgetful = any(claim.passages for claim in claims)
         if self.config.kind == "features":
             self._reader = shared_reader(self.searcher.index, unlabelled.vectors())
         for network in self._networks.values():
@@ -117,7 +120,7 @@ class Ranker:
     def _learn(self, claims: Sequence[Solved], checkpoints: Path | None, part: str) -> _Sources:
         solved, memory = [claim for claim in claims if len(claim.gold)], None
         if self.config.kind == "features":
-            memory = Memory(remember(solved, self._reader), self._reader)
+            memory = Memory(remember([] if self._forgetful else solved, self._reader), self._reader)
         networks = {
             name: network.fitted(solved, checkpoints and checkpoints / f"{name}-{part}.bin")
             for name, network in self._networks.items()
@@ -140,7 +143,9 @@ class Ranker:
         if not len(table.rows):
             return Ranking(table.rows, np.empty(0))
         scores = model.scores(table) if model else table.features[:, 0]
-        rows, scores = best(table.rows, scores, count := self.searcher.config.top_k)
+        count = self.searcher.config.top_k
+        order = np.lexsort((table.rows, -table.features[:, 0], -scores))[:count]  # ties by BM25
+        rows, scores = table.rows[order], scores[order]
         if self.config.selection == "cascade":
             count = choosing.cascade(scores, self.config.thresholds)
         elif self.config.selection == "expected-f":

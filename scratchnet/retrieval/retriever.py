@@ -23,7 +23,7 @@ _FEWEST = 10  # claims with gold passages that a ranker can learn from
 class Retriever:
     def __init__(self, searcher: Searcher, ranker: "Ranker | None" = None) -> None:
         self.searcher, self.index, self.ranker = searcher, searcher.index, ranker
-        self._out_of_fold: dict[Claim, Passages] = {}
+        self._out_of_fold: dict[str, Passages] = {}
 
     def fit(
         self, claims: Sequence[Claim], unlabelled: Unlabelled, seed: int, checkpoints: Path | None
@@ -42,7 +42,7 @@ class Retriever:
             self.ranker = None
             return
         rankings = self.ranker.fit(claims, folds, unlabelled, checkpoints)
-        self._out_of_fold = dict(zip(claims, map(self._evidence, rankings), strict=True))
+        self._out_of_fold = {c.id: self._evidence(r) for c, r in zip(claims, rankings, strict=True)}
 
     def training_passages(self, claims: Sequence[Claim], source: str) -> list[Passages]:
         """`passages` for claims that were fitted on. The ranker knows their gold by heart, so
@@ -50,7 +50,7 @@ class Retriever:
         if source == "mixed":
             return list(map(_mix, self._gold(claims), self.training_passages(claims, "retrieved")))
         if source == "retrieved" and self.ranker:
-            return [self._out_of_fold[claim] for claim in claims]
+            return [self._out_of_fold[claim.id] for claim in claims]
         return self.passages(claims, source)
 
     def passages(self, claims: Sequence[Claim], source: str) -> list[Passages]:

@@ -19,6 +19,10 @@ class Learned:
             {f"{name}.{k}": v for name, part in parts.items() for k, v in part.vocabulary.items()},
         )
 
+    @property
+    def parameters(self) -> int:
+        return sum(array.size for array in self.weights.values() if array.dtype.kind == "f")
+
     def part(self, name: str) -> "Learned":
         start = len(prefix := f"{name}.")
         return Learned(

@@ -1,5 +1,6 @@
 """Logistic regression, fitted by scikit-learn and kept as two arrays."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,7 +41,9 @@ def fit_logistic(
         model = LogisticRegression(max_iter=1000, solver=solver)
         # scikit-learn 1.10 replaces C with its inverse.
         model.set_params(**{"alpha": 1 / c} if "alpha" in model.get_params() else {"C": c})
-        with threadpool_limits(1):  # sums then have one order, whatever the core count
+        # With one thread, sums have one order whatever the core count.
+        with threadpool_limits(1), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The number of unique classes")
             model.fit(features, labels, sample_weight=weights)
         scored = present[-len(model.intercept_) :]  # of two labels, only the second
         kernel[:, scored], bias[scored] = model.coef_.T, model.intercept_
@@ -48,14 +51,14 @@ def fit_logistic(
 
 
 def fit_scaler(features: Float[np.ndarray, "rows features"]) -> Float[np.ndarray, "2 features"]:
-    """Each column's mean and deviation, leaving out NaN."""
+    """Each column's mean and inverse deviation, leaving out NaN."""
     known = np.ma.masked_invalid(features.astype(np.float64))
     deviation = known.std(axis=0).filled(0)
-    return np.stack([known.mean(axis=0).filled(0), np.where(deviation > 1e-6, deviation, np.inf)])
+    return np.stack([known.mean(axis=0).filled(0), (deviation > 1e-6) / deviation.clip(min=1e-6)])
 
 
 def scaled(
     features: Float[np.ndarray, "rows features"], scaler: Float[np.ndarray, "2 features"]
 ) -> Float[np.ndarray, "rows features"]:
     """Standard scores. What is NaN, or never varied in training, counts as the mean."""
-    return np.nan_to_num((features - scaler[0]) / scaler[1])
+    return np.nan_to_num((features - scaler[0]) * scaler[1])

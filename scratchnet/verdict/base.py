@@ -22,7 +22,11 @@ class Case(NamedTuple):
     evidence: tuple[Evidence, ...] = ()
     label: int = 0
     fold: int = 0  # a classifier that holds out only one part holds out fold 1
-    stances: tuple[tuple[str, int], ...] = ()  # passages that have labels of their own
+    lesson: tuple[Evidence, ...] | None = None  # passages to train on, if not `evidence`
+    stances: tuple[tuple[str, int], ...] = ()  # passages with labels of their own, which come first
+
+    def taught(self) -> "Case":
+        return self if self.lesson is None else self._replace(evidence=self.lesson)
 
     @property
     def texts(self) -> list[str]:

@@ -13,6 +13,7 @@ from scratchnet.training.learned import Learned
 from scratchnet.training.logistic import Logistic, fit_logistic
 from scratchnet.training.weights import class_weights
 from scratchnet.verdict.base import Case, Fitted, Verdicts, hold_out, labels_of
+from scratchnet.verdict.calibration import fit_temperature, tempered
 from scratchnet.verdict.config import VerdictConfig
 
 
@@ -22,9 +23,10 @@ class _Baseline:
     def fit(self, cases: Sequence[Case], *_: object) -> Fitted:
         scores, (rest, held_out) = {}, hold_out(cases)
         if held_out:
-            self._fit(rest)
+            self._fit([case.taught() for case in rest])
+            self._calibrate(held_out)
             scores = classification_scores(labels_of(held_out), self.judge(held_out).probabilities)
-        self._fit([*rest, *held_out])
+        self._fit([case.taught() for case in (*rest, *held_out)])
         return Fitted([{"epoch": 1, **scores, "chosen": True}], {"claims": len(held_out), **scores})
 
     def judge(self, cases: Sequence[Case]) -> Verdicts:
@@ -32,6 +34,9 @@ class _Baseline:
 
     def _fit(self, cases: Sequence[Case]) -> None:
         raise NotImplementedError
+
+    def _calibrate(self, held_out: Sequence[Case]) -> None:
+        """The labels' shares need none."""
 
 
 class MajorityClassifier(_Baseline):
@@ -58,6 +63,7 @@ class LinearClassifier(_Baseline):
         self, layout: Layout, classes: int, config: VerdictConfig, training: TrainingConfig
     ) -> None:
         self.layout, self.classes, self.config, self.training = layout, classes, config, training
+        self.temperature = 1.0
 
     def _fit(self, cases: Sequence[Case]) -> None:
         documents, labels = list(map(self._document, cases)), labels_of(cases)
@@ -68,15 +74,20 @@ class LinearClassifier(_Baseline):
         )
 
     def judge(self, cases: Sequence[Case]) -> Verdicts:
-        return Verdicts(self.model(self.tfidf(list(map(self._document, cases)))))
+        raw = self.model(self.tfidf(list(map(self._document, cases))))
+        return Verdicts(tempered(raw, self.temperature))
+
+    def _calibrate(self, held_out: Sequence[Case]) -> None:
+        self.temperature = fit_temperature(self.judge(held_out).probabilities, labels_of(held_out))
 
     def learned(self) -> Learned:
-        weights = {"idf": self.tfidf.idf, **self.model._asdict()}
-        return Learned(weights, {"terms": list(self.tfidf.columns)})
+        weights = {"idf": self.tfidf.idf, "temperature": np.array([self.temperature])}
+        return Learned(weights | self.model._asdict(), {"terms": list(self.tfidf.columns)})
 
     def restore(self, learned: Learned) -> None:
         self.tfidf = Tfidf(learned.vocabulary["terms"], learned.weights["idf"])
         self.model = Logistic(learned.weights["kernel"], learned.weights["bias"])
+        self.temperature = float(learned.weights["temperature"][0])
 
     def _document(self, case: Case) -> Document:
         claim, scale = self.layout.stems(case.claim) or ["<empty>"], self.config.linear_passages

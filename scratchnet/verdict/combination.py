@@ -72,7 +72,7 @@ class Combination:
         """Each label's strongest stance stands beside its mean, so that strong support together
         with strong refutation can mean a third label, which no vote or mean can express."""
         rows = [[*own.mean(axis=0), *own.max(axis=0)] for own in stances]
-        if self.config.confidence:
+        if self.config.features:
             rows = [row + self._strength(case) for row, case in zip(rows, cases, strict=True)]
         return np.array(rows)
 

@@ -20,10 +20,10 @@ class VerdictConfig(LayoutConfig):
     folds: int = setting(5, "`learned`: networks, each trained without one fold of claims.", 2, 100)
     repeats: int = setting(1, "`learned`: networks for each fold, with different seeds.", 1, 100)
     ngrams: bool = setting(True, "`learned`: also weigh the n-grams of claim and passages.")
-    confidence: bool = setting(
+    features: bool = setting(
         True, "`learned`: also weigh the passages' scores, overlap and negations."
     )
-    stances: bool = setting(True, "Learn from the passages' own labels, where the data has them.")
+    stances: bool = setting(True, "`learned`: use the passages' own labels, if the data has any.")
     linear_c: float = setting(1.0, "`linear`: inverse strength of the L2 penalty.", 1e-6, 1e6)
     linear_passages: float = setting(
         0.5, "`linear`: weight of the passages; 0 ignores them.", 0, 100

@@ -33,7 +33,7 @@ class AttentionMap(NamedTuple):
 
 
 def training_texts(cases: Sequence[Case]) -> list[str]:
-    return [text for case in cases for text in (case.claim, *case.texts, *dict(case.stances))]
+    return [text for c in cases for text in (c.claim, *c.taught().texts, *dict(c.stances))]
 
 
 class StanceNetwork(NamedTuple):
@@ -102,4 +102,4 @@ class StanceNetwork(NamedTuple):
         rows = self.networks.layout.rows
         if case.stances:
             return [(rows(case.claim, [text])[0], label) for text, label in case.stances]
-        return [(row, case.label) for row in rows(case.claim, case.texts)]
+        return [(row, case.label) for row in rows(case.claim, case.taught().texts)]
