@@ -12,6 +12,7 @@ from scratchnet.config import Config
 from scratchnet.data.checks import training_labels
 from scratchnet.data.claims import check_claims
 from scratchnet.data.corpus import Corpus
+from scratchnet.data.costs import peak_memory
 from scratchnet.data.dataset import Dataset, load_corpus
 from scratchnet.data.records import Claim, Prediction
 from scratchnet.data.splits import claim_hash
@@ -99,6 +100,7 @@ class FactChecker:
             "cost": {
                 "parameters": Learned.of(learned).parameters,
                 "training_seconds": round(time.perf_counter() - start, 2),
+                "peak_memory_bytes": peak_memory(),
             },
         }
         seen = sorted({claim_hash(claim) for claim in claims})

@@ -11,6 +11,7 @@ import numpy as np
 from scratchnet import runs, storage
 from scratchnet.config import Config
 from scratchnet.data.config import DataConfig
+from scratchnet.data.costs import peak_memory
 from scratchnet.data.dataset import Dataset, load_dataset
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import warn_if_seen
@@ -104,6 +105,16 @@ def run_dataset(run: runs.Run, source: str | None, config: DataConfig) -> Datase
             where = f"is not at {source}" if source else "has no file"
             raise ScratchnetError(f"The run's data {where}. Say where it is with --data.")
     return load_dataset(source, config)
+
+
+def run_cost(folder: Path, checker: FactChecker) -> dict[str, float]:
+    """All of a cost record but the time for a claim. The corpus and its index are not counted."""
+    files = [file for file in folder.iterdir() if file.is_file() and file.name != runs.CORPUS]
+    cost: dict[str, float] = checker._fitted.facts["cost"]
+    return cost | {
+        "disk_bytes": sum(file.stat().st_size for file in files),
+        "peak_memory_bytes": max(cost["peak_memory_bytes"], peak_memory()),
+    }
 
 
 def training_claims(data: Dataset) -> list[Claim]:

@@ -89,9 +89,8 @@ def compare(
     summary = sources.summarise_files(files, claims, allow_missing=allow_missing)
     if json:
         comparisons = [vars(c) | {"conclusion": c.conclusion} for c in summary.comparisons]
-        print_json(
-            {"claims": len(summary.claims), "systems": summary.scores, "comparisons": comparisons}
-        )
+        systems = {s.name: summary.scores[s.name] | {"cost": s.cost} for s in summary.systems}
+        print_json({"claims": len(summary.claims), "systems": systems, "comparisons": comparisons})
     else:
         _print_summary(summary, every_measure=True)
 
@@ -114,7 +113,7 @@ def report(
     Args:
         what: A study, a run, or prediction files.
         out: A .html, .csv, .md or .tex file.
-        table: Only this table: results, comparisons, diagnostics or seeds.
+        table: Only this table: results, costs, comparisons, diagnostics or seeds.
         split: For a run: which claims. By default dev, else test.
         data: For a run: its data set, if that has moved.
         groundtruth: For prediction files: the labelled claims.

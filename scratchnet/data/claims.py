@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Literal
 from scratchnet.data import labels
 from scratchnet.data.config import DataConfig
 from scratchnet.data.evidence import Gold, holds_ids, read_gold
+from scratchnet.data.files import is_unicode
 from scratchnet.data.records import Claim
 from scratchnet.data.tables import Column, as_id, as_text, read_rows
 from scratchnet.errors import ScratchnetError, some
@@ -30,7 +30,6 @@ EVIDENCE = Column(
     flag="--data.evidence-column",
 )
 EVIDENCE_IDS = Column(("evidences", "evidence_ids"))
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def read_claims(
@@ -99,7 +98,7 @@ def check_claims(claims: Sequence[Claim]) -> None:
         raise ScratchnetError(f"The claim {some(empty)} is empty. Fill it in or remove it.")
     if twice := [id for id, count in Counter(c.id for c in claims).items() if count > 1]:
         raise ScratchnetError(f"The claim id {some(twice)} is used twice. Make the ids unique.")
-    if broken := [claim.id for claim in claims if _SURROGATE.search(claim.text)]:
+    if broken := [claim.id for claim in claims if not is_unicode(claim.text)]:
         raise ScratchnetError(f"The claim {some(broken)} is not valid Unicode. Decode it again.")
     if uneven := [c.id for c in claims if c.stances and len(c.stances) != len(c.passages)]:
         raise ScratchnetError(f"The claim {some(uneven)} needs one stance for each passage.")

@@ -8,8 +8,10 @@ from collections.abc import Iterator
 
 import matplotlib
 import numpy as np
+from matplotlib import ticker
 from matplotlib.figure import Figure
 
+from scratchnet.data.costs import COSTS
 from scratchnet.evaluation import metrics
 from scratchnet.evaluation.outcomes import MEASURES
 from scratchnet.study.summary import Summary
@@ -29,7 +31,7 @@ def figures(summary: Summary) -> dict[str, bytes]:
     drawn = {}
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph|constrained_layout")
-        for draw in (_spread, _curves, _confusions, _calibration):
+        for draw in (_spread, _costs, _curves, _confusions, _calibration):
             for caption, figure in draw(summary):
                 figure.savefig(
                     svg := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None}
@@ -62,6 +64,33 @@ def _spread(summary: Summary) -> Iterator[tuple[str, Figure]]:
         axes.set(title=title, ylim=(len(summary.systems) - 0.5, -0.5))
         axes.set_yticks(range(len(summary.systems)), map(_short, summary.scores))
     yield "Seed spread: each run (dot), the mean (tick) and its 95% interval (bar)", figure
+
+
+def _costs(summary: Summary) -> Iterator[tuple[str, Figure]]:
+    systems = list(enumerate(summary.systems))
+    if not (keys := [key for key in COSTS if any(s.cost.get(key) for _, s in systems)]):
+        return
+    figure, lines = Figure((10.5, 3), layout="constrained"), {}
+    panels = figure.subplots(1, len(keys), sharey=True, squeeze=False)[0]
+    for axes, key in zip(panels, keys, strict=True):
+        heading, unit = COSTS[key]
+        for number, system in systems:
+            if cost := system.cost.get(key, 0) / unit:
+                own, colour = summary.scores[system.name], f"C{number}"
+                interval = own["intervals"]["harmonic_mean"]
+                axes.plot([cost, cost], interval, color=colour, linewidth=5, alpha=0.25)
+                [lines[system.name]] = axes.plot(cost, own["harmonic_mean"], "o", color=colour)
+        axes.set(xlabel=heading, xscale="log")
+        axes.margins(x=0.2)
+        # The usual labels are mathematics, which is switched off.
+        axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 3), numticks=4))
+        axes.xaxis.set_major_formatter("{x:.3g}")
+        axes.minorticks_off()
+    panels[0].set_ylabel(MEASURES["harmonic_mean"])
+    figure.legend(
+        lines.values(), map(_short, lines), loc="outside lower center", ncols=4, frameon=False
+    )
+    yield "Quality against cost: H with its 95% interval, on logarithmic scales of cost", figure
 
 
 def _curves(summary: Summary) -> Iterator[tuple[str, Figure]]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from scratchnet.data.costs import cost_path, read_cost
 from scratchnet.data.dataset import SYNTHETIC, Dataset
 from scratchnet.data.predictions import read_predictions
 from scratchnet.data.records import Claim
@@ -110,6 +111,8 @@ def summarise_files(
     paths: Sequence[Path], claims: Sequence[Claim], *, allow_missing: bool = False
 ) -> Summary:
     """Any systems' prediction files. With `allow_missing`, on the claims that all of them have."""
+    # A pattern such as results/*.json takes in the cost records too.
+    paths = [path for path in paths if path not in set(map(cost_path, paths))]
     short = len({path.name for path in paths}) == len(paths)
     names = [path.name if short else str(path) for path in paths]
     read, common = [read_predictions(path) for path in paths], list(claims)
@@ -127,7 +130,8 @@ def summarise_files(
     for number, (name, predictions) in enumerate(zip(names, read, strict=True), 1):
         by_id = {prediction.id: prediction for prediction in predictions}
         title = name if names.count(name) == 1 else f"{name} ({number})"
-        systems.append(System(title, {0: [by_id[claim.id] for claim in common]}))
+        run = [by_id[claim.id] for claim in common]
+        systems.append(System(title, {0: run}, cost=read_cost(paths[number - 1])))
     notes = [
         f"Scored on {len(common):,} of the {len(claims):,} claims given.",
         "The files don't say which claims chose the models.",

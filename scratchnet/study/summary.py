@@ -20,6 +20,7 @@ class System:
     network: bool = False
     diagnostics: Mapping[str, float] = field(default_factory=dict)
     histories: Sequence[Sequence[Mapping[str, float]]] = ()
+    cost: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

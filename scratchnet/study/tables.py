@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from scratchnet.data.costs import COSTS
 from scratchnet.data.predictions import csv_text
 from scratchnet.evaluation.outcomes import DIAGNOSTICS, MEASURES
 from scratchnet.study.summary import Summary
@@ -49,7 +50,7 @@ def show(cell: Cell) -> str:
 
 
 def tables(summary: Summary) -> dict[str, Table]:
-    """Those of `results`, `comparisons`, `diagnostics` and `seeds` that have rows."""
+    """Those of `results`, `costs`, `comparisons`, `diagnostics` and `seeds` that have rows."""
     scores, systems = summary.scores, summary.systems
     # Systems that share a retriever tie in evidence F, which is not worth a row.
     comparisons = [
@@ -73,6 +74,18 @@ def tables(summary: Summary) -> dict[str, Table]:
                     ),
                 ]
                 for s in systems
+            ],
+        ),
+        "costs": Table(
+            "Costs, as each system recorded them",
+            ["System", *(heading for heading, _ in COSTS.values())],
+            [
+                [
+                    s.name,
+                    *(s.cost[k] / unit if k in s.cost else "" for k, (_, unit) in COSTS.items()),
+                ]
+                for s in systems
+                if s.cost
             ],
         ),
         "comparisons": Table(
