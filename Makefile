@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet
 # The pins hold the newest JAX that Python 3.11 can have. `make test PINS=` takes the newest of all.
 PINS ?= --constraint constraints.txt
 
-.PHONY: demo test install peers
+.PHONY: demo test install peers bert
 
 demo: install
 	$(BIN)/python train.py --out runs/demo --overwrite
@@ -23,6 +23,9 @@ install: $(VENV)/installed
 
 peers: install
 	$(INSTALL) $(PINS) --group peers
+
+bert: install
+	$(INSTALL) $(PINS) --group bert
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("scratchnet needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 
 import matplotlib
 import numpy as np
-from matplotlib import ticker
 from matplotlib.figure import Figure
 
 from scratchnet.data.costs import COSTS
@@ -80,11 +79,12 @@ def _costs(summary: Summary) -> Iterator[tuple[str, Figure]]:
                 interval = own["intervals"]["harmonic_mean"]
                 axes.plot([cost, cost], interval, color=colour, linewidth=5, alpha=0.25)
                 [lines[system.name]] = axes.plot(cost, own["harmonic_mean"], "o", color=colour)
-        axes.set(xlabel=heading, xscale="log")
-        axes.margins(x=0.2)
+        low, high = np.log10(axes.dataLim.intervalx)
+        decades = 10 ** np.floor(low - 0.05), 10 ** np.ceil(high + 0.05)
+        axes.set(xlabel=heading, xscale="log", xlim=decades)
+        axes.locator_params("x", numticks=5)
         # The usual labels are mathematics, which is switched off.
-        axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 3), numticks=4))
-        axes.xaxis.set_major_formatter("{x:.3g}")
+        axes.xaxis.set_major_formatter("{x:g}")
         axes.minorticks_off()
     panels[0].set_ylabel(MEASURES["harmonic_mean"])
     figure.legend(
