@@ -1,4 +1,4 @@
-"""Time five seeds of the default model as one study, and as five `train` commands."""
+"""Time five seeds of a model as one study, and as five `train` commands."""
 
 import subprocess
 import sys
@@ -18,13 +18,14 @@ def timed(*arguments: str | Path) -> float:
     return time.perf_counter() - start
 
 
-def main(data: Path, /) -> None:
+def main(data: Path, config: str = "default", /) -> None:
     """The study also scores dev, fits two baselines and writes its report."""
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch)
-        timed("train", "--data", data, "--out", out / "warm-up")  # both then find the caches full
-        apart = sum(timed("train", "--data", data, "--out", out / s, "--seed", s) for s in SEEDS)
-        study = ["study", "default", "--split", "dev", "--seeds", *SEEDS]
+        train = ["train", config, "--data", data]
+        timed(*train, "--out", out / "warm-up")  # both then find the caches full
+        apart = sum(timed(*train, "--out", out / s, "--seed", s) for s in SEEDS)
+        study = ["study", config, "--split", "dev", "--seeds", *SEEDS]
         together = timed(*study, "--data", data, "--out", out / "study")
     print(f"five commands {apart:.1f} s, one study {together:.1f} s: {apart / together:.2f} times")
 

@@ -1,6 +1,8 @@
 """What several commands share."""
 
+import atexit
 import contextlib
+import gc
 import types
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -54,8 +56,13 @@ def start_jax(*configs: Config) -> None:
 def load_checker(folder: Path, corpus: Path | Corpus | None) -> FactChecker:
     run = runs.load_run(folder)
     note_synthetic(run.facts["data"]["source"])
-    start_jax(run.config.override({"training.devices": 0}))
-    return FactChecker.load(folder, corpus=corpus)
+    atexit.register(gc.freeze)  # so that the last collection, at exit, has nothing to visit
+    gc.disable()  # importing JAX and Flax makes many objects, and hardly any garbage
+    try:
+        start_jax(run.config.override({"training.devices": 0}))
+        return FactChecker.load(folder, corpus=corpus)
+    finally:
+        gc.enable()
 
 
 def with_columns(read: Callable[[DataConfig], T], trained: Config, changes: Changes) -> T:
