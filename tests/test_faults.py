@@ -50,7 +50,8 @@ def test_a_fault_leaves_the_earlier_result_whole_and_the_next_command_working(
     assert fault != "full-disk" or "result.json" in error
     assert result() == before
     cli(*command)
-    assert [path.name for path in out.parent.iterdir() if path.suffix != ".lock"] == [out.name]
+    left = {path.name for path in out.parent.iterdir() if path.suffix != ".lock"}
+    assert left == ({out.name, "result.cost.json"} if "predict" in command else {out.name})
 
 
 def test_a_kill_between_the_two_renames_of_a_swap_loses_nothing(cli, tmp_path):
