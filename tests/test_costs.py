@@ -20,7 +20,8 @@ def test_a_comparison_shows_the_costs_that_are_recorded(cli, trained, theirs, tm
     assert (list(systems), systems["theirs.json"]["cost"]) == (["ours.json", "theirs.json"], {})
     cost, files = systems["ours.json"]["cost"], trained.glob("*.safetensors")
     arrays = [array for file in files for array in safetensors.numpy.load_file(file).values()]
-    assert cost["parameters"] == sum(array.size for array in arrays if array.dtype.kind == "f")
+    floats = sum(array.size for array in arrays if array.dtype.kind == "f")
+    assert cost["parameters"] == floats - 2  # the temperature, and the mean number of gold passages
     assert cost["disk_bytes"] == sum(len(file.read_bytes()) for file in trained.iterdir())
     assert cost["peak_memory_bytes"] > 50e6  # JAX alone takes more, so the unit is bytes
 

@@ -21,7 +21,8 @@ class Learned:
 
     @property
     def parameters(self) -> int:
-        return sum(array.size for array in self.weights.values() if array.dtype.kind == "f")
+        """Without lone numbers such as a temperature, so that a network has its usual count."""
+        return sum(a.size for a in self.weights.values() if a.dtype.kind == "f" and a.size > 1)
 
     def part(self, name: str) -> "Learned":
         start = len(prefix := f"{name}.")
