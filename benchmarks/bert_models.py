@@ -88,10 +88,11 @@ def fine_tune(
     *,
     epochs: int,
     rate: float,
+    bfloat16: bool,
     checkpoint: Path,
 ) -> dict[str, Any]:
     """Leave `net` at the epoch that `validate` likes best. Returns the scores and the cost."""
-    optimizer = torch.optim.AdamW(net.model.parameters(), rate, weight_decay=0.01)
+    optimizer = torch.optim.AdamW(net.model.parameters(), rate, weight_decay=0.01, fused=True)
     state: dict[str, Any] = {"step": 0, "seconds": 0.0, "held_out": [], "peak": 0}
     if checkpoint.exists():
         state = torch.load(checkpoint, "cpu", weights_only=True)
@@ -104,7 +105,9 @@ def fine_tune(
         torch.manual_seed(step)  # so that dropout needs no state from before a stop
         optimizer.param_groups[0]["lr"] = rate * min(done / 0.1, (1 - done) / 0.9)
         net.model.train()
-        value = loss(net.model(**net.encode([pairs[i] for i in plan[step]])).logits, plan[step])
+        with torch.autocast(DEVICE, torch.bfloat16, enabled=bfloat16):
+            logits = net.model(**net.encode([pairs[i] for i in plan[step]])).logits
+        value = loss(logits.float(), plan[step])
         if not math.isfinite(value.item()):
             raise SystemExit(f"The loss is {value.item()} at step {step}. Lower the rate.")
         value.backward()

@@ -26,6 +26,7 @@ from scratchnet.progress import log
 from scratchnet.retrieval.choosing import cascade
 from scratchnet.retrieval.retriever import Retriever
 from scratchnet.retrieval.search import Searcher
+from scratchnet.training.devices import keep_freed_memory
 from scratchnet.training.logistic import softmax
 from scratchnet.training.weights import class_weights
 from scratchnet.verdict.combine import combine
@@ -45,6 +46,8 @@ class Settings:
     epochs: int = 2
     negatives: int = 4
     learning_rate: float = 2e-5
+    bfloat16: bool = False
+    """Train in mixed precision, which halves the time where the processor has bfloat16."""
 
 
 class SystemA:
@@ -146,8 +149,12 @@ class SystemA:
 
     def _schedule(self, name: str) -> dict[str, Any]:
         log.info("Fine-tuning the %s model on %s", name, DEVICE)
-        rate, checkpoint = self.settings.learning_rate, self.work / f"{name}.pt"
-        return {"epochs": self.settings.epochs, "rate": rate, "checkpoint": checkpoint}
+        return {
+            "epochs": self.settings.epochs,
+            "rate": self.settings.learning_rate,
+            "bfloat16": self.settings.bfloat16,
+            "checkpoint": self.work / f"{name}.pt",
+        }
 
 
 def _pairs(claim: Claim, passages: Sequence[Evidence]) -> list[tuple[str, str]]:
@@ -187,6 +194,7 @@ def main(
         data: Where the run's data is now, if it has moved.
         split: The claims to predict. By default dev, else test.
     """
+    keep_freed_memory()  # as scratchnet's commands do; it saves PyTorch a fifth of a step
     checker = FactChecker.load(run)
     dataset = workflows.run_dataset(checker._fitted, data, checker.config.data)
     claims, training = dataset.split(split), dataset.split("train")
