@@ -64,7 +64,7 @@ def fit_retriever(
     unlabelled = Unlabelled(vectors, nearby)
 
     def fit() -> Retriever:
-        retriever = Retriever(searcher, _new_ranker(config, searcher))
+        retriever = Retriever(searcher, _new_ranker(config, searcher, once))
         retriever.check_gold(claims)
         retriever.fit(claims, unlabelled, config.data.split_seed, checkpoints)
         return retriever
@@ -81,12 +81,25 @@ def load_retriever(run: Run, index: Index) -> Retriever:
     return Retriever(searcher, ranker)
 
 
-def _new_ranker(config: Config, searcher: Searcher) -> "Ranker | None":
+def _new_ranker(
+    config: Config, searcher: Searcher, once: Callable[..., Any] = lambda make, *_: make()
+) -> "Ranker | None":
     if config.ranker.kind == "none":
         return None
+    from scratchnet.retrieval.bags import Reader
     from scratchnet.retrieval.ranker import Ranker
 
-    return Ranker(searcher, config.ranker, seed=config.seed, devices=config.training.devices)
+    # The folds of a study read the same passages, which is most of a ranker's work.
+    def reader(index: Index, vectors: StemVectors) -> Any:
+        return once(lambda: Reader(index, vectors), vectors)
+
+    return Ranker(
+        searcher,
+        config.ranker,
+        seed=config.seed,
+        devices=config.training.devices,
+        new_reader=reader,
+    )
 
 
 def training_cases(

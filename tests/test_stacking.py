@@ -8,7 +8,8 @@ from helpers import QUICK, SAMPLES, finish, signal_at, start, tiny, weights
 
 from scratchnet import Claim, Dataset, FactChecker, Passage, ScratchnetError, read_claims
 from scratchnet.training.logistic import softmax
-from scratchnet.verdict.calibration import fit_temperature, tempered
+from scratchnet.verdict.base import Case
+from scratchnet.verdict.calibration import Temperature, calibrate
 
 STACKED = {"verdict__combine": "learned", "verdict__folds": 2, "ranker__kind": "none"}
 SAYS = {"SUPPORTS": "confirmed", "REFUTES": "denied", "NOT_ENOUGH_INFO": "mentioned"}
@@ -66,8 +67,9 @@ def test_the_temperature_that_distorted_probabilities_is_recovered():
     rng = np.random.default_rng(0)
     true = softmax(rng.normal(size=(4000, 3)))
     labels = (rng.random((4000, 1)) > true.cumsum(axis=1)).sum(axis=1)
-    assert fit_temperature(tempered(true, 0.4), labels) == pytest.approx(2.5, rel=0.1)
-    assert 0.6 < fit_temperature(np.array([[0.6, 0.4]]), np.array([0])) <= 1
+    fitted, _ = calibrate(Temperature(0.4)(true), [Case("", label=label) for label in labels])
+    assert fitted.value == pytest.approx(2.5, rel=0.1)
+    assert 0.6 < calibrate(np.array([[0.6, 0.4]]), [Case("")])[0].value <= 1
 
 
 def test_sentence_labels_come_from_the_claims_own_file():

@@ -96,7 +96,3 @@ class Reader:
             len(terms),
             len(read),
         )
-
-
-# The folds of a study read the same passages, which is most of a ranker's work.
-shared_reader = functools.lru_cache(1)(Reader)

@@ -1,6 +1,6 @@
 """The second stage of retrieval, which learns from gold passages: out of fold, then for use."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,10 +10,11 @@ from jaxtyping import Int
 from scratchnet.data.records import Claim
 from scratchnet.progress import log, track
 from scratchnet.retrieval import choosing
-from scratchnet.retrieval.bags import Reader, shared_reader
+from scratchnet.retrieval.bags import Reader
 from scratchnet.retrieval.bm25 import Ranking
 from scratchnet.retrieval.config import RankerConfig
 from scratchnet.retrieval.feature_ranker import FeatureRanker, Sample, Table, tabulate
+from scratchnet.retrieval.index import Index
 from scratchnet.retrieval.memory import Memory, Solved, remember
 from scratchnet.retrieval.search import Searcher
 from scratchnet.text.vectors import StemVectors, Unlabelled
@@ -34,9 +35,15 @@ class _Sources(NamedTuple):
 
 class Ranker:
     def __init__(
-        self, searcher: Searcher, config: RankerConfig, *, seed: int = 0, devices: int = 0
+        self,
+        searcher: Searcher,
+        config: RankerConfig,
+        *,
+        seed: int = 0,
+        devices: int = 0,
+        new_reader: Callable[[Index, StemVectors], Reader] = Reader,
     ) -> None:
-        self.searcher, self.config = searcher, config
+        self.searcher, self.config, self._new_reader = searcher, config, new_reader
         self._networks: dict[str, NeuralRanker] = {}
         for name in config.network_names:
             from scratchnet.retrieval.neural_rankers import KINDS
@@ -59,7 +66,7 @@ class Ranker:
         # came with other claims than the training ones, and so give those claims' evidence away.
         self._forgetful = any(claim.passages for claim in claims)
         if self.config.kind == "features":
-            self._reader = shared_reader(self.searcher.index, unlabelled.vectors())
+            self._reader = self._new_reader(self.searcher.index, unlabelled.vectors())
         for network in self._networks.values():
             network.prepare(texts, unlabelled)
         tables: dict[int, Table] = {}

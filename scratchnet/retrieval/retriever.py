@@ -24,6 +24,7 @@ class Retriever:
     def __init__(self, searcher: Searcher, ranker: "Ranker | None" = None) -> None:
         self.searcher, self.index, self.ranker = searcher, searcher.index, ranker
         self._out_of_fold: dict[str, Passages] = {}
+        self._last: tuple[list[str], list[Ranking]] = ([], [])
 
     def fit(
         self, claims: Sequence[Claim], unlabelled: Unlabelled, seed: int, checkpoints: Path | None
@@ -57,7 +58,10 @@ class Retriever:
         """For each claim, its `retrieved`, `gold` or `given` passages, or `none`."""
         match source:
             case "retrieved" if self.ranker:
-                return list(map(self._evidence, self.ranker.rank([c.text for c in claims])))
+                # A study asks about the same claims again for each seed and variant.
+                if (texts := [claim.text for claim in claims]) != self._last[0]:
+                    self._last = texts, self.ranker.rank(texts)
+                return list(map(self._evidence, self._last[1]))
             case "retrieved":
                 return [self.searcher.search(claim.text) for claim in track(claims, "Retrieving")]
             case "gold":

@@ -13,7 +13,7 @@ from scratchnet.training.learned import Learned
 from scratchnet.training.logistic import Logistic, fit_logistic
 from scratchnet.training.weights import class_weights
 from scratchnet.verdict.base import Case, Fitted, Verdicts, hold_out, labels_of
-from scratchnet.verdict.calibration import fit_temperature, tempered
+from scratchnet.verdict.calibration import Temperature, calibrate
 from scratchnet.verdict.config import VerdictConfig
 
 
@@ -63,7 +63,7 @@ class LinearClassifier(_Baseline):
         self, layout: Layout, classes: int, config: VerdictConfig, training: TrainingConfig
     ) -> None:
         self.layout, self.classes, self.config, self.training = layout, classes, config, training
-        self.temperature = 1.0
+        self.temperature = Temperature()
 
     def _fit(self, cases: Sequence[Case]) -> None:
         documents, labels = list(map(self._document, cases)), labels_of(cases)
@@ -75,19 +75,19 @@ class LinearClassifier(_Baseline):
 
     def judge(self, cases: Sequence[Case]) -> Verdicts:
         raw = self.model(self.tfidf(list(map(self._document, cases))))
-        return Verdicts(tempered(raw, self.temperature))
+        return Verdicts(self.temperature(raw))
 
     def _calibrate(self, held_out: Sequence[Case]) -> None:
-        self.temperature = fit_temperature(self.judge(held_out).probabilities, labels_of(held_out))
+        self.temperature, _ = calibrate(self.judge(held_out).probabilities, held_out)
 
     def learned(self) -> Learned:
-        weights = {"idf": self.tfidf.idf, "temperature": np.array([self.temperature])}
-        return Learned(weights | self.model._asdict(), {"terms": list(self.tfidf.columns)})
+        weights = {"idf": self.tfidf.idf, **self.model._asdict()}
+        return Learned(weights, {"terms": list(self.tfidf.columns)}) | self.temperature.learned()
 
     def restore(self, learned: Learned) -> None:
         self.tfidf = Tfidf(learned.vocabulary["terms"], learned.weights["idf"])
         self.model = Logistic(learned.weights["kernel"], learned.weights["bias"])
-        self.temperature = float(learned.weights["temperature"][0])
+        self.temperature = Temperature.restore(learned)
 
     def _document(self, case: Case) -> Document:
         claim, scale = self.layout.stems(case.claim) or ["<empty>"], self.config.linear_passages

@@ -3,15 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
-from scratchnet.evaluation.metrics import classification_scores
 from scratchnet.text.vectors import Unlabelled
 from scratchnet.text.vocabulary import Vocabulary
 from scratchnet.training.learned import Learned
 from scratchnet.training.networks import Networks, weights_of
-from scratchnet.verdict.base import Case, Fitted, Verdicts, hold_out, labels_of
-from scratchnet.verdict.calibration import fit_temperature, tempered
+from scratchnet.verdict.base import Case, Fitted, Verdicts, hold_out
+from scratchnet.verdict.calibration import Temperature, calibrate
 from scratchnet.verdict.combine import combine
 from scratchnet.verdict.config import VerdictConfig
 from scratchnet.verdict.stances import AttentionMap, StanceNetwork, training_texts
@@ -35,27 +32,25 @@ class NeuralClassifier:
             seed=self.seed,
             checkpoint=checkpoints and checkpoints / "verdict.bin",
         )
-        self.temperature, scores = 1.0, {}
+        self.temperature, scores = Temperature(), dict[str, float]()
         if held_out:
-            labels, raw = labels_of(held_out), self.judge(held_out).probabilities
-            self.temperature = fit_temperature(raw, labels)
-            scores = classification_scores(labels, tempered(raw, self.temperature))
+            self.temperature, scores = calibrate(self.judge(held_out).probabilities, held_out)
         return Fitted(history, {"claims": len(held_out), **scores})
 
     def judge(self, cases: Sequence[Case]) -> Verdicts:
         stances = self.network(cases)
-        return Verdicts(tempered(combine(stances, self.config.combine), self.temperature), stances)
+        return Verdicts(self.temperature(combine(stances, self.config.combine)), stances)
 
     def attention(self, case: Case) -> list[AttentionMap]:
         return self.network.attention(case)
 
     def learned(self) -> Learned:
-        return Learned.of({"network": Learned(weights_of(self.network.model))}) | Learned(
-            {"temperature": np.array([self.temperature])}, {"stems": self.networks.vocabulary.stems}
-        )
+        network = Learned.of({"network": Learned(weights_of(self.network.model))})
+        stems = Learned({}, {"stems": self.networks.vocabulary.stems})
+        return network | stems | self.temperature.learned()
 
     def restore(self, learned: Learned) -> None:
         self.networks.vocabulary = Vocabulary(learned.vocabulary["stems"])
         [model] = self.networks.restore(learned.part("network").weights)
         self.network = StanceNetwork(model, self.networks)
-        self.temperature = float(learned.weights["temperature"][0])
+        self.temperature = Temperature.restore(learned)

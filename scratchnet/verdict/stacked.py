@@ -7,15 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from scratchnet.evaluation.metrics import classification_scores
 from scratchnet.progress import log
 from scratchnet.text.vectors import Unlabelled
 from scratchnet.text.vocabulary import Vocabulary
 from scratchnet.training.checkpoints import History
 from scratchnet.training.learned import Learned
 from scratchnet.training.networks import Networks, weights_of
-from scratchnet.verdict.base import Case, Fitted, Stances, Verdicts, hold_out, labels_of
-from scratchnet.verdict.calibration import fit_temperature, tempered
+from scratchnet.verdict.base import Case, Fitted, Stances, Verdicts, hold_out
+from scratchnet.verdict.calibration import Temperature, calibrate
 from scratchnet.verdict.combination import Combination
 from scratchnet.verdict.config import VerdictConfig
 from scratchnet.verdict.stances import AttentionMap, StanceNetwork, training_texts
@@ -47,24 +46,23 @@ class StackedClassifier:
             fold: iter(_mean_stances(self.members[n :: len(folds)], hold_out(cases, fold)[1]))
             for n, fold in enumerate(folds)
         }
-        stances, labels = [next(left_out[case.fold]) for case in cases], labels_of(cases)
+        stances = [next(left_out[case.fold]) for case in cases]
         raw = self.combination.fit(cases, stances, training.weighting)
-        self.temperature = fit_temperature(raw, labels)
-        scores = classification_scores(labels, tempered(raw, self.temperature))
+        self.temperature, scores = calibrate(raw, cases)
         return Fitted(_mean_history(histories), {"claims": len(cases), **scores})
 
     def judge(self, cases: Sequence[Case]) -> Verdicts:
         stances = _mean_stances(self.members, cases)
-        return Verdicts(tempered(self.combination(cases, stances), self.temperature), stances)
+        return Verdicts(self.temperature(self.combination(cases, stances)), stances)
 
     def attention(self, case: Case) -> list[AttentionMap]:
         return self.members[0].attention(case)
 
     def learned(self) -> Learned:
         parts = {f"network{n}": Learned(weights_of(m.model)) for n, m in enumerate(self.members, 1)}
-        return Learned.of(parts | {"combination": self.combination.learned()}) | Learned(
-            {"temperature": np.array([self.temperature])}, {"stems": self.networks.vocabulary.stems}
-        )
+        parts["combination"] = self.combination.learned()
+        stems = Learned({}, {"stems": self.networks.vocabulary.stems})
+        return Learned.of(parts) | stems | self.temperature.learned()
 
     def restore(self, learned: Learned) -> None:
         self.networks.vocabulary = Vocabulary(learned.vocabulary["stems"])
@@ -72,7 +70,7 @@ class StackedClassifier:
         models = self.networks.restore(*itertools.takewhile(bool, parts))
         self.members = [StanceNetwork(model, self.networks) for model in models]
         self.combination.restore(learned.part("combination"))
-        self.temperature = float(learned.weights["temperature"][0])
+        self.temperature = Temperature.restore(learned)
 
 
 def _mean_stances(members: Sequence[StanceNetwork], cases: Sequence[Case]) -> list[Stances]:
