@@ -1,14 +1,11 @@
 """The whole configuration of a run, and the TOML files and presets that it comes from."""
 
-import dataclasses
 import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-
-import tomli_w
+from typing import Any, TypeVar
 
 from scratchnet import storage
 from scratchnet.data import files
@@ -20,6 +17,8 @@ from scratchnet.settings import Settings, flatten, setting
 from scratchnet.text.stems import TextConfig
 from scratchnet.training.config import TrainingConfig
 from scratchnet.verdict.config import VerdictConfig
+
+S = TypeVar("S", bound=Settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,21 +52,21 @@ class Config(Settings):
     def is_stacked(self) -> bool:
         return self.model.is_network and self.verdict.combine == "learned"
 
-    def to_toml(self) -> str:
-        return tomli_w.dumps(dataclasses.asdict(self))
-
 
 def load_config(
     source: str | os.PathLike[str] = "default", overrides: Mapping[str, Any] | None = None
 ) -> Config:
     """A preset by name, or a TOML file, with `overrides` by dotted key on top."""
     path = find_toml(source, storage.shipped("configs"))
+    return configured(Config(), path).override(overrides or {})
+
+
+def configured(defaults: S, path: Path) -> S:
     values = flatten(read_toml(path))
     try:
-        config = Config().override(values)
+        return defaults.override(values)
     except ScratchnetError as error:
         raise ScratchnetError(f"{path}: {error}") from None
-    return config.override(overrides or {})
 
 
 def find_toml(source: str | os.PathLike[str], *presets: Path) -> Path:
@@ -81,10 +80,7 @@ def find_toml(source: str | os.PathLike[str], *presets: Path) -> Path:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    text = ""
-    for block in files.read_blocks(path):
-        if len(text := text + block) > files.MAX_TEXT:
-            raise ScratchnetError(f"{path} is too large for a config. Give data with --data.")
+    text = files.read_text(path, "It is too large for a config. Give data with --data.")
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:

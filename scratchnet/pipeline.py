@@ -96,7 +96,7 @@ class FactChecker:
             | {"claims_sha256": storage.value_hash(claims)},
             "held_out": held_out | {"evidence": judged_on},
             "versions": runs.versions(),
-            "hardware": runs.hardware(config),
+            "hardware": runs.hardware(config.training, config.has_network),
             "cost": {
                 "parameters": Learned.of(learned).parameters,
                 "training_seconds": round(time.perf_counter() - start, 2),

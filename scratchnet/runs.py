@@ -17,6 +17,7 @@ from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset
 from scratchnet.errors import ScratchnetError, warn
 from scratchnet.retrieval.index import Index, cache_path, cached_index
+from scratchnet.training.config import TrainingConfig
 from scratchnet.training.learned import Learned
 
 CORPUS, _PARTS = "corpus.json", ("ranker", "verdict")
@@ -45,16 +46,16 @@ def versions() -> dict[str, str]:
     }
 
 
-def hardware(config: Config) -> dict[str, Any]:
+def hardware(training: TrainingConfig, has_network: bool) -> dict[str, Any]:
     processor = platform.processor()
     with contextlib.suppress(OSError, IndexError):  # Linux names the model only here
         processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
     machine = {"system": platform.system(), "machine": platform.machine(), "processor": processor}
-    if not config.has_network:
+    if not has_network:
         return machine
     from scratchnet.training.devices import describe_hardware
 
-    return machine | describe_hardware(config.training.devices)
+    return machine | describe_hardware(training.devices)
 
 
 def describe_data(data: Dataset, index: Index) -> dict[str, Any]:

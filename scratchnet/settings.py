@@ -7,6 +7,8 @@ import typing
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, Self
 
+import tomli_w
+
 from scratchnet.errors import ScratchnetError, suggest
 
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
@@ -52,6 +54,9 @@ class Settings:
     def flat(self) -> dict[str, Any]:
         """Every value by its dotted key."""
         return flatten(dataclasses.asdict(self))
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(dataclasses.asdict(self))
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -18,7 +18,14 @@ from scratchnet.errors import ScratchnetError, some
 from scratchnet.progress import log
 
 MANIFEST = "manifest.json"
-FORMAT_VERSIONS = {"run": 1, "index": 1, "study": 1, "training": 1, "vectors": 1}
+FORMAT_VERSIONS = {
+    "run": 1,
+    "index": 1,
+    "study": 1,
+    "training": 1,
+    "vectors": 1,
+    "worthiness run": 1,
+}
 Arrays = dict[str, np.ndarray]
 
 
@@ -130,7 +137,8 @@ def check_target(path: Path, *, overwrite: bool, kind: str | None = None) -> Non
         raise ScratchnetError(f"{path} exists and is not a scratchnet {kind}. Choose a new folder.")
     if not overwrite:
         raise ScratchnetError(f"{path} already exists. Pass --overwrite to replace it.")
-    if kind in ("run", "index"):  # finished once and for all, so their manifests list every file
+    # These are finished once and for all, so their manifests list every file.
+    if kind in ("run", "index", "worthiness run"):
         check_only_own_files(path)
 
 

@@ -59,7 +59,7 @@ def train_run(
             raise ScratchnetError(
                 f"Another process is training {folder}. Wait, or use another --out."
             )
-        conditions = runs.versions() | runs.hardware(config)
+        conditions = runs.versions() | runs.hardware(config.training, config.has_network)
         if resume and storage.kind_of(partial) == "training":
             begun = storage.read_manifest(partial, "training")
             _require_same(begun["fingerprint"], wanted, partial)

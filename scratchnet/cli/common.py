@@ -47,10 +47,14 @@ def note_synthetic(source: str) -> None:
 def start_jax(*configs: Config) -> None:
     """Set the process up for these models, if any of them is a network."""
     if networks := [config for config in configs if config.has_network]:
-        from scratchnet.training import devices
+        start_devices(max(config.training.devices for config in networks))
 
-        devices.prepare(max(config.training.devices for config in networks))
-        devices.tune_process()
+
+def start_devices(count: int) -> None:
+    from scratchnet.training import devices
+
+    devices.prepare(count)
+    devices.tune_process()
 
 
 def load_checker(folder: Path, corpus: Path | Corpus | None) -> FactChecker:

@@ -3,10 +3,11 @@
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 from scratchnet.data.records import Evidence
+from scratchnet.settings import Settings, describe
 from scratchnet.text.stems import Analyzer
 
 _WORD = re.compile(r"\w(?:\S*\w)?")
@@ -34,6 +35,13 @@ def print_table(rows: Iterable[Sequence[Any]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def print_settings(config: Settings, without: Container[str] = ()) -> None:
+    say("", "Config keys, each set with --KEY VALUE:")
+    for key, value, doc in describe(config):
+        if key not in without:
+            say(f"  --{key} {value!r}", f"      {doc}")
 
 
 def print_passages(passages: Sequence[Evidence], claim: str, analyzer: Analyzer) -> None:

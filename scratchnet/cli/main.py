@@ -21,7 +21,7 @@ from scratchnet.progress import log
 COMMANDS = {
     "train": ("training", "Train a retriever and a classifier from random weights"),
     "predict": ("predicting", "Write verdicts and evidence for a file of claims"),
-    "check": ("predicting", "Check one claim"),
+    "check": ("checking", "Check one claim, or a document"),
     "eval": ("scoring", "Score a run, an index or a prediction file"),
     "compare": ("studying", "Compare prediction files with paired tests"),
     "study": ("studying", "Train variants under several seeds, and compare them"),
@@ -31,6 +31,9 @@ COMMANDS = {
     "bench": ("training", "Measure training speed on this machine"),
     "index": ("searching", "Index a corpus"),
     "search": ("searching", "Search an index"),
+    "worthiness train": ("worthiness", "Learn which texts are worth checking"),
+    "worthiness predict": ("worthiness", "Say which texts of a file are worth checking"),
+    "worthiness eval": ("worthiness", "Score a check-worthiness run and its members"),
 }
 _FLAG = re.compile(r"--(\w[\w.-]*)(?:=(.*))?", re.DOTALL)
 
@@ -72,11 +75,15 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: list[str]) -> int:
+    if arguments[:1] == ["worthiness"]:
+        arguments = arguments[1:]
+        if arguments and not arguments[0].startswith("-"):
+            arguments[0] = f"worthiness {arguments[0]}"
     if not arguments or arguments[0] in ("-h", "--help"):
         print(
             "usage: scratchnet COMMAND [--help]\n\nClaim verification without pretrained weights.\n"
         )
-        print("\n".join(f"  {name:<10} {about}" for name, (_, about) in COMMANDS.items()))
+        print("\n".join(f"  {name:<19} {about}" for name, (_, about) in COMMANDS.items()))
         return 0
     name, *arguments = arguments
     if name == "--version":
@@ -88,7 +95,8 @@ def _run(arguments: list[str]) -> int:
         raise ScratchnetError(f"{name} is not a command. {suggest(name, COMMANDS)}")
     import tyro
 
-    command = getattr(importlib.import_module(f"scratchnet.cli.{COMMANDS[name][0]}"), name)
+    module = importlib.import_module(f"scratchnet.cli.{COMMANDS[name][0]}")
+    command = getattr(module, name.split()[-1])
     parameters = inspect.signature(command).parameters
     changes = {"changes": _take_changes(arguments, parameters)} if "changes" in parameters else {}
 
@@ -100,10 +108,8 @@ def _run(arguments: list[str]) -> int:
         flags = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
         return tyro.cli(call, prog=f"scratchnet {name}", args=arguments, config=flags)
     except SystemExit as exit:
-        if not exit.code and name == "train":
-            from scratchnet.cli.training import print_config_keys
-
-            print_config_keys()
+        if not exit.code and name.endswith("train"):
+            module.print_config_keys()
         return int(exit.code or 0)
 
 

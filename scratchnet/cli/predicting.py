@@ -1,4 +1,4 @@
-"""predict and check."""
+"""predict."""
 
 import time
 from pathlib import Path
@@ -6,10 +6,9 @@ from typing import Literal
 
 from scratchnet import runs, storage, workflows
 from scratchnet.cli.common import NO_CHANGES, Changes, load_checker, with_columns
-from scratchnet.cli.display import print_json, print_passages, say
+from scratchnet.cli.display import say
 from scratchnet.data.claims import read_claims
 from scratchnet.data.costs import cost_path, write_cost
-from scratchnet.data.dataset import SYNTHETIC
 from scratchnet.data.predictions import check_output, write_predictions
 from scratchnet.errors import ScratchnetError
 
@@ -50,41 +49,3 @@ def predict(
     per_claim = {"seconds_per_claim": (time.perf_counter() - start) / len(read)}
     write_cost(out, workflows.run_cost(run, checker) | per_claim)
     say(f"Wrote {len(read):,} predictions to {out}.")
-
-
-def check(run: Path, claim: str, /, *, corpus: Path | None = None, json: bool = False) -> None:
-    """Show the verdict, the probabilities and the passages for one claim.
-
-    Args:
-        run: A trained run.
-        claim: The claim, in quotes.
-        corpus: Where the corpus is now, if it has moved.
-        json: Print JSON.
-    """
-    if not claim.strip():
-        raise ScratchnetError("The claim is empty. Give its text, in quotes.")
-    checker = load_checker(run, corpus)
-    result, facts = checker.check(claim), checker._fitted.facts
-    held_out = checker.held_out
-    synthetic = facts["data"]["source"] == SYNTHETIC
-    if json:
-        verdict = {"claim": claim, "label": result.label, "probabilities": result.probabilities}
-        print_json(
-            verdict | {"evidence": result.evidence, "held_out": held_out, "synthetic": synthetic}
-        )
-        return
-    ranked = sorted(result.probabilities.items(), key=lambda item: -item[1])
-    say(
-        f"Claim: {claim}",
-        f"Verdict: {result.label}",
-        ", ".join(f"{k} {p:.2f}" for k, p in ranked),
-        "",
-    )
-    print_passages(result.evidence, claim, checker._retriever.index.analyzer)
-    if held_out["claims"]:
-        say(
-            "",
-            f"This model was right on {held_out['accuracy']:.0%} of its {held_out['claims']} "
-            f"held-out {'synthetic ' * synthetic}claims, with {held_out['evidence']} evidence. "
-            "Read the passages.",
-        )

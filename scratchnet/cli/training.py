@@ -5,11 +5,10 @@ from pathlib import Path
 
 from scratchnet import runs, storage, workflows
 from scratchnet.cli.common import NO_CHANGES, Changes, note_synthetic, preset_for, start_jax
-from scratchnet.cli.display import print_json, print_table, say
+from scratchnet.cli.display import print_json, print_settings, print_table, say
 from scratchnet.config import Config, load_config
 from scratchnet.data.dataset import SYNTHETIC, Dataset, load_dataset
 from scratchnet.errors import ScratchnetError, some
-from scratchnet.settings import describe
 
 
 def train(
@@ -89,9 +88,7 @@ def _train(config: Config, data: Dataset, folder: Path, resume: bool, overwrite:
 
 
 def print_config_keys() -> None:
-    say("", "Config keys, each set with --KEY VALUE:")
-    for key, value, doc in describe(Config()):
-        say(f"  --{key} {value!r}", f"      {doc}")
+    print_settings(Config())
 
 
 def reproduce(run: Path, /, *, data: str | None = None) -> int:

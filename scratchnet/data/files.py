@@ -91,6 +91,14 @@ def read_lines(path: Path) -> Iterator[str]:
         yield rest + "\n"
 
 
+def read_text(path: Path, remedy: str) -> str:
+    text = ""
+    for block in read_blocks(path):
+        if len(text := text + block) > MAX_TEXT:
+            raise ScratchnetError(f"{path} has over {MAX_TEXT:,} characters, too many. {remedy}")
+    return text
+
+
 def read_start(path: Path) -> str:
     """Enough of the file's start to recognise its format."""
     with contextlib.closing(read_blocks(path)) as blocks:  # type: ignore[type-var]

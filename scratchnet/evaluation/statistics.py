@@ -6,11 +6,11 @@ from the spread over seeds. See docs/statistics.md.
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy import stats
 
 from scratchnet.evaluation.outcomes import MEASURES, Outcomes
@@ -59,17 +59,23 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return [float(x) for x in adjusted[np.argsort(order)]]
 
 
+def resamples(
+    groups: Int[np.ndarray, " rows"], samples: int = SAMPLES, seed: int = 0
+) -> Iterator[Float[np.ndarray, "some rows"]]:
+    """How often each row is drawn in each resample; a few at a time, to bound the memory."""
+    rng, count = np.random.default_rng(seed), groups.max() + 1
+    for start in range(0, samples, step := min(250, 2**21 // len(groups) + 1)):
+        drawn = rng.multinomial(count, np.full(count, 1 / count), min(step, samples - start))
+        yield drawn[:, groups].astype(float)
+
+
 @functools.lru_cache(64)  # a system is in many pairs
 def bootstrap(outcomes: Outcomes, *, samples: int = SAMPLES, seed: int = 0) -> Samples:
     """Each measure's mean over seeds, on resampled claims. Duplicates are drawn as one.
 
     The draws depend only on `seed` and the claims, so two systems' samples are paired.
     """
-    rng, groups = np.random.default_rng(seed), outcomes.groups.max() + 1
-    parts = []
-    for start in range(0, samples, 250):  # in parts, to bound the memory
-        counts = rng.multinomial(groups, np.full(groups, 1 / groups), min(250, samples - start))
-        parts.append(outcomes.weighted(counts[:, outcomes.groups].astype(float)))
+    parts = list(map(outcomes.weighted, resamples(outcomes.groups, samples, seed)))
     return {name: np.concatenate([part[name].mean(axis=0) for part in parts]) for name in MEASURES}
 
 
@@ -78,7 +84,7 @@ def intervals(outcomes: Outcomes) -> dict[str, Interval]:
     samples, measures = bootstrap(outcomes, samples=SAMPLES), outcomes.measures()
     if len(outcomes.predicted) == 1:
         accuracy = wilson(int(outcomes.correct.sum()), len(outcomes.gold))
-        return {name: _percentiles(samples[name]) for name in MEASURES} | {"accuracy": accuracy}
+        return {name: percentiles(samples[name]) for name in MEASURES} | {"accuracy": accuracy}
     result = {}
     for name, by_seed in measures.items():
         error, freedom = _error(samples[name], outcomes, [by_seed])
@@ -129,7 +135,7 @@ def _differing(first: Outcomes, second: Outcomes, measure: str) -> int:
     return len(np.unique(first.groups[(runs != runs[0]).any(axis=0)]))
 
 
-def _percentiles(samples: Float[np.ndarray, " samples"]) -> Interval:
+def percentiles(samples: Float[np.ndarray, " samples"]) -> Interval:
     low, high = np.quantile(samples, [ALPHA / 2, 1 - ALPHA / 2])
     return float(low), float(high)
 

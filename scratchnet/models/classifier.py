@@ -7,7 +7,7 @@ from jaxtyping import Array, Float, UInt32
 from scratchnet.errors import ScratchnetError
 from scratchnet.models.config import ModelConfig
 from scratchnet.models.dropout import Dropout
-from scratchnet.models.encoder import Dense, EncoderClass, Ids, pool
+from scratchnet.models.encoder import Dense, EncoderClass, Ids, States, pool
 from scratchnet.models.lstm import LSTM
 from scratchnet.models.transformer import Transformer
 from scratchnet.text.vocabulary import PAD, SPECIAL, UNKNOWN
@@ -30,6 +30,9 @@ class PooledEncoder(nnx.Module):
         self, tokens: Ids, segments: Ids, seeds: UInt32[Array, " batch"] | None = None
     ) -> Float[Array, "batch width"]:
         """Dropout is on when each example has a seed."""
+        return pool(self.states(tokens, segments, seeds), tokens != PAD, self.config.pooling)
+
+    def states(self, tokens: Ids, segments: Ids, seeds: UInt32[Array, " batch"] | None) -> States:
         mask = tokens != PAD
         if seeds is not None and self.config.stem_dropout:
             kept = Dropout(self.config.stem_dropout, ~seeds)(jnp.ones(tokens.shape)) > 0
@@ -40,7 +43,7 @@ class PooledEncoder(nnx.Module):
                 f"The encoder must return states of shape (batch, length, width) = {expected}, "
                 f"but returned {states.shape}."
             )
-        return pool(states, mask, self.config.pooling)
+        return states
 
 
 class SequenceClassifier(PooledEncoder):

@@ -6,6 +6,8 @@ from typing import Literal
 from scratchnet.errors import ScratchnetError
 from scratchnet.settings import Settings, setting
 
+PATCH = 16  # pixels along the side of an image patch
+
 
 @dataclass(frozen=True, kw_only=True)
 class ModelConfig(Settings):

@@ -4,7 +4,7 @@ import io
 import math
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import matplotlib
 import numpy as np
@@ -25,18 +25,21 @@ _STYLE = {
 }
 
 
-def figures(summary: Summary) -> dict[str, bytes]:
-    """SVG images by caption."""
+def as_svg(figures: Iterable[tuple[str, Figure]]) -> dict[str, bytes]:
+    """Images by caption. Give a generator, so that the figures are drawn in this style."""
     drawn = {}
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph|constrained_layout")
-        for draw in (_spread, _costs, _curves, _confusions, _calibration):
-            for caption, figure in draw(summary):
-                figure.savefig(
-                    svg := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None}
-                )
-                drawn[caption] = svg.getvalue()
+        for caption, figure in figures:
+            svg = io.BytesIO()
+            figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+            drawn[caption] = svg.getvalue()
     return drawn
+
+
+def draw(summary: Summary) -> Iterator[tuple[str, Figure]]:
+    for part in (_spread, _costs, _curves, _confusions, _calibration):
+        yield from part(summary)
 
 
 def _short(name: str) -> str:

@@ -1,15 +1,28 @@
-"""The one report renderer: a summary as a self-contained page, or as tables."""
+"""The one report renderer: a self-contained page, or tables."""
 
 import base64
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from scratchnet import storage
 from scratchnet.errors import ScratchnetError, some, suggest
 from scratchnet.study import tables
 from scratchnet.study.summary import Summary
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 SUFFIXES = (".html", ".csv", ".md", ".tex")
+
+
+class Report(NamedTuple):
+    title: str
+    notes: Sequence[str]
+    tables: Mapping[str, tables.Table]
+    figures: Iterable[tuple[str, "Figure"]]  # with their captions; drawn only for a page
+    recommendation: str | None = None
+    claims: Callable[[], dict[str, Any]] | None = None  # for a page's list of claims
 
 
 def check_output(path: Path, *, overwrite: bool) -> None:
@@ -19,48 +32,52 @@ def check_output(path: Path, *, overwrite: bool) -> None:
 
 
 def write_report(summary: Summary, path: Path, table: str | None = None) -> None:
-    """Write in the format that the extension names. A CSV file holds one table."""
     found = tables.tables(summary)
     if not found:
         raise ScratchnetError(f"{summary.title} has no finished runs yet. Run the study first.")
     if table and table not in found:
         raise ScratchnetError(f"There is no table {table}. {suggest(table, found)}")
-    chosen = {table: found[table]} if table else found
-    notes = [*summary.notes, *filter(None, [summary.recommendation])]
+
+    def figures() -> Iterator[tuple[str, "Figure"]]:
+        from scratchnet.study.figures import draw  # Matplotlib is slow to import
+
+        yield from draw(summary)
+
+    chosen, claims = {table: found[table]} if table else found, lambda: _claim_list(summary)
+    render(
+        Report(summary.title, summary.notes, chosen, figures(), summary.recommendation, claims),
+        path,
+    )
+
+
+def render(report: Report, path: Path) -> None:
+    """Write in the format that the extension names. A CSV file holds the first table."""
+    notes, chosen = [*report.notes, *filter(None, [report.recommendation])], report.tables.values()
     match path.suffix.lower():
         case ".csv":
-            text = tables.to_csv(found[table or "results"])
+            parts = [tables.to_csv(next(iter(chosen)))]
         case ".md":
-            text = "\n".join(
-                [
-                    *(f"{tables.escape_markdown(n)}\n" for n in notes),
-                    *map(tables.to_markdown, chosen.values()),
-                ]
-            )
+            parts = [f"{tables.escape_markdown(note)}\n" for note in notes]
+            parts += map(tables.to_markdown, chosen)
         case ".tex":
-            text = "\n".join(
-                [
-                    *(f"{tables.escape_latex(n)}\n" for n in notes),
-                    *map(tables.to_latex, chosen.values()),
-                ]
-            )
+            parts = [f"{tables.escape_latex(note)}\n" for note in notes]
+            parts += map(tables.to_latex, chosen)
         case _:
-            text = _page(summary, chosen)
-    storage.write_text(path, text)
+            parts = [_page(report)]
+    storage.write_text(path, "\n".join(parts))
 
 
-def _page(summary: Summary, chosen: dict[str, tables.Table]) -> str:
+def _page(report: Report) -> str:
     import jinja2
 
-    from scratchnet.study.figures import figures
+    from scratchnet.study.figures import as_svg
 
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     environment = jinja2.Environment(
         loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    images = {caption: base64.b64encode(svg).decode() for caption, svg in figures(summary).items()}
-    template = environment.get_template("report.html")
-    return template.render(summary=summary, tables=chosen, images=images, data=_claim_list(summary))
+    images = {name: base64.b64encode(svg).decode() for name, svg in as_svg(report.figures).items()}
+    return environment.get_template("report.html").render(report=report, images=images)
 
 
 def _claim_list(summary: Summary) -> dict[str, Any]:

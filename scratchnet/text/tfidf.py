@@ -1,7 +1,7 @@
 """TF-IDF features that are stored as a list of terms and one array."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,16 @@ class Tfidf:
         self.columns, self.idf = {term: column for column, term in enumerate(terms)}, idf
 
     @classmethod
-    def fit(cls, documents: Sequence[Document], min_count: int = 1) -> "Tfidf":
-        df = Counter(term for document in documents for part, _ in document for term in set(part))
+    def fit(cls, documents: Iterable[Document], min_count: int = 1) -> "Tfidf":
+        df: Counter[str] = Counter()
+        count = 0
+        for document in documents:
+            df.update(term for part, _ in document for term in set(part))
+            count += 1
         terms = sorted(term for term in df if df[term] >= min_count)
-        return cls(terms, 1 + np.log((1 + len(documents)) / (1 + np.array([df[t] for t in terms]))))
+        return cls(terms, 1 + np.log((1 + count) / (1 + np.array([df[t] for t in terms]))))
 
-    def __call__(self, documents: Sequence[Document]) -> Any:
+    def __call__(self, documents: Iterable[Document]) -> Any:
         """Sparse, documents by terms: (1 + ln tf) * idf."""
         from scipy import sparse
 
@@ -34,7 +38,7 @@ class Tfidf:
                 weights = (1 + np.log(list(counts.values()))) * self.idf[columns[-1]]
                 values.append(weights * scale / (np.linalg.norm(weights) or 1))
                 starts[-1] += len(counts)
-        shape = (len(documents), len(self.columns))
+        shape = (len(starts) - 1, len(self.columns))
         return sparse.csr_matrix((np.concatenate(values), np.concatenate(columns), starts), shape)
 
 

@@ -1,6 +1,7 @@
 """Run a trained model over examples."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -9,14 +10,23 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from scratchnet.training import batches
+from scratchnet.training.losses import Batch
+
+Apply = Callable[[Any, Batch], Array]
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _forward(graph: Any, state: Any, batch: dict[str, Array]) -> Array:
-    return nnx.merge(graph, state)(batch["tokens"], batch["segments"])  # type: ignore[no-any-return]
+def _on_tokens(model: Any, batch: Batch) -> Array:
+    return model(batch["tokens"], batch["segments"])  # type: ignore[no-any-return]
 
 
-def infer(model: nnx.Module, examples: batches.Examples) -> Float[np.ndarray, "examples outputs"]:
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _forward(apply: Apply, graph: Any, state: Any, batch: Batch) -> Array:
+    return apply(nnx.merge(graph, state), batch)
+
+
+def infer(
+    model: nnx.Module, examples: batches.Examples, apply: Apply = _on_tokens
+) -> Float[np.ndarray, "examples outputs"]:
     """The model's output for each example, in order, with dropout off."""
     graph, state = nnx.split(model)
     state = jax.device_put(state)
@@ -26,5 +36,5 @@ def infer(model: nnx.Module, examples: batches.Examples) -> Float[np.ndarray, "e
     outputs = []
     for chosen in np.split(order, range(size, len(order), size)):
         batch = batches.take(examples, chosen, size, padded[chosen].max())
-        outputs.append(np.asarray(_forward(graph, state, batch))[: len(chosen)])
+        outputs.append(np.asarray(_forward(apply, graph, state, batch))[: len(chosen)])
     return np.concatenate(outputs)[np.argsort(order)]

@@ -1,7 +1,8 @@
 """Make, and restore, networks that share a shape, a vocabulary and a start."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 import jax
 import numpy as np
@@ -16,6 +17,8 @@ from scratchnet.text.vectors import Unlabelled
 from scratchnet.text.vocabulary import Vocabulary
 from scratchnet.training import checkpoints, self_supervised
 from scratchnet.training.config import TrainingConfig
+
+Module = TypeVar("Module", bound=nnx.Module)
 
 
 class Networks:
@@ -58,14 +61,7 @@ class Networks:
         return model
 
     def restore(self, *weights: Arrays) -> list[PooledEncoder]:
-        # Shapes only, where that will do: drawing weights just to replace them takes seconds.
-        model = nnx.eval_shape(lambda: self._blank(self._classes, 0))
-        if jax.tree.leaves(nnx.state(model, nnx.RngState)):
-            model = self._blank(self._classes, 0)
-        model.eval()
-        graph, state = nnx.split(model)
-        shapes, rest = nnx.split_state(state, nnx.Param, ...)
-        return [nnx.merge(graph, checkpoints.from_arrays(shapes, own), rest) for own in weights]
+        return restore(lambda: self._blank(self._classes, 0), *weights)
 
     def _blank(self, classes: int | None, seed: int) -> PooledEncoder:
         size, rngs = len(self.vocabulary), nnx.Rngs(seed)
@@ -85,3 +81,15 @@ class Networks:
 
 def weights_of(model: nnx.Module) -> Arrays:
     return checkpoints.to_arrays(nnx.state(model, nnx.Param))
+
+
+def restore(blank: Callable[[], Module], *weights: Arrays) -> list[Module]:
+    """A model like `blank()` for each set of weights."""
+    # Shapes only, where that will do: drawing weights just to replace them takes seconds.
+    model = nnx.eval_shape(blank)
+    if jax.tree.leaves(nnx.state(model, nnx.RngState)):
+        model = blank()
+    model.eval()
+    graph, state = nnx.split(model)
+    shapes, rest = nnx.split_state(state, nnx.Param, ...)
+    return [nnx.merge(graph, checkpoints.from_arrays(shapes, own), rest) for own in weights]

@@ -1,0 +1,125 @@
+"""check: one claim, or the sentences of a document that are worth it."""
+
+from pathlib import Path
+from typing import Any
+
+from scratchnet.cli.common import load_checker
+from scratchnet.cli.display import print_json, print_passages, say
+from scratchnet.data import files
+from scratchnet.data.dataset import SYNTHETIC
+from scratchnet.data.records import Claim, Prediction
+from scratchnet.errors import ScratchnetError
+from scratchnet.pipeline import FactChecker
+from scratchnet.text.documents import document_sentences
+
+
+def check(
+    run: Path,
+    claim: str | None = None,
+    /,
+    *,
+    document: Path | None = None,
+    worthiness: Path | None = None,
+    top: int | None = None,
+    corpus: Path | None = None,
+    json: bool = False,
+) -> None:
+    """Show the verdict, the probabilities and the passages for one claim, or for a document's.
+
+    Args:
+        run: A trained run.
+        claim: The claim, in quotes.
+        document: An article or transcript as plain text, in place of a claim.
+        worthiness: A check-worthiness run, to choose sentences. Without it, all are checked.
+        top: With --worthiness: check at most this many sentences.
+        corpus: Where the corpus is now, if it has moved.
+        json: Print JSON.
+    """
+    if (claim is None) == (document is None):
+        raise ScratchnetError("Give either a claim, in quotes, or --document FILE.")
+    if worthiness and not document:
+        raise ScratchnetError("--worthiness chooses among sentences. Give --document FILE.")
+    if top is not None and not (worthiness and top > 0):
+        raise ScratchnetError("--top takes a number above 0, and needs --worthiness RUN.")
+    if document:
+        _check_document(run, document, worthiness, top, corpus, json)
+        return
+    if not (claim and claim.strip()):
+        raise ScratchnetError("The claim is empty. Give its text, in quotes.")
+    checker = load_checker(run, corpus)
+    result = checker.check(claim)
+    if json:
+        print_json({"claim": claim} | _verdict(result) | _record(checker))
+    else:
+        _print_verdict(result, checker)
+        _print_record(checker)
+
+
+def _check_document(
+    run: Path,
+    document: Path,
+    worthiness: Path | None,
+    top: int | None,
+    corpus: Path | None,
+    json: bool,
+) -> None:
+    if not (texts := document_sentences(files.read_text(document, "Split it."))):
+        raise ScratchnetError(f"{document} has no sentences. Give a file of plain text.")
+    judged = _worth(texts, worthiness) if worthiness else [(None, True)] * len(texts)
+    rows: list[dict[str, Any]] = [
+        {"number": n, "text": text, "score": score, "check_worthy": yes}
+        for n, (text, (score, yes)) in enumerate(zip(texts, judged, strict=True), 1)
+    ]
+    rows.sort(key=lambda row: -(row["score"] or 0))
+    worthy, checker = [row for row in rows if row["check_worthy"]], load_checker(run, corpus)
+    results = checker.predict(Claim(f"sentence {r['number']}", r["text"]) for r in worthy[:top])
+    checked = list(zip(worthy, results, strict=False))
+    if json:
+        for row, result in checked:
+            row |= _verdict(result)
+        print_json({"sentences": rows} | _record(checker))
+        return
+    chosen = f", {len(worthy):,} worth checking" if worthiness else ""
+    say(f"{document}: {len(rows):,} sentences{chosen}, {len(checked):,} checked.")
+    for row, result in checked:
+        worth = f", check-worthiness {row['score']:.2f}" if worthiness else ""
+        say("", f"Sentence {row['number']}{worth}")
+        _print_verdict(result, checker)
+    if checked:
+        _print_record(checker)
+
+
+def _worth(texts: list[str], folder: Path) -> list[tuple[Any, bool]]:
+    """Each text's score, and whether it is worth checking."""
+    from scratchnet.cli.worthiness import load_worthiness
+    from scratchnet.worthiness.ensemble import ENSEMBLE
+
+    run = load_worthiness(folder)
+    return [(score, score > run.threshold(ENSEMBLE)) for score in run.score_texts(texts).tolist()]
+
+
+def _verdict(result: Prediction) -> dict[str, Any]:
+    return {key: getattr(result, key) for key in ("label", "probabilities", "evidence")}
+
+
+def _record(checker: FactChecker) -> dict[str, Any]:
+    synthetic = checker._fitted.facts["data"]["source"] == SYNTHETIC
+    return {"held_out": checker.held_out, "synthetic": synthetic}
+
+
+def _print_verdict(result: Prediction, checker: FactChecker) -> None:
+    ranked = sorted(result.probabilities.items(), key=lambda item: -item[1])
+    chances = ", ".join(f"{label} {p:.2f}" for label, p in ranked)
+    say(f"Claim: {result.text}", f"Verdict: {result.label}", chances, "")
+    print_passages(result.evidence, result.text, checker._retriever.index.analyzer)
+
+
+def _print_record(checker: FactChecker) -> None:
+    held_out, synthetic = _record(checker).values()
+    if held_out["claims"]:
+        say(
+            "",
+            f"This model was right on {held_out['accuracy']:.0%} of its {held_out['claims']} "
+            f"held-out {'synthetic ' * synthetic}claims, with {held_out['evidence']} evidence. "
+            "Read the passages.",
+        )

@@ -1,0 +1,195 @@
+"""worthiness train, predict and eval."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from scratchnet import storage
+from scratchnet.cli.common import NO_CHANGES, Changes, start_devices
+from scratchnet.cli.display import print_json, print_settings, print_table, say
+from scratchnet.config import configured
+from scratchnet.errors import ScratchnetError
+from scratchnet.evaluation.binary import Curve
+from scratchnet.progress import log
+from scratchnet.worthiness import outputs
+from scratchnet.worthiness.config import FIXED, WorthinessConfig
+from scratchnet.worthiness.ensemble import ENSEMBLE, choose_members
+from scratchnet.worthiness.items import Names, read_items
+from scratchnet.worthiness.run import KIND, WorthinessRun, has_network
+
+
+def train(
+    file: Path,
+    /,
+    *,
+    out: Path,
+    text: str = "",
+    label: str = "",
+    positive: str = "",
+    id: str = "",
+    image: str = "",
+    images: Path | None = None,
+    extra_text: tuple[str, ...] = (),
+    features: tuple[Path, ...] = (),
+    config: Path | None = None,
+    devices: int | None = None,
+    overwrite: bool = False,
+    changes: Changes = NO_CHANGES,
+) -> None:
+    """Learn which texts are worth checking.
+
+    Args:
+        file: CheckThat!'s TSV or JSONL, ClaimBuster's CSV, or any table.
+        out: The run's folder.
+        text: The column of the texts, if its name is unusual.
+        label: The column of the labels.
+        positive: The label that means check-worthy, if it is not yes, true or 1.
+        id: The column of the ids.
+        image: The column of the pictures' paths.
+        images: The folder that those paths start from. By default the file's.
+        extra_text: Further columns of text, such as ocr_text; each becomes a member.
+        features: .npy files with a row for each of the table's; each becomes a member.
+        config: A TOML file of config keys, such as a run's config.toml.
+        devices: Devices to train on; simulated if there are no accelerators. By default all.
+        overwrite: Replace a finished run.
+    """
+    settings = configured(WorthinessConfig(), config) if config else WorthinessConfig()
+    flags = {} if devices is None else {"training.devices": devices}
+    settings, names = (
+        settings.override({**changes, **flags}),
+        Names(id, text, label, image, positive),
+    )
+    storage.check_target(out, overwrite=overwrite, kind=KIND)
+    items = read_items(
+        file, names, labelled=True, images=images, extra_texts=extra_text, features=features
+    )
+    log.info("Training on %d rows, of which %d are check-worthy", len(items.ids), items.gold.sum())
+    if has_network(choose_members(settings, items)):
+        start_devices(settings.training.devices)
+    run = WorthinessRun.train(settings, items, names, [file, *features])
+    run.save(out)
+    curve = Curve.of(run.held_out[ENSEMBLE], run.labels)
+    say(
+        f"{out}: {', '.join(run.facts['members'])}; {run.learned.parameters:,} parameters.",
+        f"By cross-validation: F1 {curve.f1[curve.point(run.threshold(ENSEMBLE))]:.3f}, average "
+        f"precision {curve.average_precision:.3f}. For intervals: scratchnet worthiness eval {out}",
+    )
+
+
+def print_config_keys() -> None:
+    print_settings(WorthinessConfig(), FIXED)
+
+
+def predict(
+    run: Path,
+    file: Path,
+    /,
+    *,
+    out: Path,
+    run_id: str | None = None,
+    member: str = ENSEMBLE,
+    threshold: Literal["default", "tuned"] | None = None,
+    text: str = "",
+    id: str = "",
+    image: str = "",
+    images: Path | None = None,
+    features: tuple[Path, ...] = (),
+    overwrite: bool = False,
+) -> None:
+    """Write each row's id, text, score, and check_worthy as 0 or 1.
+
+    Args:
+        run: A check-worthiness run.
+        file: A table, or one text a line.
+        out: A .csv or .tsv file.
+        run_id: Write CheckThat!'s submission form instead, with this run id.
+        member: Use this member alone, by its name in `eval`.
+        threshold: Say yes above 0, or above what training tuned. By default as the run says.
+        text: The column of the texts, if its name is neither usual nor that of training.
+        id: The column of the ids.
+        image: The column of the pictures' paths.
+        images: The folder that those paths start from. By default the file's.
+        features: .npy files for these rows, in the order of training.
+        overwrite: Replace the output file.
+    """
+    outputs.check_output(out, run_id, overwrite=overwrite)
+    _keep_apart(out, [file])
+    trained = load_worthiness(run)
+    above = trained.threshold(member, threshold)
+    items = trained.read(file, Names(id, text, "", image), images=images, features=features)
+    scores = trained.scores(items)[member]
+    outputs.write_decisions(out, items, scores, above, run_id)
+    say(f"Wrote {len(scores):,} rows to {out}; {(scores > above).sum():,} are worth checking.")
+
+
+def eval(
+    run: Path,
+    file: Path | None = None,
+    /,
+    *,
+    out: Path | None = None,
+    json: bool = False,
+    comparator: tuple[str, ...] = (),
+    text: str = "",
+    label: str = "",
+    positive: str = "",
+    id: str = "",
+    image: str = "",
+    images: Path | None = None,
+    features: tuple[Path, ...] = (),
+    overwrite: bool = False,
+) -> None:
+    """Score the ensemble and each of its members.
+
+    Args:
+        run: A check-worthiness run.
+        file: A labelled table. Without it, the run's own cross-validation is scored.
+        out: Also write a report: .html with the curves, or .md, .csv or .tex.
+        json: Print JSON.
+        comparator: Columns of yes or no from other systems, to score beside the members.
+        text: The column of the texts, if its name is neither usual nor that of training.
+        label: The column of the labels.
+        positive: The label that means check-worthy.
+        id: The column of the ids.
+        image: The column of the pictures' paths.
+        images: The folder that those paths start from. By default the file's.
+        features: .npy files for these rows, in the order of training.
+        overwrite: Replace the report.
+    """
+    from scratchnet.study.report import check_output, render
+    from scratchnet.worthiness.report import assess
+
+    names, items = Names(id, text, label, image, positive), None
+    if not file and any((*names, images, comparator, features)):
+        raise ScratchnetError("Those flags describe a file to score. Give it after the run.")
+    if out:
+        check_output(out, overwrite=overwrite)
+        _keep_apart(out, [file] if file else [])
+    trained = load_worthiness(run) if file else WorthinessRun.load(run)
+    if file:
+        items = trained.read(
+            file, names, labelled=True, images=images, comparators=comparator, features=features
+        )
+    result, report = assess(trained, items, f"Check-worthiness: {run.resolve().name}")
+    if out:
+        render(report, out)
+        log.info("Wrote %s", out)
+    if json:
+        print_json(result)
+        return
+    say(*report.notes)
+    for table in report.tables.values():
+        say("", f"{table.caption}:")
+        print_table(table.text_rows())
+
+
+def load_worthiness(folder: Path) -> WorthinessRun:
+    run = WorthinessRun.load(folder)
+    if has_network(run.facts["members"]):
+        start_devices(0)
+    return run
+
+
+def _keep_apart(out: Path, inputs: Sequence[Path]) -> None:
+    if out.resolve() in map(Path.resolve, inputs):
+        raise ScratchnetError(f"{out} is the input itself. Choose another --out.")

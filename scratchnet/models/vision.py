@@ -1,0 +1,75 @@
+"""An encoder over image patches (Dosovitskiy et al., 2021), and its fusion with a text encoder."""
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Bool, Float, UInt8, UInt32
+
+from scratchnet.models.classifier import PooledEncoder
+from scratchnet.models.config import PATCH, ModelConfig
+from scratchnet.models.dropout import Dropout
+from scratchnet.models.encoder import Dense, Ids, States, pool
+from scratchnet.models.transformer import Layer, sinusoids
+from scratchnet.text.vocabulary import PAD
+
+Pixels = UInt8[Array, "batch size size 3"]
+Seeds = UInt32[Array, " batch"] | None
+Vectors = Float[Array, "batch width"]
+_HIDDEN = 0.1  # share of pictures hidden in training, so that fusion can do without one
+
+
+def patches(pixels: Pixels) -> Float[Array, "batch patches values"]:
+    """The squares row by row, each flattened, with values from -1 to 1."""
+    batch, across = len(pixels), pixels.shape[1] // PATCH
+    squares = pixels.reshape(batch, across, PATCH, across, PATCH, 3).swapaxes(2, 3)
+    return squares.reshape(batch, across**2, -1) / 127.5 - 1
+
+
+class ImageEncoder(nnx.Module):
+    def __init__(self, config: ModelConfig, *, rngs: nnx.Rngs) -> None:
+        self.config = config
+        self.embed = Dense(3 * PATCH**2, config.width, rngs=rngs)
+        self.layers = nnx.List([Layer(config, rngs=rngs) for _ in range(config.layers)])
+
+    def states(self, pixels: Pixels, dropout: Dropout) -> States:
+        x = self.embed(patches(pixels).astype(self.config.dtype))
+        x = dropout(x + jnp.asarray(sinusoids(*x.shape[1:]), x.dtype))
+        for layer in self.layers:
+            x, _ = layer(x, jnp.ones(x.shape[:2], bool), dropout)
+        return x
+
+    def __call__(self, pixels: Pixels, seeds: Seeds = None) -> Vectors:
+        states = self.states(pixels, Dropout(self.config.dropout, seeds))
+        return states.astype(jnp.float32).mean(axis=1)
+
+
+class Fusion(nnx.Module):
+    """Token states and patch states, each projected, then read as one sequence."""
+
+    def __init__(self, config: ModelConfig, vocabulary_size: int, *, rngs: nnx.Rngs) -> None:
+        self.config = config
+        self.text = PooledEncoder(config, vocabulary_size, rngs=rngs)
+        self.image = ImageEncoder(config, rngs=rngs)
+        self.from_text = Dense(config.width, config.width, rngs=rngs)
+        self.from_image = Dense(config.width, config.width, rngs=rngs)
+        self.layers = nnx.List([Layer(config, rngs=rngs) for _ in range(config.layers)])
+
+    def __call__(
+        self,
+        tokens: Ids,
+        segments: Ids,
+        pixels: Pixels,
+        shown: Bool[Array, " batch"],
+        seeds: Seeds = None,
+    ) -> Vectors:
+        """Where a picture is not `shown`, its patches are masked like padding."""
+        own = None if seeds is None else seeds + 1  # other masks than the text encoder's
+        dropout = Dropout(self.config.dropout, own)
+        shown &= Dropout(_HIDDEN, None if own is None else ~own)(jnp.ones(len(shown))) > 0
+        text = self.from_text(self.text.states(tokens, segments, seeds))
+        image = self.from_image(self.image.states(pixels, dropout))
+        x = jax.nn.relu(jnp.concatenate([text, image], axis=1))
+        mask = jnp.concatenate([tokens != PAD, shown[:, None].repeat(image.shape[1], 1)], axis=1)
+        for layer in self.layers:
+            x, _ = layer(x, mask, dropout)
+        return pool(x, mask, "mean")

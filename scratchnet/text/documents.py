@@ -1,0 +1,33 @@
+"""An article or a transcript as sentences that can be checked one by one."""
+
+import re
+
+_ABBREVIATIONS = """mr mrs ms dr prof sen rep gov gen lt col sgt rev hon st mt jr sr vs fig approx
+inc ltd corp e.g i.e u.s u.k u.n e.u d.c a.m p.m jan feb aug sept oct nov dec al"""
+_SPEAKER = re.compile(r"[A-Z][A-Z.'-]+(?: [A-Z][A-Z.'-]*){0,3}:(?:\s+|$)")
+_FULL_LINE = 60  # a line this long was broken by wrapping, and a shorter one by its writer
+
+
+def document_sentences(text: str) -> list[str]:
+    """In order, without the speakers' names ("MODERATOR:"). A heading counts as a sentence."""
+    from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer
+
+    parameters = PunktParameters()  # nothing is downloaded: all it knows is these abbreviations
+    parameters.abbrev_types = set(_ABBREVIATIONS.split())
+    split = PunktSentenceTokenizer(parameters).tokenize
+    found = (sentence for paragraph in _paragraphs(text) for sentence in split(paragraph))
+    return [sentence for sentence in found if any(map(str.isalpha, sentence))]
+
+
+def _paragraphs(text: str) -> list[str]:
+    lines = [" ".join(line.split()) for line in text.splitlines()]
+    # Where some line is far longer than any page is wide, nothing was wrapped.
+    wrapped = max(map(len, lines), default=0) <= 2 * _FULL_LINE
+    paragraphs: list[list[str]] = []
+    for before, line in zip(["", *lines], lines, strict=False):
+        speaker = _SPEAKER.match(line)
+        goes_on = line[:1].islower() or (wrapped and len(before) >= _FULL_LINE)
+        if speaker or not before or not goes_on:
+            paragraphs.append([])
+        paragraphs[-1].append(line[speaker.end() if speaker else 0 :])
+    return [" ".join(paragraph).strip() for paragraph in paragraphs]

@@ -1,0 +1,1 @@
+"""Is a text worth checking? System C's kernel ensemble, from scratch."""

@@ -1,0 +1,73 @@
+"""Settings for a check-worthiness run. Importing this module does not import JAX."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from scratchnet.errors import ScratchnetError, suggest
+from scratchnet.models.config import PATCH, ModelConfig
+from scratchnet.settings import Settings, setting
+from scratchnet.training.config import TrainingConfig
+
+PICTURE_MEMBERS = ("image", "fusion")
+NETWORK_MEMBERS = ("encoder", *PICTURE_MEMBERS)
+TEXT_MEMBERS = ("words", "characters", "patterns", "encoder")
+_MEMBERS = (*TEXT_MEMBERS, *PICTURE_MEMBERS)
+_MODEL = ModelConfig(embeddings="random", embedding_scale=0.1, stem_dropout=0.2)
+_TRAINING = TrainingConfig(select_by="last", learning_rate=3e-3)
+# There is no corpus to learn from, and no network chooses its epoch.
+FIXED = {
+    "model.embeddings": _MODEL.embeddings,
+    **{
+        f"training.{key}": getattr(_TRAINING, key)
+        for key in (
+            "patience",
+            "held_out",
+            "select_by",
+            "self_supervised_steps",
+            "balanced_sampling",
+        )
+    },
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorthinessConfig(Settings):
+    seed: int = setting(0, "Seed of the initial weights, the batches and dropout.", 0, 2**31 - 1)
+    split_seed: int = setting(0, "Seed of the folds.", 0, 2**31 - 1)
+    members: str = setting(
+        "auto",
+        f"Some of {', '.join(_MEMBERS)}, joined by commas; `none` leaves only external ones. "
+        "`auto` is all, or the first four if no row has a picture.",
+    )
+    folds: int = setting(5, "Folds of the cross-validation, and networks in a member.", 2, 100)
+    c: float = setting(0.3, "Inverse strength of the SVMs' L2 penalty.", 1e-6, 1e3)
+    threshold: Literal["default", "tuned"] = setting(
+        "default", "Say yes above a score of 0, or above what cross-validation found best."
+    )
+    max_length: int = setting(64, "Most tokens that a network reads.", 8, 8192)
+    image_size: int = setting(
+        64, f"Pictures are scaled to this square; {PATCH} divides it.", PATCH, 512
+    )
+    model: ModelConfig = field(default=_MODEL)
+    training: TrainingConfig = field(default=_TRAINING)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in self.member_names(pictures=True):
+            if name not in _MEMBERS:
+                raise ScratchnetError(f"{name!r} is not a member. {suggest(name, _MEMBERS)}")
+        for key, value in self.flat().items():
+            if FIXED.get(key, value) != value:
+                raise ScratchnetError(f"{key} has no effect on check-worthiness. Leave it out.")
+        if not self.model.is_network:
+            raise ScratchnetError("model.kind must be transformer or lstm. Choose with --members.")
+        if self.model.width % self.model.heads:  # pictures are read by Transformers in any case
+            raise ScratchnetError("model.width must be a multiple of model.heads.")
+        if self.image_size % PATCH:
+            raise ScratchnetError(f"image_size must be a multiple of {PATCH}.")
+
+    def member_names(self, *, pictures: bool) -> tuple[str, ...]:
+        names = tuple(dict.fromkeys(self.members.lower().replace(",", " ").split()))
+        if names == ("auto",):
+            return _MEMBERS if pictures else TEXT_MEMBERS
+        return () if names == ("none",) else names

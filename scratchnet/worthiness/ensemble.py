@@ -1,0 +1,109 @@
+"""The members, an SVM on each one's kernel, and an SVM on the mean of them all."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from scratchnet.data.splits import inner_folds
+from scratchnet.errors import ScratchnetError
+from scratchnet.evaluation.binary import Scores
+from scratchnet.progress import log
+from scratchnet.training.learned import Learned
+from scratchnet.worthiness import pictures
+from scratchnet.worthiness.config import NETWORK_MEMBERS, PICTURE_MEMBERS, WorthinessConfig
+from scratchnet.worthiness.items import Items
+from scratchnet.worthiness.members import Features, Folds, Member, Ngrams, View
+from scratchnet.worthiness.svm import fit_svm, joined
+
+ENSEMBLE = "ensemble"
+
+
+def choose_members(config: WorthinessConfig, items: Items) -> list[str]:
+    """Their names. An external member's is `text:COLUMN` or `features:NUMBER`."""
+    names = [*config.member_names(pictures=any(map(pictures.exists, items.images)))]
+    names += [f"text:{column}" for column in items.extra_texts]
+    names += [f"features:{n + 1}" for n in range(len(items.features))]
+    if not names:
+        raise ScratchnetError("There is no member. Give --members, --extra-text or --features.")
+    return names
+
+
+class Ensemble:
+    def __init__(self, config: WorthinessConfig, names: Sequence[str]) -> None:
+        self.config, self.members = config, {name: _member(name, config) for name in names}
+        self.reads_pictures = not set(names).isdisjoint(PICTURE_MEMBERS)
+
+    def fit(self, items: Items) -> dict[str, Scores]:
+        """Learn. Returns each row's scores from models that never saw its label."""
+        # The SVMs get other folds than the networks, or a left-out row's block would be unlearned.
+        network_folds, folds = (self._folds(items, self.config.split_seed + n) for n in (0, 1))
+        # Where a file names pictures that are all lost, say so even though none will be used.
+        items = self._with_pictures(items, self.config.members == "auto" and any(items.images))
+        if self.reads_pictures and not (items.pictures and items.pictures.shown.any()):
+            raise ScratchnetError(
+                "No row has a picture that can be read. Name their column with --image and their "
+                "folder with --images, or leave image and fusion out with --members."
+            )
+        views = {name: member.fit(items, network_folds) for name, member in self.members.items()}
+        self.svms, held_out = {}, {}
+        for name, rows in _kernels(views):
+            log.info("SVM: %s", name)
+            self.svms[name], held_out[name] = self._svm(rows, items.gold), np.zeros(len(folds))
+            for own in (folds == fold for fold in np.unique(folds)):
+                held_out[name][own] = rows[own] @ self._svm(rows[~own], items.gold[~own])
+        return held_out | _own_scores(views)
+
+    def __call__(self, items: Items) -> dict[str, Scores]:
+        """The scores of the ensemble, of each member's SVM and of each network's classifier."""
+        items = self._with_pictures(items, False)
+        views = {name: member(items) for name, member in self.members.items()}
+        return {name: rows @ self.svms[name] for name, rows in _kernels(views)} | _own_scores(views)
+
+    def learned(self) -> Learned:
+        # By number, because a column's name may hold a full stop.
+        parts = {f"member{n}": m.learned() for n, m in enumerate(self.members.values(), 1)}
+        return Learned.of(parts | {"svm": Learned(self.svms)})
+
+    def restore(self, learned: Learned) -> None:
+        self.svms = learned.part("svm").weights
+        for n, member in enumerate(self.members.values(), 1):
+            member.restore(learned.part(f"member{n}"))
+
+    def _svm(self, rows: Any, labels: np.ndarray) -> np.ndarray:
+        return fit_svm(rows, labels, c=self.config.c, weighting=self.config.training.class_weights)
+
+    def _folds(self, items: Items, seed: int) -> Folds:
+        folds = inner_folds(items.as_claims(), self.config.folds, seed)
+        if any(len(set(folds[items.gold == label])) < 2 for label in (False, True)):
+            raise ScratchnetError(
+                f"Cross-validation needs several texts of each kind, but {items.gold.sum()} of "
+                f"{len(folds)} rows are check-worthy, and equal texts count once. Add rows."
+            )
+        return folds
+
+    def _with_pictures(self, items: Items, anyway: bool) -> Items:
+        if not (self.reads_pictures or anyway):
+            return items
+        paths = items.images or [None] * len(items.ids)
+        return replace(items, pictures=pictures.read_pictures(paths, self.config.image_size))
+
+
+def _member(name: str, config: WorthinessConfig) -> Member:
+    kind, _, source = name.partition(":")
+    if kind in NETWORK_MEMBERS:
+        from scratchnet.worthiness.networks import NetworkMember  # only they need JAX
+
+        return NetworkMember(kind, config)
+    return Features(int(source) - 1) if kind == "features" else Ngrams(kind, source)
+
+
+def _kernels(views: Mapping[str, View]) -> Iterator[tuple[str, Any]]:
+    yield ENSEMBLE, joined([view.vectors for view in views.values()])
+    for name, view in views.items():
+        yield name, joined([view.vectors])
+
+
+def _own_scores(views: Mapping[str, View]) -> dict[str, Scores]:
+    return {f"{name}-classifier": v.scores for name, v in views.items() if v.scores is not None}

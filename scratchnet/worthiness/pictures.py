@@ -1,0 +1,56 @@
+"""Image files as small squares of pixels."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, UInt8
+
+from scratchnet.errors import warn
+from scratchnet.progress import track
+
+MAX_PIXELS = 50_000_000
+_FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF")  # some others run an outside program
+
+
+class Pictures(NamedTuple):
+    pixels: UInt8[np.ndarray, "rows size size 3"]
+    shown: Bool[np.ndarray, " rows"]
+
+
+def exists(path: Path | None) -> bool:
+    return path is not None and os.path.isfile(path)  # noqa: PTH113 - `is_file` fails on long names
+
+
+def read_pictures(paths: Sequence[Path | None], size: int) -> Pictures:
+    """A picture that is missing or can't be read is not `shown`, with a warning."""
+    pixels, shown = np.zeros((len(paths), size, size, 3), np.uint8), np.zeros(len(paths), bool)
+    found = list(map(exists, paths))
+    for row, path in enumerate(track(paths, "Reading pictures")):
+        try:
+            if path and found[row]:
+                pixels[row], shown[row] = _read(path, size), True
+        except Exception as error:  # Pillow's decoders raise errors of many kinds
+            warn(f"{path} can't be used as a picture ({error}), so its text is judged alone.")
+    if missing := found.count(False):
+        lost = [path for path, there in zip(paths, found, strict=True) if path and not there]
+        hint = f" Not found: {lost[0]}. --images names the pictures' folder." if lost else ""
+        warn(f"{missing:,} of {len(paths):,} rows have no picture, so their text decides.{hint}")
+    return Pictures(pixels, shown)
+
+
+def _read(path: Path, size: int) -> UInt8[np.ndarray, "size size 3"]:
+    from PIL import Image, ImageOps
+
+    with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as file:
+        if file.width * file.height > MAX_PIXELS:
+            raise ValueError(f"{file.width} x {file.height} is over {MAX_PIXELS:,} pixels")
+        file.draft(None, (2 * size, 2 * size))  # a JPEG then decodes several times faster
+        image = ImageOps.exif_transpose(file)
+        if image.mode.startswith("I;16"):  # converting would clip, not scale
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        small = image.convert("RGBA").resize((size, size))
+    return np.asarray(Image.alpha_composite(Image.new("RGBA", small.size, "white"), small))[..., :3]

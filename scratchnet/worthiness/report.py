@@ -1,0 +1,114 @@
+"""A run's scores on labelled rows, as tables and curves for the report renderer."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from scratchnet.data.splits import claim_hash
+from scratchnet.errors import some, warn
+from scratchnet.evaluation.binary import Answers, Curve
+from scratchnet.study.report import Report
+from scratchnet.study.tables import Estimate, Table
+from scratchnet.worthiness.ensemble import ENSEMBLE
+from scratchnet.worthiness.items import Items
+from scratchnet.worthiness.run import WorthinessRun
+from scratchnet.worthiness.scores import MEASURES, System, answering, evaluate
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_BASELINE = "always yes"
+_MARKERS = {"default": "o", "tuned": "s", "best possible (unattainable)": "*"}
+
+
+def assess(run: WorthinessRun, items: Items | None, title: str) -> tuple[dict[str, Any], Report]:
+    """The figures and their report. Without `items`, those of the run's own cross-validation."""
+    scores, gold, keys = run.held_out, run.labels, run.seen
+    note = "These rows also tuned the threshold, so here tuned is the best possible."
+    if items:
+        scores, gold, keys = run.scores(items), items.gold, [*map(claim_hash, items.as_claims())]
+        note = "The default threshold is 0; the tuned one was chosen on the training rows."
+        seen = set(run.seen)
+        if again := [id for id, key in zip(items.ids, keys, strict=True) if key in seen]:
+            warn(
+                f"{len(again):,} of the {len(keys):,} scored rows repeat training texts, "
+                f"which flatters the scores: {some(again, 5)}."
+            )
+    external = {name for name in scores if ":" in name}
+    external |= {ENSEMBLE} if external else set()
+    systems = {n: System(s, run.threshold(n, "tuned"), n in external) for n, s in scores.items()}
+    for column, answers in items.comparators.items() if items else ():
+        systems[f"comparator:{column}"] = answering(answers, external=True)
+    systems[_BASELINE] = answering(np.ones_like(gold), external=False)
+    result = evaluate(systems, gold, keys, run.config.threshold)
+    rows = "rows" if items else f"training rows, by {run.config.folds}-fold cross-validation"
+    notes = [f"Scored on {len(gold):,} {rows}; {gold.sum():,} are check-worthy.", note]
+    if any(system.external for system in systems.values()):
+        notes.append(
+            "External: it uses what was computed elsewhere, perhaps by a pretrained model."
+        )
+    drawn = {_shown(n, s.external): s for n, s in systems.items() if n != _BASELINE}
+    return result, Report(title, notes, _tables(result), _curves(drawn, gold))
+
+
+def _shown(name: str, external: bool) -> str:
+    return f"{name} (external)" if external else name
+
+
+def _tables(result: Mapping[str, Any]) -> dict[str, Table]:
+    systems = result["systems"]
+    return {
+        "results": Table(
+            "Results, with 95% intervals",
+            ["System", *MEASURES.values()],
+            [
+                [_shown(n, s["external"]), *(Estimate(s[m], *s["intervals"][m]) for m in MEASURES)]
+                for n, s in systems.items()
+            ],
+        ),
+        "tests": Table(
+            "Paired tests, ensemble minus other, with Holm's correction within each measure",
+            ["Measure", "Other", "Difference", "Holm p"],
+            [
+                [
+                    MEASURES[c["measure"]],
+                    _shown(c["second"], systems[c["second"]]["external"]),
+                    Estimate(c["difference"], *c["interval"]),
+                    c["adjusted_p"],
+                ]
+                for c in result["comparisons"]
+            ],
+        ),
+    }
+
+
+def _curves(systems: Mapping[str, System], gold: Answers) -> Iterator[tuple[str, "Figure"]]:
+    from matplotlib.figure import Figure
+
+    figures = [Figure((9, 5), layout="constrained") for _ in range(2)]
+    precision_recall, roc = (figure.subplots() for figure in figures)
+    for f1 in np.arange(2, 10) / 10:
+        recall = np.linspace(f1 / (2 - f1), 1)
+        precision = f1 * recall / (2 * recall - f1)
+        precision_recall.plot(recall, precision, color="0.8", linewidth=0.7)
+        precision_recall.text(1.015, precision[-1], f"F1 {f1}", color="0.45", va="center")
+    roc.plot([0, 1], [0, 1], color="0.8", linewidth=0.7)
+    for number, (name, system) in enumerate(systems.items()):
+        curve = Curve.of(system.scores, gold)
+        points = map(curve.point, (0, system.tuned, curve.best_threshold()))
+        line: dict[str, Any] = {"color": f"C{number}", "zorder": 3 + (number == 0)}
+        line |= {"linewidth": 1 + (number == 0), "linestyle": "--" if number > 9 else "-"}
+        precision_recall.plot(curve.recall[1:], curve.precision[1:], label=name, **line)
+        roc.plot(curve.false_positive_rate, curve.recall, label=name, **line)
+        for point, marker in zip(points, _MARKERS.values(), strict=True):
+            x, y = curve.recall[point], curve.precision[point]
+            precision_recall.plot(x, y, marker=marker, markeredgecolor="black", **line)
+    for label, marker in _MARKERS.items():
+        precision_recall.plot([], [], marker, color="white", markeredgecolor="black", label=label)
+    precision_recall.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1.1), ylim=(0, 1.02))
+    roc.set(xlabel="False positive rate", ylabel="Recall", xlim=(-0.01, 1), ylim=(0, 1.02))
+    for figure in figures:
+        figure.legend(loc="outside right upper", frameon=False)
+    yield "Precision and recall, with lines of equal F1 and the operating points", figures[0]
+    yield "ROC curves", figures[1]
