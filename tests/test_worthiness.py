@@ -64,11 +64,16 @@ def test_a_runs_config_trains_the_same_weights_again(cli, run, tmp_path):
 
 
 def test_no_held_out_score_has_seen_its_label(cli, tmp_path):
-    """Labels are random, and every text is there twice: any leak would lift the AUC."""
+    """Labels are random, and every text is posted twice: any leak would lift the AUC."""
     rng = np.random.default_rng(0)
     texts = [" ".join("".join(rng.choice([*"abcdefgh"], 4)) for _ in range(4)) for _ in range(200)]
-    rows = [{"text": text, "label": int(rng.integers(2))} for text in texts]
-    file = write_rows(tmp_path / "noise.jsonl", rows * 2)
+    labels = rng.integers(2, size=200).tolist()
+    rows = [
+        {"text": f"@{who} {text} https://example.org/{who}", "label": label}
+        for who in ("one", "two")
+        for text, label in zip(texts, labels, strict=True)
+    ]
+    file = write_rows(tmp_path / "noise.jsonl", rows)
     cli("worthiness", "train", file, "--out", tmp_path / "run", *SMALL)
     memorised = cli("worthiness", "eval", tmp_path / "run", file, "--json").json["systems"]
     assert memorised["encoder-classifier"]["roc_auc"] > 0.8
@@ -140,7 +145,8 @@ def test_check_takes_the_sentences_of_a_document_that_are_worth_it(cli, run, tra
     alone = cli("check", trained, first["text"], "--json").json
     assert (first["label"], first["evidence"]) == (alone["label"], alone["evidence"])
     assert [row["score"] for row in others] == sorted((r["score"] for r in others), reverse=True)
-    assert not any(row["check_worthy"] or "label" in row for row in others)
+    assert all(row["check_worthy"] == ("label" in row) == (row["score"] > 0) for row in others)
+    assert not others[-1]["check_worthy"]
     assert cli(*document).out.count("Verdict:") == 6
 
 
@@ -152,6 +158,7 @@ def test_check_takes_the_sentences_of_a_document_that_are_worth_it(cli, run, tra
         ("train SAMPLE --out NEW --members image", "No row has a picture"),
         ("train SAMPLE --out NEW --training.patience 2", "has no effect"),
         ("train SAMPLE --out NEW --extra-text ocr_text", "no field is called ocr_text"),
+        ("train SAMPLE --out NEW --extra-text a --extra-text b", "--extra-text FIRST SECOND"),
         ("train DEBATE --out NEW", "only texts, and no label"),
         ("train SAMPLE --out RUN", "--overwrite"),
         ("predict RUN SAMPLE --out SAMPLE --overwrite", "the input itself"),

@@ -159,11 +159,14 @@ def test_a_document_is_split_at_sentence_ends_and_not_at_line_ends():
     text = (
         "Town news\nMR. O'NEIL: Dr. Vane said the U.S. paid $1.5 million to the town of\n"
         'Avrel. "Is that all?" He left.\nHOST:\nThanks\n\n* * *\n'
+        f"We are No. 1 in the U.S. We say so.\n\nhttps://example.org/{'a' * 200}"
     )
-    assert document_sentences(text) == [
+    assert document_sentences(text)[:-1] == [
         "Town news",
         "Dr. Vane said the U.S. paid $1.5 million to the town of Avrel.",
         '"Is that all?"',
         "He left.",
         "Thanks",
+        "We are No. 1 in the U.S.",
+        "We say so.",
     ]

@@ -67,7 +67,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         ):
             raise
         message, status = (
-            "out of memory. Lower training.batch_size, verdict.max_length or the model's size.",
+            "out of memory. Lower training.batch_size, the inputs' max_length or the model's size.",
             1,
         )
     print(f"error: {safe(message)}", file=sys.stderr)
@@ -95,6 +95,10 @@ def _run(arguments: list[str]) -> int:
         raise ScratchnetError(f"{name} is not a command. {suggest(name, COMMANDS)}")
     import tyro
 
+    given = [m[1].replace("_", "-") for a in arguments if (m := _FLAG.fullmatch(a))]
+    for flag in sorted({"extra-text", "features", "comparator", "seeds"} & set(given)):
+        if given.count(flag) > 1:  # the last would win, and the others be lost in silence
+            raise ScratchnetError(f"--{flag} is repeated. Give it once: --{flag} FIRST SECOND.")
     module = importlib.import_module(f"scratchnet.cli.{COMMANDS[name][0]}")
     command = getattr(module, name.split()[-1])
     parameters = inspect.signature(command).parameters

@@ -28,7 +28,7 @@ def train(
     positive: str = "",
     id: str = "",
     image: str = "",
-    images: Path | None = None,
+    image_folder: Path | None = None,
     extra_text: tuple[str, ...] = (),
     features: tuple[Path, ...] = (),
     config: Path | None = None,
@@ -46,7 +46,7 @@ def train(
         positive: The label that means check-worthy, if it is not yes, true or 1.
         id: The column of the ids.
         image: The column of the pictures' paths.
-        images: The folder that those paths start from. By default the file's.
+        image_folder: The folder that those paths start from. By default the file's.
         extra_text: Further columns of text, such as ocr_text; each becomes a member.
         features: .npy files with a row for each of the table's; each becomes a member.
         config: A TOML file of config keys, such as a run's config.toml.
@@ -61,7 +61,7 @@ def train(
     )
     storage.check_target(out, overwrite=overwrite, kind=KIND)
     items = read_items(
-        file, names, labelled=True, images=images, extra_texts=extra_text, features=features
+        file, names, labelled=True, images=image_folder, extra_texts=extra_text, features=features
     )
     log.info("Training on %d rows, of which %d are check-worthy", len(items.ids), items.gold.sum())
     if has_network(choose_members(settings, items)):
@@ -71,7 +71,7 @@ def train(
     curve = Curve.of(run.held_out[ENSEMBLE], run.labels)
     say(
         f"{out}: {', '.join(run.facts['members'])}; {run.learned.parameters:,} parameters.",
-        f"By cross-validation: F1 {curve.f1[curve.point(run.threshold(ENSEMBLE))]:.3f}, average "
+        f"By cross-validation: F1 {curve.f1[curve.point(0)]:.3f}, average "
         f"precision {curve.average_precision:.3f}. For intervals: scratchnet worthiness eval {out}",
     )
 
@@ -92,7 +92,7 @@ def predict(
     text: str = "",
     id: str = "",
     image: str = "",
-    images: Path | None = None,
+    image_folder: Path | None = None,
     features: tuple[Path, ...] = (),
     overwrite: bool = False,
 ) -> None:
@@ -108,7 +108,7 @@ def predict(
         text: The column of the texts, if its name is neither usual nor that of training.
         id: The column of the ids.
         image: The column of the pictures' paths.
-        images: The folder that those paths start from. By default the file's.
+        image_folder: The folder that those paths start from. By default the file's.
         features: .npy files for these rows, in the order of training.
         overwrite: Replace the output file.
     """
@@ -116,7 +116,7 @@ def predict(
     _keep_apart(out, [file])
     trained = load_worthiness(run)
     above = trained.threshold(member, threshold)
-    items = trained.read(file, Names(id, text, "", image), images=images, features=features)
+    items = trained.read(file, Names(id, text, "", image), images=image_folder, features=features)
     scores = trained.scores(items)[member]
     outputs.write_decisions(out, items, scores, above, run_id)
     say(f"Wrote {len(scores):,} rows to {out}; {(scores > above).sum():,} are worth checking.")
@@ -135,7 +135,7 @@ def eval(
     positive: str = "",
     id: str = "",
     image: str = "",
-    images: Path | None = None,
+    image_folder: Path | None = None,
     features: tuple[Path, ...] = (),
     overwrite: bool = False,
 ) -> None:
@@ -152,7 +152,7 @@ def eval(
         positive: The label that means check-worthy.
         id: The column of the ids.
         image: The column of the pictures' paths.
-        images: The folder that those paths start from. By default the file's.
+        image_folder: The folder that those paths start from. By default the file's.
         features: .npy files for these rows, in the order of training.
         overwrite: Replace the report.
     """
@@ -160,7 +160,7 @@ def eval(
     from scratchnet.worthiness.report import assess
 
     names, items = Names(id, text, label, image, positive), None
-    if not file and any((*names, images, comparator, features)):
+    if not file and any((*names, image_folder, comparator, features)):
         raise ScratchnetError("Those flags describe a file to score. Give it after the run.")
     if out:
         check_output(out, overwrite=overwrite)
@@ -168,7 +168,12 @@ def eval(
     trained = load_worthiness(run) if file else WorthinessRun.load(run)
     if file:
         items = trained.read(
-            file, names, labelled=True, images=images, comparators=comparator, features=features
+            file,
+            names,
+            labelled=True,
+            images=image_folder,
+            comparators=comparator,
+            features=features,
         )
     result, report = assess(trained, items, f"Check-worthiness: {run.resolve().name}")
     if out:

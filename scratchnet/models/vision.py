@@ -26,13 +26,16 @@ def patches(pixels: Pixels) -> Float[Array, "batch patches values"]:
 
 
 class ImageEncoder(nnx.Module):
-    def __init__(self, config: ModelConfig, *, rngs: nnx.Rngs) -> None:
+    def __init__(self, config: ModelConfig, size: int, *, rngs: nnx.Rngs) -> None:
         self.config = config
         self.embed = Dense(3 * PATCH**2, config.width, rngs=rngs)
+        # A position that is only added drops out of a mean: left and right would start alike.
+        self.gains = nnx.Param(jax.random.normal(rngs(), ((size // PATCH) ** 2, config.width)))
         self.layers = nnx.List([Layer(config, rngs=rngs) for _ in range(config.layers)])
 
     def states(self, pixels: Pixels, dropout: Dropout) -> States:
         x = self.embed(patches(pixels).astype(self.config.dtype))
+        x *= self.gains[...].astype(x.dtype)
         x = dropout(x + jnp.asarray(sinusoids(*x.shape[1:]), x.dtype))
         for layer in self.layers:
             x, _ = layer(x, jnp.ones(x.shape[:2], bool), dropout)
@@ -46,10 +49,10 @@ class ImageEncoder(nnx.Module):
 class Fusion(nnx.Module):
     """Token states and patch states, each projected, then read as one sequence."""
 
-    def __init__(self, config: ModelConfig, vocabulary_size: int, *, rngs: nnx.Rngs) -> None:
+    def __init__(self, config: ModelConfig, words: int, size: int, *, rngs: nnx.Rngs) -> None:
         self.config = config
-        self.text = PooledEncoder(config, vocabulary_size, rngs=rngs)
-        self.image = ImageEncoder(config, rngs=rngs)
+        self.text = PooledEncoder(config, words, rngs=rngs)
+        self.image = ImageEncoder(config, size, rngs=rngs)
         self.from_text = Dense(config.width, config.width, rngs=rngs)
         self.from_image = Dense(config.width, config.width, rngs=rngs)
         self.layers = nnx.List([Layer(config, rngs=rngs) for _ in range(config.layers)])
@@ -72,4 +75,6 @@ class Fusion(nnx.Module):
         mask = jnp.concatenate([tokens != PAD, shown[:, None].repeat(image.shape[1], 1)], axis=1)
         for layer in self.layers:
             x, _ = layer(x, mask, dropout)
-        return pool(x, mask, "mean")
+        # From random weights, attention alone is slow to find what needs both text and picture.
+        product = pool(text, tokens != PAD, "mean") * image.mean(axis=1) * shown[:, None]
+        return pool(x, mask, "mean") + product

@@ -4,6 +4,7 @@ import re
 
 _ABBREVIATIONS = """mr mrs ms dr prof sen rep gov gen lt col sgt rev hon st mt jr sr vs fig approx
 inc ltd corp e.g i.e u.s u.k u.n e.u d.c a.m p.m jan feb aug sept oct nov dec al"""
+_STARTERS = "the we he she it they you that this there and but so"
 _SPEAKER = re.compile(r"[A-Z][A-Z.'-]+(?: [A-Z][A-Z.'-]*){0,3}:(?:\s+|$)")
 _FULL_LINE = 60  # a line this long was broken by wrapping, and a shorter one by its writer
 
@@ -12,8 +13,10 @@ def document_sentences(text: str) -> list[str]:
     """In order, without the speakers' names ("MODERATOR:"). A heading counts as a sentence."""
     from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer
 
-    parameters = PunktParameters()  # nothing is downloaded: all it knows is these abbreviations
+    parameters = PunktParameters()  # nothing is downloaded: it knows only what is set here
     parameters.abbrev_types = set(_ABBREVIATIONS.split())
+    parameters.sent_starters = set(_STARTERS.split())  # these end "... in the U.S." after all
+    parameters.collocations = {("no", "##number##")}
     split = PunktSentenceTokenizer(parameters).tokenize
     found = (sentence for paragraph in _paragraphs(text) for sentence in split(paragraph))
     return [sentence for sentence in found if any(map(str.isalpha, sentence))]
@@ -21,8 +24,9 @@ def document_sentences(text: str) -> list[str]:
 
 def _paragraphs(text: str) -> list[str]:
     lines = [" ".join(line.split()) for line in text.splitlines()]
-    # Where some line is far longer than any page is wide, nothing was wrapped.
-    wrapped = max(map(len, lines), default=0) <= 2 * _FULL_LINE
+    # Where much of the text is in lines far longer than a page is wide, nothing was wrapped.
+    long = [line for line in lines if line.rfind(" ") > 2 * _FULL_LINE]
+    wrapped = 4 * sum(map(len, long)) <= sum(map(len, lines))
     paragraphs: list[list[str]] = []
     for before, line in zip(["", *lines], lines, strict=False):
         speaker = _SPEAKER.match(line)

@@ -13,7 +13,7 @@ NETWORK_MEMBERS = ("encoder", *PICTURE_MEMBERS)
 TEXT_MEMBERS = ("words", "characters", "patterns", "encoder")
 _MEMBERS = (*TEXT_MEMBERS, *PICTURE_MEMBERS)
 _MODEL = ModelConfig(embeddings="random", embedding_scale=0.1, stem_dropout=0.2)
-_TRAINING = TrainingConfig(select_by="last", learning_rate=3e-3)
+_TRAINING = TrainingConfig(select_by="last", learning_rate=3e-3, class_weights="inverse")
 # There is no corpus to learn from, and no network chooses its epoch.
 FIXED = {
     "model.embeddings": _MODEL.embeddings,
@@ -40,7 +40,7 @@ class WorthinessConfig(Settings):
         "`auto` is all, or the first four if no row has a picture.",
     )
     folds: int = setting(5, "Folds of the cross-validation, and networks in a member.", 2, 100)
-    c: float = setting(0.3, "Inverse strength of the SVMs' L2 penalty.", 1e-6, 1e3)
+    svm_c: float = setting(0.3, "Inverse strength of the SVMs' L2 penalty.", 1e-6, 1e3)
     threshold: Literal["default", "tuned"] = setting(
         "default", "Say yes above a score of 0, or above what cross-validation found best."
     )

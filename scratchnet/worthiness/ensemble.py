@@ -36,7 +36,7 @@ class Ensemble:
         self.reads_pictures = not set(names).isdisjoint(PICTURE_MEMBERS)
 
     def fit(self, items: Items) -> dict[str, Scores]:
-        """Learn. Returns each row's scores from models that never saw its label."""
+        """Learn. Returns each row's scores from an SVM and networks that were fitted without it."""
         # The SVMs get other folds than the networks, or a left-out row's block would be unlearned.
         network_folds, folds = (self._folds(items, self.config.split_seed + n) for n in (0, 1))
         # Where a file names pictures that are all lost, say so even though none will be used.
@@ -44,7 +44,7 @@ class Ensemble:
         if self.reads_pictures and not (items.pictures and items.pictures.shown.any()):
             raise ScratchnetError(
                 "No row has a picture that can be read. Name their column with --image and their "
-                "folder with --images, or leave image and fusion out with --members."
+                "folder with --image-folder, or leave image and fusion out with --members."
             )
         views = {name: member.fit(items, network_folds) for name, member in self.members.items()}
         self.svms, held_out = {}, {}
@@ -72,7 +72,9 @@ class Ensemble:
             member.restore(learned.part(f"member{n}"))
 
     def _svm(self, rows: Any, labels: np.ndarray) -> np.ndarray:
-        return fit_svm(rows, labels, c=self.config.c, weighting=self.config.training.class_weights)
+        return fit_svm(
+            rows, labels, c=self.config.svm_c, weighting=self.config.training.class_weights
+        )
 
     def _folds(self, items: Items, seed: int) -> Folds:
         folds = inner_folds(items.as_claims(), self.config.folds, seed)

@@ -16,6 +16,7 @@ from scratchnet.data.records import Claim
 from scratchnet.data.tables import Column, as_id, as_text, read_rows
 from scratchnet.errors import ScratchnetError, some, warn
 from scratchnet.evaluation.binary import Answers
+from scratchnet.text.tweets import with_placeholders
 from scratchnet.worthiness.pictures import Pictures
 
 _COLUMNS = {
@@ -67,8 +68,9 @@ class Items:
         return self.labels
 
     def as_claims(self) -> list[Claim]:
-        """For the splits, which keep equal texts together. Without a text, the image counts."""
-        rows = zip(self.texts, self.gold, strict=True)
+        """For the splits, which keep together texts that are equal but for links and handles.
+        Without a text, the image counts."""
+        rows = zip(map(with_placeholders, self.texts), self.gold, strict=True)
         return [
             Claim(str(n), text or str(self.images[n]), str(y)) for n, (text, y) in enumerate(rows)
         ]

@@ -71,14 +71,15 @@ class Ngrams:
 
 
 class Features:
-    """One of the user's own arrays, centred: scaling to length 1 would otherwise erase a lone
-    positive column."""
+    """One of the user's own arrays, centred. A further column holds the usual distance from the
+    centre, or scaling to length 1 would leave only the sign of a lone probability."""
 
     def __init__(self, position: int) -> None:
         self.position = position
 
     def fit(self, items: Items, folds: Folds) -> View:
-        self.mean = items.features[self.position].mean(axis=0)
+        own = items.features[self.position]
+        self.mean, self.radius = own.mean(axis=0), np.sqrt(own.var(axis=0).sum(keepdims=True))
         return self(items)
 
     def __call__(self, items: Items) -> View:
@@ -87,10 +88,10 @@ class Features:
                 f"File {self.position + 1} of --features has {own.shape[1]} columns, but had "
                 f"{len(self.mean)} in training. Give the same features, in the same order."
             )
-        return View(sparse.csr_matrix(unit(own - self.mean)))
+        return View(sparse.csr_matrix(unit(np.c_[own - self.mean, self.radius.repeat(len(own))])))
 
     def learned(self) -> Learned:
-        return Learned({"mean": self.mean})
+        return Learned({"mean": self.mean, "radius": self.radius})
 
     def restore(self, learned: Learned) -> None:
-        self.mean = learned.weights["mean"]
+        self.mean, self.radius = learned.weights["mean"], learned.weights["radius"]

@@ -11,7 +11,6 @@ from jaxtyping import Array, Float
 from scipy import sparse
 
 from scratchnet.models.classifier import PooledEncoder
-from scratchnet.models.config import ModelConfig
 from scratchnet.models.encoder import Dense
 from scratchnet.models.vision import Fusion, ImageEncoder
 from scratchnet.progress import log
@@ -38,14 +37,17 @@ _INPUTS = {
 
 
 class Network(nnx.Module):
-    def __init__(self, kind: str, config: ModelConfig, words: int, *, rngs: nnx.Rngs) -> None:
+    body: Callable[..., Array]
+
+    def __init__(self, kind: str, config: WorthinessConfig, words: int, *, rngs: nnx.Rngs) -> None:
         self.kind = kind
-        self.body: Callable[..., Array] = (
-            ImageEncoder(config, rngs=rngs)
-            if kind == "image"
-            else (Fusion if kind == "fusion" else PooledEncoder)(config, words, rngs=rngs)
-        )
-        self.head = Dense(config.width, 1, rngs=rngs)
+        if kind == "encoder":
+            self.body = PooledEncoder(config.model, words, rngs=rngs)
+        elif kind == "image":
+            self.body = ImageEncoder(config.model, config.image_size, rngs=rngs)
+        else:
+            self.body = Fusion(config.model, words, config.image_size, rngs=rngs)
+        self.head = Dense(config.model.width, 1, rngs=rngs)
 
     def __call__(self, batch: Batch) -> Float[Array, "batch 1+width"]:
         """The logit, then the vector that it was read from."""
@@ -99,7 +101,7 @@ class NetworkMember:
         self.networks = restore(lambda: self._blank(0), *itertools.takewhile(bool, parts))
 
     def _blank(self, seed: int) -> Network:
-        return Network(self.kind, self.config.model, len(self.vocabulary), rngs=nnx.Rngs(seed))
+        return Network(self.kind, self.config, len(self.vocabulary), rngs=nnx.Rngs(seed))
 
     def _rows(self, items: Items) -> list[Row]:
         length = 0 if self.kind == "image" else self.config.max_length

@@ -34,11 +34,13 @@ def read_pictures(paths: Sequence[Path | None], size: int) -> Pictures:
             if path and found[row]:
                 pixels[row], shown[row] = _read(path, size), True
         except Exception as error:  # Pillow's decoders raise errors of many kinds
-            warn(f"{path} can't be used as a picture ({error}), so its text is judged alone.")
+            warn(f"{path} can't be used as a picture ({error}), so its row is judged without.")
     if missing := found.count(False):
         lost = [path for path, there in zip(paths, found, strict=True) if path and not there]
-        hint = f" Not found: {lost[0]}. --images names the pictures' folder." if lost else ""
-        warn(f"{missing:,} of {len(paths):,} rows have no picture, so their text decides.{hint}")
+        hint = f" Not found: {lost[0]}. --image-folder says where they are." if lost else ""
+        warn(
+            f"{missing:,} of {len(paths):,} rows have no picture, and are judged without one.{hint}"
+        )
     return Pictures(pixels, shown)
 
 

@@ -1,6 +1,7 @@
 """A check-worthiness run: trained from a table, kept in a folder, and used on other tables."""
 
 import json
+import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -40,7 +41,8 @@ class WorthinessRun:
         start, members = time.perf_counter(), choose_members(config, items)
         ensemble = Ensemble(config, members)
         held_out, learned = ensemble.fit(items), ensemble.learned()
-        images = [path for path in items.images if ensemble.reads_pictures and exists(path)]
+        images = [p for p in items.images if ensemble.reads_pictures and exists(p)]
+        images = [path for path in images if path and os.access(path, os.R_OK)]
         facts = {
             "members": members,
             "names": names._asdict(),
@@ -48,7 +50,7 @@ class WorthinessRun:
                 name: Curve.of(scores, items.gold).best_threshold()
                 for name, scores in held_out.items()
             },
-            "data": {str(f.resolve()): storage.file_hash(f) for f in (*files, *images) if f},
+            "data": {str(f.resolve()): storage.file_hash(f) for f in (*files, *images)},
             "versions": runs.versions(),
             "hardware": runs.hardware(config.training, has_network(members)),
             "cost": {

@@ -66,6 +66,7 @@ def evaluate(
         comparisons += [
             {
                 "measure": m,
+                "first": ENSEMBLE,
                 "second": name,
                 "difference": results[ENSEMBLE][m] - results[name][m],
                 "interval": statistics.percentiles(own),
@@ -75,7 +76,7 @@ def evaluate(
         ]
     return {
         "rows": len(gold),
-        "check_worthy": int(gold.sum()),
+        "check_worthy_rows": int(gold.sum()),
         "threshold": threshold,
         "f1": results[ENSEMBLE][f1],
         **{m: results[ENSEMBLE][m] for m in ("average_precision", "roc_auc")},

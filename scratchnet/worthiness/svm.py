@@ -31,5 +31,5 @@ def fit_svm(
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         svm.fit(rows, labels.astype(int))
     if svm.n_iter_ >= svm.max_iter:
-        warn(f"An SVM did not converge with c = {c:g}. Lower --c.")
+        warn(f"An SVM did not converge with svm_c = {c:g}. Lower --svm-c.")
     return svm.coef_[0]  # type: ignore[no-any-return]
