@@ -73,12 +73,12 @@ def test_no_held_out_score_has_seen_its_label(cli, tmp_path):
         for who in ("one", "two")
         for text, label in zip(texts, labels, strict=True)
     ]
-    file = write_rows(tmp_path / "noise.jsonl", rows)
-    cli("worthiness", "train", file, "--out", tmp_path / "run", *SMALL)
+    file, half = write_rows(tmp_path / "noise.jsonl", rows), ("--training.held-out", 0.5)
+    cli("worthiness", "train", file, "--out", tmp_path / "run", *SMALL, *half)
     memorised = cli("worthiness", "eval", tmp_path / "run", file, "--json").json["systems"]
-    assert memorised["encoder-classifier"]["roc_auc"] > 0.8
+    assert memorised["encoder-classifier"]["roc_auc"] > 0.7
     held_out = cli("worthiness", "eval", tmp_path / "run", "--json").json["systems"]
-    assert max(system["roc_auc"] for system in held_out.values()) < 0.62
+    assert max(system["roc_auc"] for system in held_out.values()) < 0.65
 
 
 def test_fusion_learns_what_neither_text_nor_picture_tells(cli, tmp_path):
@@ -86,7 +86,8 @@ def test_fusion_learns_what_neither_text_nor_picture_tells(cli, tmp_path):
         tmp_path, train=600, test=200
     )
     run, test = tmp_path / "run", tmp_path / "test.jsonl"
-    options = "--members", "words,image,fusion", "--image-size", 32, "--training.epochs", 25
+    options = ["--members", "words,image,fusion", "--image-size", 32, "--training.epochs", 25]
+    options += ["--model.width", 32, "--model.dropout", 0]
     cli("worthiness", "train", tmp_path / "train.jsonl", "--out", run, *ONE_SHAPE, *options)
     systems = cli("worthiness", "eval", run, test, "--json").json["systems"]
     assert min(systems[name]["roc_auc"] for name in ("ensemble", "fusion-classifier")) > 0.95

@@ -71,8 +71,8 @@ def train(
     curve = Curve.of(run.held_out[ENSEMBLE], run.labels)
     say(
         f"{out}: {', '.join(run.facts['members'])}; {run.learned.parameters:,} parameters.",
-        f"By cross-validation: F1 {curve.f1[curve.point(0)]:.3f}, average "
-        f"precision {curve.average_precision:.3f}. For intervals: scratchnet worthiness eval {out}",
+        f"On {len(run.rows):,} held-out rows: F1 {curve.f1[curve.point(0)]:.3f}, average precision "
+        f"{curve.average_precision:.3f}. For intervals: scratchnet worthiness eval {out}",
     )
 
 
@@ -143,7 +143,7 @@ def eval(
 
     Args:
         run: A check-worthiness run.
-        file: A labelled table. Without it, the run's own cross-validation is scored.
+        file: A labelled table. Without it, the run's held-out training rows are scored.
         out: Also write a report: .html with the curves, or .md, .csv or .tex.
         json: Print JSON.
         comparator: Columns of yes or no from other systems, to score beside the members.

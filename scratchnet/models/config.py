@@ -12,7 +12,7 @@ PATCH = 16  # pixels along the side of an image patch
 @dataclass(frozen=True, kw_only=True)
 class ModelConfig(Settings):
     kind: Literal["transformer", "lstm", "linear", "majority"] = setting(
-        "transformer", "What gives the verdict."
+        "transformer", "The network or baseline."
     )
     width: int = setting(32, "Size of a token's state.", 2, 8192)
     layers: int = setting(1, "Stacked layers.", 1, 128)

@@ -12,7 +12,9 @@ class TrainingConfig(Settings):
         0, "Most passes over the examples; 0 takes about 450 steps, in 3 to 100.", 0
     )
     patience: int = setting(10, "Stop after this many epochs without a gain; 0 never stops.", 0)
-    held_out: float = setting(0.1, "Share of training claims that chooses the epoch.", 0, 0.9)
+    held_out: float = setting(
+        0.1, "Share of training examples kept to choose the epoch or threshold.", 0, 0.9
+    )
     select_by: Literal["macro_f1", "accuracy", "loss", "last"] = setting(
         "macro_f1", "The held-out measure that chooses the epoch."
     )

@@ -12,8 +12,16 @@ PICTURE_MEMBERS = ("image", "fusion")
 NETWORK_MEMBERS = ("encoder", *PICTURE_MEMBERS)
 TEXT_MEMBERS = ("words", "characters", "patterns", "encoder")
 _MEMBERS = (*TEXT_MEMBERS, *PICTURE_MEMBERS)
-_MODEL = ModelConfig(embeddings="random", embedding_scale=0.1, stem_dropout=0.2)
-_TRAINING = TrainingConfig(select_by="last", learning_rate=3e-3, class_weights="inverse")
+_MODEL = ModelConfig(
+    kind="lstm",
+    width=64,
+    bidirectional=True,
+    pooling="max",
+    stem_dropout=0.2,
+    embeddings="random",
+    embedding_scale=0.1,
+)
+_TRAINING = TrainingConfig(select_by="last", learning_rate=3e-3)
 # There is no corpus to learn from, and no network chooses its epoch.
 FIXED = {
     "model.embeddings": _MODEL.embeddings,
@@ -21,7 +29,6 @@ FIXED = {
         f"training.{key}": getattr(_TRAINING, key)
         for key in (
             "patience",
-            "held_out",
             "select_by",
             "self_supervised_steps",
             "balanced_sampling",
@@ -33,16 +40,18 @@ FIXED = {
 @dataclass(frozen=True, kw_only=True)
 class WorthinessConfig(Settings):
     seed: int = setting(0, "Seed of the initial weights, the batches and dropout.", 0, 2**31 - 1)
-    split_seed: int = setting(0, "Seed of the folds.", 0, 2**31 - 1)
+    split_seed: int = setting(0, "Seed of the held-out rows and the folds.", 0, 2**31 - 1)
     members: str = setting(
         "auto",
         f"Some of {', '.join(_MEMBERS)}, joined by commas; `none` leaves only external ones. "
         "`auto` is all, or the first four if no row has a picture.",
     )
-    folds: int = setting(5, "Folds of the cross-validation, and networks in a member.", 2, 100)
+    folds: int = setting(
+        5, "Networks in a member, each trained without one fold of the rows.", 2, 100
+    )
     svm_c: float = setting(0.3, "Inverse strength of the SVMs' L2 penalty.", 1e-6, 1e3)
     threshold: Literal["default", "tuned"] = setting(
-        "default", "Say yes above a score of 0, or above what cross-validation found best."
+        "default", "Say yes above a score of 0, or above what was best for the held-out rows."
     )
     max_length: int = setting(64, "Most tokens that a network reads.", 8, 8192)
     image_size: int = setting(

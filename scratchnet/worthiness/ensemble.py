@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from scratchnet.data.splits import inner_folds
+from scratchnet.data.splits import inner_folds, split_off
 from scratchnet.errors import ScratchnetError
 from scratchnet.evaluation.binary import Scores
 from scratchnet.progress import log
@@ -14,7 +14,7 @@ from scratchnet.training.learned import Learned
 from scratchnet.worthiness import pictures
 from scratchnet.worthiness.config import NETWORK_MEMBERS, PICTURE_MEMBERS, WorthinessConfig
 from scratchnet.worthiness.items import Items
-from scratchnet.worthiness.members import Features, Folds, Member, Ngrams, View
+from scratchnet.worthiness.members import HELD_OUT, Features, Folds, Member, Ngrams, View
 from scratchnet.worthiness.svm import fit_svm, joined
 
 ENSEMBLE = "ensemble"
@@ -30,15 +30,27 @@ def choose_members(config: WorthinessConfig, items: Items) -> list[str]:
     return names
 
 
+def deal_folds(config: WorthinessConfig, items: Items) -> Folds:
+    """Hold out some rows of each kind, more than was asked if need be, and deal the others."""
+    claims, folds = items.as_claims(), np.full(len(items.ids), HELD_OUT)
+    for share in (config.training.held_out, 0.25, 0.5):
+        rest, held_out = split_off(claims, share, config.split_seed)
+        if len({claim.label for claim in held_out}) == 2:
+            folds[[int(c.id) for c in rest]] = inner_folds(rest, config.folds, config.split_seed)
+            return folds
+    raise ScratchnetError(
+        f"Training needs several texts of each kind, but {items.gold.sum()} of {len(folds)} rows "
+        "are check-worthy, and equal texts count once. Add rows."
+    )
+
+
 class Ensemble:
     def __init__(self, config: WorthinessConfig, names: Sequence[str]) -> None:
         self.config, self.members = config, {name: _member(name, config) for name in names}
         self.reads_pictures = not set(names).isdisjoint(PICTURE_MEMBERS)
 
-    def fit(self, items: Items) -> dict[str, Scores]:
-        """Learn. Returns each row's scores from an SVM and networks that were fitted without it."""
-        # The SVMs get other folds than the networks, or a left-out row's block would be unlearned.
-        network_folds, folds = (self._folds(items, self.config.split_seed + n) for n in (0, 1))
+    def fit(self, items: Items, folds: Folds) -> dict[str, Scores]:
+        """Learn. Returns the held-out rows' scores, from before the SVMs learned from them too."""
         # Where a file names pictures that are all lost, say so even though none will be used.
         items = self._with_pictures(items, self.config.members == "auto" and any(items.images))
         if self.reads_pictures and not (items.pictures and items.pictures.shown.any()):
@@ -46,14 +58,13 @@ class Ensemble:
                 "No row has a picture that can be read. Name their column with --image and their "
                 "folder with --image-folder, or leave image and fusion out with --members."
             )
-        views = {name: member.fit(items, network_folds) for name, member in self.members.items()}
-        self.svms, held_out = {}, {}
+        views = {name: member.fit(items, folds) for name, member in self.members.items()}
+        self.svms, scores, held = {}, {}, folds == HELD_OUT
         for name, rows in _kernels(views):
             log.info("SVM: %s", name)
-            self.svms[name], held_out[name] = self._svm(rows, items.gold), np.zeros(len(folds))
-            for own in (folds == fold for fold in np.unique(folds)):
-                held_out[name][own] = rows[own] @ self._svm(rows[~own], items.gold[~own])
-        return held_out | _own_scores(views)
+            scores[name] = rows @ self._svm(rows[~held], items.gold[~held])
+            self.svms[name] = self._svm(rows, items.gold)
+        return {name: own[held] for name, own in (scores | _own_scores(views)).items()}
 
     def __call__(self, items: Items) -> dict[str, Scores]:
         """The scores of the ensemble, of each member's SVM and of each network's classifier."""
@@ -75,15 +86,6 @@ class Ensemble:
         return fit_svm(
             rows, labels, c=self.config.svm_c, weighting=self.config.training.class_weights
         )
-
-    def _folds(self, items: Items, seed: int) -> Folds:
-        folds = inner_folds(items.as_claims(), self.config.folds, seed)
-        if any(len(set(folds[items.gold == label])) < 2 for label in (False, True)):
-            raise ScratchnetError(
-                f"Cross-validation needs several texts of each kind, but {items.gold.sum()} of "
-                f"{len(folds)} rows are check-worthy, and equal texts count once. Add rows."
-            )
-        return folds
 
     def _with_pictures(self, items: Items, anyway: bool) -> Items:
         if not (self.reads_pictures or anyway):

@@ -16,6 +16,7 @@ from scratchnet.training.learned import Learned
 from scratchnet.worthiness.items import Items
 
 Folds = Int[np.ndarray, " rows"]
+HELD_OUT = -1  # the fold of the rows that no member may learn a label from
 
 
 class View(NamedTuple):

@@ -27,7 +27,7 @@ from scratchnet.training.networks import restore, weights_of
 from scratchnet.training.weights import class_weights
 from scratchnet.worthiness.config import WorthinessConfig
 from scratchnet.worthiness.items import Items
-from scratchnet.worthiness.members import Folds, View
+from scratchnet.worthiness.members import HELD_OUT, Folds, View
 
 _INPUTS = {
     "encoder": ("tokens", "segments"),
@@ -64,7 +64,7 @@ class NetworkMember:
 
     An SVM would trust a network too much on the rows that it was trained on. But two networks'
     vectors can't be compared, so each has its own block of columns. A training row fills only the
-    block of the network that never saw it; a new row fills all, and so gets their mean score.
+    block of the network that never saw it. A held-out or new row fills all, for their mean score.
     """
 
     def __init__(self, kind: str, config: WorthinessConfig) -> None:
@@ -83,9 +83,10 @@ class NetworkMember:
             log.info("%s: network %d of %d", self.kind.capitalize(), fold + 1, len(seeds))
             self.networks.append(network := self._blank(seed))
             network.eval()
-            if (rest := (folds != fold) & usable).any():
+            if (rest := (folds != fold) & (folds != HELD_OUT) & usable).any():
                 loop.train(network, _loss, _some(examples, rest), training, seed=seed)
-        return self._view(examples, np.eye(len(seeds))[folds] * usable[:, None])
+        shares = np.where(folds[:, None] == HELD_OUT, 1 / len(seeds), np.eye(len(seeds))[folds])
+        return self._view(examples, shares * usable[:, None])
 
     def __call__(self, items: Items) -> View:
         (examples, usable), count = self._examples(items), len(self.networks)

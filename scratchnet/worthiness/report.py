@@ -23,12 +23,12 @@ _MARKERS = {"default": "o", "tuned": "s", "best possible (unattainable)": "*"}
 
 
 def assess(run: WorthinessRun, items: Items | None, title: str) -> tuple[dict[str, Any], Report]:
-    """The figures and their report. Without `items`, those of the run's own cross-validation."""
-    scores, gold, keys = run.held_out, run.labels, run.seen
+    """The figures and their report. Without `items`, those of the run's held-out rows."""
+    scores, gold, keys = run.held_out, run.labels, [run.seen[row] for row in run.rows]
     note = "These rows also tuned the threshold, so here tuned is the best possible."
     if items:
         scores, gold, keys = run.scores(items), items.gold, [*map(claim_hash, items.as_claims())]
-        note = "The default threshold is 0; the tuned one was chosen on the training rows."
+        note = "The default threshold is 0; the tuned one was chosen on held-out training rows."
         seen = set(run.seen)
         if again := [id for id, key in zip(items.ids, keys, strict=True) if key in seen]:
             warn(
@@ -42,7 +42,7 @@ def assess(run: WorthinessRun, items: Items | None, title: str) -> tuple[dict[st
         systems[f"comparator:{column}"] = answering(answers, external=True)
     systems[_BASELINE] = answering(np.ones_like(gold), external=False)
     result = evaluate(systems, gold, keys, run.config.threshold)
-    rows = "rows" if items else f"training rows, by {run.config.folds}-fold cross-validation"
+    rows = "rows" if items else "held-out training rows"
     notes = [f"Scored on {len(gold):,} {rows}; {gold.sum():,} are check-worthy.", note]
     if any(system.external for system in systems.values()):
         notes.append(

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import safetensors.numpy
+from jaxtyping import Int
 
 from scratchnet import runs, storage
 from scratchnet.config import configured
@@ -18,8 +20,9 @@ from scratchnet.errors import ScratchnetError, some, suggest
 from scratchnet.evaluation.binary import Answers, Curve, Scores
 from scratchnet.training.learned import Learned
 from scratchnet.worthiness.config import NETWORK_MEMBERS, WorthinessConfig
-from scratchnet.worthiness.ensemble import ENSEMBLE, Ensemble, choose_members
+from scratchnet.worthiness.ensemble import ENSEMBLE, Ensemble, choose_members, deal_folds
 from scratchnet.worthiness.items import Items, Names, read_items
+from scratchnet.worthiness.members import HELD_OUT
 from scratchnet.worthiness.pictures import exists
 
 KIND = "worthiness run"
@@ -29,8 +32,9 @@ KIND = "worthiness run"
 class WorthinessRun:
     config: WorthinessConfig
     learned: Learned
-    held_out: dict[str, Scores]  # of the training rows, by cross-validation
-    labels: Answers
+    held_out: dict[str, Scores]  # of the held-out training rows
+    labels: Answers  # theirs
+    rows: Int[np.ndarray, " held_out"]  # their places in the file
     seen: list[str]  # the hash of each training text
     facts: dict[str, Any]  # the manifest
 
@@ -39,15 +43,16 @@ class WorthinessRun:
         cls, config: WorthinessConfig, items: Items, names: Names, files: Sequence[Path]
     ) -> Self:
         start, members = time.perf_counter(), choose_members(config, items)
-        ensemble = Ensemble(config, members)
-        held_out, learned = ensemble.fit(items), ensemble.learned()
+        ensemble, folds = Ensemble(config, members), deal_folds(config, items)
+        held_out, learned = ensemble.fit(items, folds), ensemble.learned()
+        rows = np.flatnonzero(folds == HELD_OUT)
         images = [p for p in items.images if ensemble.reads_pictures and exists(p)]
         images = [path for path in images if path and os.access(path, os.R_OK)]
         facts = {
             "members": members,
             "names": names._asdict(),
             "thresholds": {
-                name: Curve.of(scores, items.gold).best_threshold()
+                name: Curve.of(scores, items.gold[rows]).best_threshold()
                 for name, scores in held_out.items()
             },
             "data": {str(f.resolve()): storage.file_hash(f) for f in (*files, *images)},
@@ -60,10 +65,10 @@ class WorthinessRun:
             },
         }
         seen = list(map(claim_hash, items.as_claims()))
-        return cls(config, learned, held_out, items.gold, seen, facts)
+        return cls(config, learned, held_out, items.gold[rows], rows, seen, facts)
 
     def save(self, folder: Path) -> None:
-        held_out = self.held_out | {"labels": self.labels}
+        held_out = self.held_out | {"labels": self.labels, "rows": self.rows}
         with storage.atomic(folder) as draft:
             draft.mkdir()
             (draft / "config.toml").write_bytes(self.config.to_toml().encode())
@@ -89,7 +94,8 @@ class WorthinessRun:
             raise ScratchnetError(f"{folder} is damaged ({error}). Copy the run again.") from None
         config = configured(WorthinessConfig(), folder / "config.toml")
         held_out = {name: arrays[name] for name in facts["thresholds"]}
-        return cls(config, Learned(weights, vocabulary), held_out, arrays["labels"], seen, facts)
+        learned = Learned(weights, vocabulary)
+        return cls(config, learned, held_out, arrays["labels"], arrays["rows"], seen, facts)
 
     def external(self, kind: str) -> list[str]:
         """The further columns (`text`) or numbered arrays (`features`) that it was trained with."""
