@@ -91,9 +91,19 @@ def fine_tune(
     bfloat16: bool,
     checkpoint: Path,
 ) -> dict[str, Any]:
-    """Leave `net` at the epoch that `validate` likes best. Returns the scores and the cost."""
+    """Leave `net` at the epoch that `validate` likes best. Returns the scores and the cost.
+
+    Epoch 0 may win too: a pretrained ranker can lose by fine-tuning on so few claims.
+    """
     optimizer = torch.optim.AdamW(net.model.parameters(), rate, weight_decay=0.01, fused=True)
     state: dict[str, Any] = {"step": 0, "seconds": 0.0, "held_out": [], "peak": 0}
+
+    def end_epoch() -> None:
+        state["held_out"].append(score := validate())
+        log.info("Epoch %d: held out %.3f", len(state["held_out"]) - 1, score)
+        if score > max(state["held_out"][:-1], default=-1):
+            state["best"] = {k: v.cpu().clone() for k, v in net.model.state_dict().items()}
+
     if checkpoint.exists():
         state = torch.load(checkpoint, "cpu", weights_only=True)
         net.model.load_state_dict(state.pop("model"))
@@ -102,6 +112,8 @@ def fine_tune(
     per_epoch, saved = len(plan) // epochs, time.perf_counter()
     while (step := state["step"]) < len(plan):
         start, done = time.perf_counter(), (step + 0.5) / len(plan)
+        if step == 0:
+            end_epoch()
         torch.manual_seed(step)  # so that dropout needs no state from before a stop
         optimizer.param_groups[0]["lr"] = rate * min(done / 0.1, (1 - done) / 0.9)
         net.model.train()
@@ -116,10 +128,7 @@ def fine_tune(
         optimizer.zero_grad()
         state["step"] += 1
         if epoch_ended := state["step"] % per_epoch == 0:
-            state["held_out"].append(score := validate())
-            log.info("Epoch %d: held out %.3f", len(state["held_out"]), score)
-            if score > max(state["held_out"][:-1], default=-1):
-                state["best"] = {k: v.cpu().clone() for k, v in net.model.state_dict().items()}
+            end_epoch()
         state["seconds"] += time.perf_counter() - start
         state["peak"] = max(state["peak"], peak_memory())
         if epoch_ended or time.perf_counter() - saved > SAVE_SECONDS:

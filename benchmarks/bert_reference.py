@@ -18,7 +18,16 @@ import torch
 import tyro
 from bert_models import DEVICE, Pretrained, fine_tune
 
-from scratchnet import Claim, Evidence, FactChecker, Prediction, ScratchnetError, storage, workflows
+from scratchnet import (
+    Claim,
+    Evidence,
+    FactChecker,
+    Prediction,
+    ScratchnetError,
+    runs,
+    storage,
+    workflows,
+)
 from scratchnet.data.costs import peak_memory, write_cost
 from scratchnet.data.splits import split_off
 from scratchnet.evaluation.metrics import classification_scores, evidence_f
@@ -26,7 +35,7 @@ from scratchnet.progress import log
 from scratchnet.retrieval.choosing import cascade
 from scratchnet.retrieval.retriever import Retriever
 from scratchnet.retrieval.search import Searcher
-from scratchnet.training.devices import keep_freed_memory
+from scratchnet.training.devices import tune_process
 from scratchnet.training.logistic import softmax
 from scratchnet.training.weights import class_weights
 from scratchnet.verdict.combine import combine
@@ -194,9 +203,10 @@ def main(
         data: Where the run's data is now, if it has moved.
         split: The claims to predict. By default dev, else test.
     """
-    keep_freed_memory()  # as scratchnet's commands do; it saves PyTorch a fifth of a step
-    checker = FactChecker.load(run)
-    dataset = workflows.run_dataset(checker._fitted, data, checker.config.data)
+    tune_process()  # as scratchnet's commands do; it saves PyTorch a fifth of a step
+    stored = runs.load_run(run)
+    dataset = workflows.run_dataset(stored, data, stored.config.data)
+    checker = FactChecker.load(run, corpus=dataset.corpus if data else None)
     claims, training = dataset.split(split), dataset.split("train")
     fitted, held_out = split_off(training, 0.1, checker.config.data.split_seed)
     key = storage.value_hash(
