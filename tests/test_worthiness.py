@@ -134,6 +134,9 @@ def test_external_members_are_used_and_marked(cli, tmp_path):
     assert "<td>features:1 (external)</td>" in page and "<td>words</td>" in page
     curves, roc = (base64.b64decode(svg).decode() for svg in re.findall(r'base64,(.*?)"', page))
     assert "F1 0.8" in curves and "unattainable" in curves and "False positive rate" in roc
+    (bare := tmp_path / "bare.txt").write_text("post 1\n")
+    cli("worthiness", "predict", run, bare, "--member", "words", "--out", tmp_path / "words.csv")
+    assert [row["text"] for row in rows_of(tmp_path / "words.csv")] == ["post 1"]
     document = "check", run, "--document", DEBATE, "--worthiness", run
     assert "needs text:why.txt, features:1" in cli(*document, status=2).err
 
@@ -160,6 +163,7 @@ def test_check_takes_the_sentences_of_a_document_that_are_worth_it(cli, run, tra
         ("train SAMPLE --out NEW --training.patience 2", "has no effect"),
         ("train SAMPLE --out NEW --extra-text ocr_text", "no field is called ocr_text"),
         ("train SAMPLE --out NEW --extra-text a --extra-text b", "--extra-text FIRST SECOND"),
+        ("train SAMPLE --out NEW --training.held-out 0", "must be above 0"),
         ("train DEBATE --out NEW", "only texts, and no label"),
         ("train SAMPLE --out RUN", "--overwrite"),
         ("predict RUN SAMPLE --out SAMPLE --overwrite", "the input itself"),

@@ -69,6 +69,17 @@ def test_intervals_count_equal_texts_once_and_tests_are_paired():
     assert differs == {("twin", False), ("noise", True)}
 
 
+@pytest.mark.parametrize(("rows", "differing", "least_p"), [(8, 8, 1), (200, 4, 2 / 2**4)])
+def test_a_few_rows_prove_nothing(rows, differing, least_p):
+    gold = np.arange(rows) % 2 == 0
+    right = np.where(gold, 1.0, -1.0)
+    worse = np.where(np.arange(rows) < differing, -right, right)
+    systems = {"ensemble": System(right), "worse": System(worse)}
+    result = evaluate(systems, gold, [str(n) for n in range(rows)], "default")
+    assert result["comparisons"][0]["adjusted_p"] == least_p
+    assert (result["systems"]["ensemble"]["intervals"]["roc_auc"] == (0, 1)) == (rows == 8)
+
+
 def test_tweet_preprocessing():
     tweet = "RT @who_1: A cure!! 😷😷 👍🏽 see HTTPS://t.co/x?a=1 or me@home.org 🇫🇷"
     assert (
@@ -159,7 +170,7 @@ def test_a_document_is_split_at_sentence_ends_and_not_at_line_ends():
     text = (
         "Town news\nMR. O'NEIL: Dr. Vane said the U.S. paid $1.5 million to the town of\n"
         'Avrel. "Is that all?" He left.\nHOST:\nThanks\n\n* * *\n'
-        f"We are No. 1 in the U.S. We say so.\n\nhttps://example.org/{'a' * 200}"
+        f"- We are No. 1 in the U.S. We say so.\n\nhttps://example.org/{'a' * 200}"
     )
     assert document_sentences(text)[:-1] == [
         "Town news",

@@ -116,8 +116,11 @@ def predict(
     _keep_apart(out, [file])
     trained = load_worthiness(run)
     above = trained.threshold(member, threshold)
-    items = trained.read(file, Names(id, text, "", image), images=image_folder, features=features)
-    scores = trained.scores(items)[member]
+    names = Names(id, text, "", image)
+    items = trained.read(
+        file, names, member, labelled=False, images=image_folder, features=features
+    )
+    scores = trained.scores(items, member)[member]
     outputs.write_decisions(out, items, scores, above, run_id)
     say(f"Wrote {len(scores):,} rows to {out}; {(scores > above).sum():,} are worth checking.")
 

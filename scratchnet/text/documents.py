@@ -5,12 +5,12 @@ import re
 _ABBREVIATIONS = """mr mrs ms dr prof sen rep gov gen lt col sgt rev hon st mt jr sr vs fig approx
 inc ltd corp e.g i.e u.s u.k u.n e.u d.c a.m p.m jan feb aug sept oct nov dec al"""
 _STARTERS = "the we he she it they you that this there and but so"
-_SPEAKER = re.compile(r"[A-Z][A-Z.'-]+(?: [A-Z][A-Z.'-]*){0,3}:(?:\s+|$)")
+_SPEAKER_OR_BULLET = re.compile(r"(?:[A-Z][A-Z.'-]+(?: [A-Z][A-Z.'-]*){0,3}:|[-*\u2022])(?:\s+|$)")
 _FULL_LINE = 60  # a line this long was broken by wrapping, and a shorter one by its writer
 
 
 def document_sentences(text: str) -> list[str]:
-    """In order, without the speakers' names ("MODERATOR:"). A heading counts as a sentence."""
+    """In order, without bullets and speakers' names ("HOST:"). A heading counts as a sentence."""
     from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer
 
     parameters = PunktParameters()  # nothing is downloaded: it knows only what is set here
@@ -29,9 +29,9 @@ def _paragraphs(text: str) -> list[str]:
     wrapped = 4 * sum(map(len, long)) <= sum(map(len, lines))
     paragraphs: list[list[str]] = []
     for before, line in zip(["", *lines], lines, strict=False):
-        speaker = _SPEAKER.match(line)
+        opening = _SPEAKER_OR_BULLET.match(line)
         goes_on = line[:1].islower() or (wrapped and len(before) >= _FULL_LINE)
-        if speaker or not before or not goes_on:
+        if opening or not before or not goes_on:
             paragraphs.append([])
-        paragraphs[-1].append(line[speaker.end() if speaker else 0 :])
+        paragraphs[-1].append(line[opening.end() if opening else 0 :])
     return [" ".join(paragraph).strip() for paragraph in paragraphs]

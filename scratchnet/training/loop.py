@@ -76,8 +76,9 @@ def train(
             best = params
         if checkpoint and jax.process_index() == 0:
             checkpoints.save_checkpoint(checkpoint, (params, optimizer, best), history)
-        held_out = ", ".join(f"{name} {value:.3f}" for name, value in scores.items()) or "none"
-        log.info("Epoch %d: training loss %.3f; held out: %s", epoch, np.mean(losses), held_out)
+        held_out = ", ".join(f"{name} {value:.3f}" for name, value in scores.items())
+        held_out = held_out and f"; held out: {held_out}"
+        log.info("Epoch %d: training loss %.3f%s", epoch, np.mean(losses), held_out)
     nnx.update(model, best)
     return history
 

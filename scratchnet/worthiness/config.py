@@ -68,6 +68,8 @@ class WorthinessConfig(Settings):
         for key, value in self.flat().items():
             if FIXED.get(key, value) != value:
                 raise ScratchnetError(f"{key} has no effect on check-worthiness. Leave it out.")
+        if not self.training.held_out:
+            raise ScratchnetError("training.held_out must be above 0. The SVMs use those rows too.")
         if not self.model.is_network:
             raise ScratchnetError("model.kind must be transformer or lstm. Choose with --members.")
         if self.model.width % self.model.heads:  # pictures are read by Transformers in any case

@@ -47,7 +47,10 @@ def deal_folds(config: WorthinessConfig, items: Items) -> Folds:
 class Ensemble:
     def __init__(self, config: WorthinessConfig, names: Sequence[str]) -> None:
         self.config, self.members = config, {name: _member(name, config) for name in names}
-        self.reads_pictures = not set(names).isdisjoint(PICTURE_MEMBERS)
+
+    @property
+    def reads_pictures(self) -> bool:
+        return not set(self.members).isdisjoint(PICTURE_MEMBERS)
 
     def fit(self, items: Items, folds: Folds) -> dict[str, Scores]:
         """Learn. Returns the held-out rows' scores, from before the SVMs learned from them too."""
@@ -70,17 +73,22 @@ class Ensemble:
         """The scores of the ensemble, of each member's SVM and of each network's classifier."""
         items = self._with_pictures(items, False)
         views = {name: member(items) for name, member in self.members.items()}
-        return {name: rows @ self.svms[name] for name, rows in _kernels(views)} | _own_scores(views)
+        kernels = ((name, rows) for name, rows in _kernels(views) if name in self.svms)
+        return {name: rows @ self.svms[name] for name, rows in kernels} | _own_scores(views)
 
     def learned(self) -> Learned:
         # By number, because a column's name may hold a full stop.
         parts = {f"member{n}": m.learned() for n, m in enumerate(self.members.values(), 1)}
         return Learned.of(parts | {"svm": Learned(self.svms)})
 
-    def restore(self, learned: Learned) -> None:
-        self.svms = learned.part("svm").weights
-        for n, member in enumerate(self.members.values(), 1):
-            member.restore(learned.part(f"member{n}"))
+    def restore(self, learned: Learned, wanted: Sequence[str]) -> None:
+        """Keep only the `wanted` members. The ensemble's own score needs them all."""
+        self.svms, names = learned.part("svm").weights, list(self.members)
+        if len(wanted) < len(names):
+            self.svms = {name: self.svms[name] for name in wanted}
+        self.members = {name: self.members[name] for name in wanted}
+        for name, member in self.members.items():
+            member.restore(learned.part(f"member{names.index(name) + 1}"))
 
     def _svm(self, rows: Any, labels: np.ndarray) -> np.ndarray:
         return fit_svm(

@@ -13,7 +13,7 @@ from scratchnet.study.tables import Estimate, Table
 from scratchnet.worthiness.ensemble import ENSEMBLE
 from scratchnet.worthiness.items import Items
 from scratchnet.worthiness.run import WorthinessRun
-from scratchnet.worthiness.scores import MEASURES, System, answering, evaluate
+from scratchnet.worthiness.scores import FEWEST, MEASURES, System, answering, evaluate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,6 +44,8 @@ def assess(run: WorthinessRun, items: Items | None, title: str) -> tuple[dict[st
     result = evaluate(systems, gold, keys, run.config.threshold)
     rows = "rows" if items else "held-out training rows"
     notes = [f"Scored on {len(gold):,} {rows}; {gold.sum():,} are check-worthy.", note]
+    if not result["enough_rows"]:
+        notes.append(f"With fewer than {FEWEST} texts of one kind, no figure here can be trusted.")
     if any(system.external for system in systems.values()):
         notes.append(
             "External: it uses what was computed elsewhere, perhaps by a pretrained model."

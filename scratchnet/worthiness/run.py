@@ -97,9 +97,13 @@ class WorthinessRun:
         learned = Learned(weights, vocabulary)
         return cls(config, learned, held_out, arrays["labels"], arrays["rows"], seen, facts)
 
-    def external(self, kind: str) -> list[str]:
-        """The further columns (`text`) or numbered arrays (`features`) that it was trained with."""
-        prefix, members = f"{kind}:", self.facts["members"]
+    def members_of(self, system: str) -> list[str]:
+        members: list[str] = self.facts["members"]
+        return [name for name in members if system in (ENSEMBLE, name, f"{name}-classifier")]
+
+    def external(self, kind: str, system: str = ENSEMBLE) -> list[str]:
+        """The further columns (`text`) or numbered arrays (`features`) that `system` reads."""
+        prefix, members = f"{kind}:", self.members_of(system)
         return [name.removeprefix(prefix) for name in members if name.startswith(prefix)]
 
     def threshold(self, name: str, which: str | None = None) -> float:
@@ -107,18 +111,20 @@ class WorthinessRun:
             raise ScratchnetError(f"This run has no member {name}. {suggest(name, tuned)}")
         return float(tuned[name]) if (which or self.config.threshold) == "tuned" else 0.0
 
-    def read(self, file: Path, names: Names, *, labelled: bool = False, **more: Any) -> Items:
+    def read(self, file: Path, names: Names, system: str = ENSEMBLE, **more: Any) -> Items:
         """`read_items`, with the columns that this run was trained with."""
-        more |= {"trained": Names(**self.facts["names"]), "extra_texts": self.external("text")}
-        return read_items(file, names, labelled=labelled, **more)
+        trained, columns = Names(**self.facts["names"]), self.external("text", system)
+        return read_items(file, names, trained=trained, extra_texts=columns, **more)
 
-    def scores(self, items: Items) -> dict[str, Scores]:
-        if (wanted := len(self.external("features"))) != len(items.features):
+    def scores(self, items: Items, system: str = ENSEMBLE) -> dict[str, Scores]:
+        """Those of `system` and of its members."""
+        wanted, given = len(self.external("features")), len(items.features)
+        if wanted != given and (given or self.external("features", system)):
             raise ScratchnetError(
-                f"This run takes {wanted} .npy files with --features, not {len(items.features)}."
+                f"This run takes {wanted} .npy files with --features, not {given}."
             )
         ensemble = Ensemble(self.config, self.facts["members"])
-        ensemble.restore(self.learned)
+        ensemble.restore(self.learned, self.members_of(system))
         return ensemble(items)
 
     def score_texts(self, texts: list[str]) -> Scores:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from jaxtyping import Int
 
 from scratchnet.evaluation import statistics
 from scratchnet.evaluation.binary import Answers, Curve, Scores, Value
@@ -16,6 +17,7 @@ MEASURES = {
     "average_precision": "Average precision",
     "roc_auc": "ROC AUC",
 }
+FEWEST = 10  # texts of each kind; a bootstrap of fewer is sure of itself for no reason
 
 
 class System(NamedTuple):
@@ -44,7 +46,9 @@ def evaluate(
 ) -> dict[str, Any]:
     """What `eval --json` prints. Rows with equal `keys` are resampled as one."""
     drawn: dict[str, list[dict[str, Value]]] = {name: [] for name in systems}
-    for counts in statistics.resamples(np.unique(keys, return_inverse=True)[1]):
+    groups = np.unique(keys, return_inverse=True)[1]
+    enough = min(len(set(groups[gold])), len(set(groups[~gold]))) >= FEWEST
+    for counts in statistics.resamples(groups):
         counts = counts[(counts @ gold > 0) & (counts @ ~gold > 0)]  # else no measure is defined
         for name, system in systems.items():
             drawn[name].append(measure(Curve.of(system.scores, gold, counts), system.tuned))
@@ -56,27 +60,34 @@ def evaluate(
     for name, system in systems.items():
         values = measure(Curve.of(system.scores, gold), system.tuned)
         results[name] = {m: float(value) for m, value in values.items()} | {
-            "intervals": {m: statistics.percentiles(own) for m, own in samples[name].items()},
+            "intervals": {
+                m: statistics.percentiles(own) if enough else (0.0, 1.0)
+                for m, own in samples[name].items()
+            },
             "tuned_threshold": system.tuned,
             "external": system.external,
         }
     f1, others, comparisons = f"f1_{threshold}", [name for name in systems if name != ENSEMBLE], []
+    said = {n: s.scores > (s.tuned if threshold == "tuned" else 0) for n, s in systems.items()}
     for m in (f1, "average_precision"):
         gaps = [samples[ENSEMBLE][m] - samples[name][m] for name in others]
+        differing = [groups[said[n] != said[ENSEMBLE]] if m == f1 else groups for n in others]
+        p_values = [*map(_p, gaps, differing)] if enough else [1.0] * len(others)
         comparisons += [
             {
                 "measure": m,
                 "first": ENSEMBLE,
                 "second": name,
                 "difference": results[ENSEMBLE][m] - results[name][m],
-                "interval": statistics.percentiles(own),
+                "interval": statistics.percentiles(own) if enough else (-1.0, 1.0),
                 "adjusted_p": p,
             }
-            for name, own, p in zip(others, gaps, statistics.holm([*map(_p, gaps)]), strict=True)
+            for name, own, p in zip(others, gaps, statistics.holm(p_values), strict=True)
         ]
     return {
         "rows": len(gold),
         "check_worthy_rows": int(gold.sum()),
+        "enough_rows": enough,
         "threshold": threshold,
         "f1": results[ENSEMBLE][f1],
         **{m: results[ENSEMBLE][m] for m in ("average_precision", "roc_auc")},
@@ -85,7 +96,8 @@ def evaluate(
     }
 
 
-def _p(gaps: Value) -> float:
-    """Twice the share of resamples in which the difference is on its rarer side of 0."""
+def _p(gaps: Value, differing: Int[np.ndarray, " rows"]) -> float:
+    """Twice the share of resamples in which the difference is on its rarer side of 0, but no less
+    than the chance that all the `differing` texts would favour one system."""
     rarer = min((gaps <= 1e-12).sum(), (gaps >= -1e-12).sum())
-    return min(1.0, float(2 * (rarer + 1) / (len(gaps) + 1)))
+    return min(1.0, 2 * max(float(rarer + 1) / (len(gaps) + 1), 0.5 ** len(set(differing))))
