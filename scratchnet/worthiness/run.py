@@ -46,8 +46,8 @@ class WorthinessRun:
         ensemble, folds = Ensemble(config, members), deal_folds(config, items)
         held_out, learned = ensemble.fit(items, folds), ensemble.learned()
         rows = np.flatnonzero(folds == HELD_OUT)
-        images = [p for p in items.images if ensemble.reads_pictures and exists(p)]
-        images = [path for path in images if path and os.access(path, os.R_OK)]
+        paths = items.images if ensemble.reads_pictures else ()
+        images = [path for path in paths if path and exists(path) and os.access(path, os.R_OK)]
         facts = {
             "members": members,
             "names": names._asdict(),
