@@ -5,19 +5,23 @@ INSTALL := $(BIN)/python -m pip install --quiet
 # The pins hold the newest JAX that Python 3.11 can have. `make test PINS=` takes the newest of all.
 PINS ?= --constraint constraints.txt
 
-.PHONY: demo test install peers bert
+.PHONY: demo test lint pytest install peers bert
 
 demo: install
 	$(BIN)/python train.py --out runs/demo --overwrite
 	$(BIN)/python eval.py runs/demo
 	$(BIN)/scratchnet check runs/demo "Avrel is warmer than Hesk."
 
-test: $(VENV)/dev-installed
+test: lint pytest
+
+lint: $(VENV)/dev-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n 2 -q
+
+pytest: $(VENV)/dev-installed
+	$(BIN)/pytest -n 2 --dist worksteal -q
 
 install: $(VENV)/installed
 

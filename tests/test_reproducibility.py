@@ -140,13 +140,14 @@ def losses(run):
     return [epoch["train_loss"] for epoch in json.loads((run / "history.json").read_text())]
 
 
-@pytest.mark.parametrize("dying", [0, 1])
-def test_two_hosts_survive_a_death_and_match_one_host_with_one_writer(trained, tmp_path, dying):
-    faults = ["", ""]
-    faults[dying] = signal_at("scratchnet.training.step.Stepper.__call__", 6)
-    processes = cluster(tmp_path, faults=faults)
-    finish(processes[dying], -signal.SIGKILL)
-    assert "lost contact with a peer" in finish(processes[1 - dying], 1).err
+def test_two_hosts_survive_each_ones_death_and_match_one_host_with_one_writer(trained, tmp_path):
+    # Both die in the second epoch of four steps, which is the first that a resumed run takes.
+    for dying, step, flags in ((0, 6, []), (1, 2, ["--resume"])):
+        faults = ["", ""]
+        faults[dying] = signal_at("scratchnet.training.step.Stepper.__call__", step)
+        processes = cluster(tmp_path, *flags, faults=faults)
+        finish(processes[dying], -signal.SIGKILL)
+        assert "lost contact with a peer" in finish(processes[1 - dying], 1).err
     for process in cluster(tmp_path, "--resume"):
         assert finish(process).err.count("training loss") == 1
     np.testing.assert_allclose(losses(tmp_path / "host0"), losses(trained), atol=1e-5)

@@ -20,12 +20,19 @@ from scratchnet.study.plan import load_plan
 from scratchnet.study.summary import Summary, System
 
 DATA = SAMPLES / "course"
-PLAN = 'folds = 3\nmodel.kind = "linear"\n[grid]\n"verdict.linear_c" = [0.1, 10]\n'
+PLAN = """
+folds = 3
+model.kind = "linear"
+ranker.kind = "none"
+[grid]
+"verdict.linear_c" = [0.1, 10]
+"""
 
 
 @pytest.fixture
-def study(tmp_path, course):
-    """The arguments of a study of 4 variants in 3 folds."""
+def study(tmp_path, course, monkeypatch):
+    """The arguments of a study of 4 variants in 3 folds. Figures are slow, and tested elsewhere."""
+    monkeypatch.setattr("scratchnet.study.figures.draw", lambda summary: [])
     (tmp_path / "plan.toml").write_text(PLAN)
     return ["study", tmp_path / "plan.toml", "--data", course, "--out", tmp_path / "study"]
 
@@ -133,8 +140,12 @@ def test_changed_data_is_never_mixed_in(cli, study, course, file, change, messag
     assert runs_in(cli(*study, "--overwrite")) == 12
 
 
-@pytest.mark.parametrize(("name", "status"), [("SIGKILL", -signal.SIGKILL), ("SIGINT", 130)])
-def test_a_stopped_study_continues_where_it_was(cli, study, tmp_path, name, status):
+@pytest.mark.parametrize(
+    ("name", "status", "ranker"),
+    [("SIGKILL", -signal.SIGKILL, "features"), ("SIGINT", 130, "none")],
+)
+def test_a_stopped_study_continues_where_it_was(cli, study, tmp_path, name, status, ranker):
+    study[2:2] = "--ranker.kind", ranker
     finish(start(*study, before=signal_at("scratchnet.study.store.Store.write", 6, name)), status)
     assert "study" in finish(start(*study, before=FULL_DISK), 2).err
     assert runs_in(cli(*study)) == 8
