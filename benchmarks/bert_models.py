@@ -12,9 +12,9 @@ import torch
 import transformers
 from jaxtyping import Float
 
-from scratchnet import storage
 from scratchnet.data.costs import peak_memory
-from scratchnet.progress import log
+from scratchnet.files.writing import atomic
+from scratchnet.messages import log
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 LENGTH, BATCH, SAVE_SECONDS = 128, 16, 300
@@ -134,7 +134,7 @@ def fine_tune(
         if epoch_ended or time.perf_counter() - saved > SAVE_SECONDS:
             log.info("Step %d of %d", state["step"], len(plan))
             live = {"model": net.model.state_dict(), "optimizer": optimizer.state_dict()}
-            with storage.atomic(checkpoint) as draft:
+            with atomic(checkpoint) as draft:
                 torch.save(state | live, draft)
             saved = time.perf_counter()
     net.model.load_state_dict(state["best"])

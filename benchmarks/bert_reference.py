@@ -9,7 +9,7 @@ import logging
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,23 +22,23 @@ from scratchnet import (
     Claim,
     Evidence,
     FactChecker,
+    Passage,
     Prediction,
     ScratchnetError,
-    runs,
-    storage,
-    workflows,
 )
-from scratchnet.data.costs import peak_memory, write_cost
+from scratchnet.data.costs import cost_output, peak_memory, write_cost
 from scratchnet.data.splits import split_off
 from scratchnet.evaluation.metrics import classification_scores, evidence_f
-from scratchnet.progress import log
-from scratchnet.retrieval.choosing import cascade
-from scratchnet.retrieval.retriever import Retriever
-from scratchnet.retrieval.search import Searcher
+from scratchnet.files.manifests import value_hash
+from scratchnet.files.writing import write_text
+from scratchnet.messages import log
+from scratchnet.models.linear import class_weights, probabilities_of
+from scratchnet.ranking.weighing import cascade
+from scratchnet.runs.score import run_cost, run_dataset
+from scratchnet.runs.store import load_run
+from scratchnet.search.searcher import Searcher
 from scratchnet.training.devices import tune_process
-from scratchnet.training.logistic import softmax
-from scratchnet.training.weights import class_weights
-from scratchnet.verdict.combine import combine
+from scratchnet.verdict.cases import by_fixed_rule
 
 Found = list[tuple[Evidence, ...]]  # for each claim
 
@@ -63,7 +63,7 @@ class SystemA:
     def __init__(self, settings: Settings, checker: FactChecker, work: Path) -> None:
         self.settings, self.labels, self.work = settings, checker.labels, work
         retrieval = checker.config.retrieval.override({"method": settings.candidates})
-        self.searcher = Searcher(checker._retriever.index, retrieval)
+        self.searcher = Searcher(checker.searcher.index, retrieval)
         self.siamese, self.pair = Pretrained(settings.siamese), Pretrained(settings.pair, 1)
         self.classifier = Pretrained(settings.classifier, len(self.labels))
 
@@ -90,14 +90,16 @@ class SystemA:
     def probabilities(self, claims: Sequence[Claim], found: Found) -> np.ndarray:
         """The shares of the vote among passages that are read separately."""
         by_claim = [_pairs(claim, own) for claim, own in zip(claims, found, strict=True)]
-        stances = softmax(self.classifier.logits([pair for own in by_claim for pair in own]))
-        return combine(np.split(stances, np.cumsum(list(map(len, by_claim)))[:-1]), "vote")
+        stances = probabilities_of(
+            self.classifier.logits([pair for own in by_claim for pair in own])
+        )
+        return by_fixed_rule(np.split(stances, np.cumsum(list(map(len, by_claim)))[:-1]), "vote")
 
     def judge(self, claims: Sequence[Claim], found: Found) -> list[str]:
         return [self.labels[row.argmax()] for row in self.probabilities(claims, found)]
 
     def fit(self, claims: Sequence[Claim], held_out: Sequence[Claim]) -> dict[str, Any]:
-        gold = Retriever(self.searcher).passages(claims, "gold")
+        gold = self.searcher.gold(claims)
         return {
             "pair": self._fit_pair(claims, gold, held_out),
             "classifier": self._fit_classifier(claims, gold, held_out),
@@ -181,7 +183,11 @@ def write(path: Path, claims: Sequence[Claim], labels: Sequence[str], found: Fou
         claim.id: {"claim_label": label, "evidences": [passage.id for passage in own]}
         for claim, label, own in zip(claims, labels, found, strict=True)
     }
-    storage.write_text(path, json.dumps(entries) + "\n")
+    write_text(path, json.dumps(entries) + "\n")
+
+
+def record_cost(predictions: Path, cost: Mapping[str, float]) -> None:
+    write_cost(cost_output(predictions, overwrite=True), predictions, cost)
 
 
 def main(
@@ -204,16 +210,16 @@ def main(
         split: The claims to predict. By default dev, else test.
     """
     tune_process()  # as scratchnet's commands do; it saves PyTorch a fifth of a step
-    stored = runs.load_run(run)
-    dataset = workflows.run_dataset(stored, data, stored.config.data)
+    stored = load_run(run)
+    dataset = run_dataset(stored, data, stored.config.data)
     checker = FactChecker.load(run, corpus=dataset.corpus if data else None)
     claims, training = dataset.split(split), dataset.split("train")
-    fitted, held_out = split_off(training, 0.1, checker.config.data.split_seed)
-    key = storage.value_hash(
+    fitted, held_out = split_off(training, 0.1, checker.config.data)
+    key = value_hash(
         settings,
         fitted,
         held_out,
-        checker._retriever.index.content_hash,
+        checker.searcher.index.content_hash,
         checker.config.retrieval,
         checker.config.text,
     )
@@ -222,11 +228,11 @@ def main(
     ours, per_claim = timed(checker.predict, claims)
     our_evidence = [prediction.evidence for prediction in ours]
     write(out / "scratchnet.json", claims, [p.label for p in ours], our_evidence)
-    write_cost(out / "scratchnet.json", workflows.run_cost(run, checker) | per_claim)
+    record_cost(out / "scratchnet.json", run_cost(run, checker) | per_claim)
 
     system = SystemA(settings, checker, work / key[:16])  # other settings never resume this work
     trained = system.fit(fitted, held_out)
-    storage.write_text(system.work / "training.json", json.dumps(trained, indent=1))
+    write_text(system.work / "training.json", json.dumps(trained, indent=1))
     for name, ranker in (("sbert", "siamese"), ("bert", "pair")):
         found, retrieving = timed(system.retrieve, claims, ranker)
         labels, judging = timed(system.judge, claims, found)
@@ -236,12 +242,12 @@ def main(
             cost.update(getattr(system, part).size)
             cost.update(training_seconds=trained.get(part, {}).get("seconds", 0))
         write(out / f"{name}.json", claims, labels, found)
-        write_cost(out / f"{name}.json", cost)
+        record_cost(out / f"{name}.json", cost)
 
     labels = system.judge(claims, our_evidence)
     write(out / "scratchnet-evidence-bert-verdict.json", claims, labels, our_evidence)
     given = [
-        Claim(claim.id, claim.text, evidence=tuple(passage.id for passage in own))
+        Claim(claim.id, claim.text, passages=tuple(Passage(p.id, p.text) for p in own))
         for claim, own in zip(claims, found, strict=True)
     ]
     labels = [prediction.label for prediction in checker.predict(given, evidence="given")]

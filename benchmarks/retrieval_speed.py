@@ -16,8 +16,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from scratchnet.retrieval.config import RetrievalConfig
-from scratchnet.text.stop_words import STOP_WORDS
+from scratchnet.config.parts import RetrievalConfig
+from scratchnet.text.tokens import STOP_WORDS
 
 CONFIG, TOP = RetrievalConfig(), 100
 Search = Callable[[list[str]], object]
@@ -25,15 +25,15 @@ Search = Callable[[list[str]], object]
 
 class Scratchnet:
     def index(self, corpus: Path, folder: Path) -> None:
+        from scratchnet.config.parts import TextConfig
         from scratchnet.data.corpus import Corpus
-        from scratchnet.retrieval.indexing import build_index
-        from scratchnet.text.stems import TextConfig
+        from scratchnet.search.indexing import build_index
 
         build_index(Corpus(corpus), TextConfig(), folder)
 
     def open(self, folder: Path) -> Search:
-        from scratchnet.retrieval.index import Index
-        from scratchnet.retrieval.search import Searcher
+        from scratchnet.search.index import Index
+        from scratchnet.search.searcher import Searcher
 
         index = Index(folder)
 

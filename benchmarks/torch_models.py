@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from scratchnet.models.config import ModelConfig
-from scratchnet.models.transformer import sinusoids
+from scratchnet.config.parts import ModelConfig
+from scratchnet.models.layers import sinusoids
 
 
 class Transformer(nn.Module):

@@ -5,6 +5,7 @@ Both run in this one process, in turns, on the same batches, with the same cores
 
 import statistics
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -16,54 +17,68 @@ import tyro
 from flax import nnx
 
 from scratchnet import Config, load_config, load_dataset
-from scratchnet.bench import make_stepper
+from scratchnet.config.parts import ModelConfig, TrainingConfig
 from scratchnet.data.labels import LABELS
 from scratchnet.models.classifier import SequenceClassifier
-from scratchnet.models.config import ModelConfig
-from scratchnet.retrieval.index import cached_index
-from scratchnet.retrieval.retriever import Retriever
-from scratchnet.retrieval.search import Searcher
+from scratchnet.search.index import cached_index
+from scratchnet.search.searcher import Searcher
 from scratchnet.text.layout import Layout
 from scratchnet.text.vocabulary import Vocabulary
-from scratchnet.training import batches, devices
+from scratchnet.training import devices
+from scratchnet.training.batches import (
+    Examples,
+    choose_buckets,
+    cut_to,
+    encode,
+    plan_epoch,
+    rounded_lengths,
+)
+from scratchnet.training.bench import timed_steps
 
 OURS = "scratchnet"
 
 
-def one_epoch(data: Path, config: Config) -> list[batches.Examples]:
+def gold_examples(data: Path, config: Config) -> Examples:
     dataset = load_dataset(data)
     claims, index = dataset.split("train"), cached_index(dataset.corpus, config.text)
     gold, layout = (
-        Retriever(Searcher(index, config.retrieval)).passages(claims, "gold"),
+        Searcher(index, config.retrieval).gold(claims),
         Layout(index.analyzer, config.verdict),
     )
-    rows = [
-        layout.rows(claim.text, [passage.text for passage in found])[0].stems
+    inputs = [
+        layout.inputs(claim.text, [passage.text for passage in found])[0]
         for claim, found in zip(claims, gold, strict=True)
     ]
-    vocabulary = Vocabulary.build(rows, min_count=1, size=config.verdict.vocabulary_size)
-    tokens = batches.pad_rows([vocabulary.encode(row) for row in rows])
-    examples = {
-        "tokens": tokens,
-        "segments": np.zeros_like(tokens),
-        "labels": np.array([LABELS.index(claim.label) for claim in claims], np.int32),
-        "weights": np.ones(len(claims), np.float32),
-    }
-    padded = batches.bucket_lengths(batches.lengths_of(examples), config.training.buckets)
-    rng = np.random.default_rng(0)
-    return list(batches.epoch_batches(examples, padded, rng, batch_size=config.training.batch_size))
+    counts = Counter(stem for own in inputs for stem in own.stems)
+    vocabulary = Vocabulary.empty().extended(
+        counts, min_count=1, size=config.verdict.vocabulary_size
+    )
+    labels = np.array([LABELS.index(claim.label) for claim in claims], np.int32)
+    return encode(inputs, vocabulary, config.verdict.max_length) | {"labels": labels}
 
 
-def seconds_a_step(
-    step: Callable[[batches.Examples], object], epoch: Sequence[batches.Examples]
-) -> float:
+def one_epoch(examples: Examples, config: TrainingConfig) -> list[Examples]:
+    """The batches that `timed_steps` takes, for PyTorch."""
+    lengths = rounded_lengths(examples, 8)
+    edges = choose_buckets(lengths, config.buckets)
+    plan = plan_epoch(np.ones((1, len(lengths))), np.searchsorted(edges, lengths), [0], 1, config)
+    return [
+        cut_to({name: rows[chosen] for name, rows in examples.items()}, edges[bucket])
+        | {"weights": weights}
+        for chosen, weights, bucket in zip(
+            plan.chosen[0], plan.weights[0], plan.buckets, strict=True
+        )
+    ]
+
+
+def seconds_a_step(step: Callable[[Examples], object], epoch: Sequence[Examples]) -> float:
     start = time.perf_counter()
     for batch in epoch:
         step(batch)
     return (time.perf_counter() - start) / len(epoch)
 
 
-def product_floor(config: ModelConfig, epoch: Sequence[batches.Examples]) -> float:
+def product_floor(config: ModelConfig, epoch: Sequence[Examples]) -> float:
     """Seconds that a step's matrix products would take at the rate of one large product."""
     a, multiply = jax.numpy.ones((2048, 1024)), jax.jit(lambda a: a @ a[:1024])
     fastest = min(
@@ -84,12 +99,13 @@ def product_floor(config: ModelConfig, epoch: Sequence[batches.Examples]) -> flo
 
 def compare(data: Path, kind: str, rounds: int, steps: int | None) -> None:
     config = load_config(f"system-b-{kind}")
-    size, epoch = config.verdict.vocabulary_size, one_epoch(data, config)[:steps]
+    size, examples = config.verdict.vocabulary_size, gold_examples(data, config)
+    epoch = one_epoch(examples, config.training)[:steps]
     model = SequenceClassifier(config.model, size, len(LABELS), rngs=nnx.Rngs(0))
-    ours = make_stepper(model, config.training)
+    ours = timed_steps([model], examples, config.training)
+    ours(1)  # compiles
     # Padded steps all have one shape, so a few of them stand for the epoch.
     systems = {
-        OURS: (lambda batch: ours(batch, config.training.learning_rate), epoch),
         "PyTorch, same buckets": (torch_models.stepper(config.model, size), epoch),
         "PyTorch, padded to 128": (
             torch_models.stepper(config.model, size, length=128),
@@ -100,7 +116,7 @@ def compare(data: Path, kind: str, rounds: int, steps: int | None) -> None:
             epoch[:1],
         ),
     }
-    times: dict[str, list[float]] = {name: [] for name in systems}
+    times: dict[str, list[float]] = {name: [] for name in (OURS, *systems)}
     for name, (step, own) in list(systems.items()):
         try:  # compile, and warm up, every shape
             seconds_a_step(
@@ -113,6 +129,7 @@ def compare(data: Path, kind: str, rounds: int, steps: int | None) -> None:
             print(f"{kind}: {name} does not run here: {str(error)[:80]}")
             del systems[name], times[name]
     for _ in range(rounds):
+        times[OURS].append(ours(len(epoch)) / len(epoch))
         for name, (step, own) in systems.items():
             times[name].append(seconds_a_step(step, own))
     mine = statistics.median(times[OURS])

@@ -4,13 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from scratchnet.config import Config, load_config
+    from scratchnet.checker import FactChecker
+    from scratchnet.config.presets import Config, load_config
     from scratchnet.data.claims import read_claims
     from scratchnet.data.dataset import Dataset, load_dataset
     from scratchnet.data.records import Claim, Evidence, Passage, Prediction
-    from scratchnet.errors import ScratchnetError, ScratchnetWarning
     from scratchnet.evaluation.scores import evaluate
-    from scratchnet.pipeline import FactChecker
+    from scratchnet.messages import ScratchnetError, ScratchnetWarning
     from scratchnet.study.runner import run_study
 
 __all__ = [
@@ -32,19 +32,20 @@ __all__ = [
 
 # Names are imported on first use, lightest module first, so that commands start quickly.
 _MODULES = (
-    "errors",
+    "messages",
     "data.records",
-    "config",
+    "config.presets",
     "data.dataset",
     "evaluation.scores",
-    "pipeline",
+    "checker",
     "study.runner",
 )
 
 
 def __getattr__(name: str) -> Any:
     for module in _MODULES if name in __all__ else ():
-        if name in vars(found := importlib.import_module(f"scratchnet.{module}")):
+        found = importlib.import_module(f"scratchnet.{module}")
+        if hasattr(found, name):
             return getattr(found, name)
     raise AttributeError(f"module 'scratchnet' has no attribute {name!r}")
 

@@ -8,9 +8,9 @@ import pytest
 from helpers import QUICK, SAMPLES, Result
 
 from scratchnet.cli.main import main
-from scratchnet.training.devices import tune_process
+from scratchnet.training.devices import prepare_devices, tune_process
 
-jax.config.update("jax_num_cpu_devices", 8)
+prepare_devices(8)
 hypothesis.settings.register_profile(
     "seeded",
     derandomize=True,
@@ -36,6 +36,14 @@ def _share_compiled_code():
 
 
 @pytest.fixture
+def on_cpu(monkeypatch):
+    """For tests of several devices: they are simulated on the CPU, even beside a GPU."""
+    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
+    with jax.default_device(jax.devices("cpu")[0]):
+        yield
+
+
+@pytest.fixture
 def cli(capsys):
     """Run a command in this process, and require its exit status."""
 
@@ -57,7 +65,7 @@ def course(tmp_path):
 
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory):
-    """A tiny Transformer run on the course-format sample. Tests must not change it."""
+    """A tiny run of the default preset on the course-format sample. Tests must not change it."""
     folder = tmp_path_factory.mktemp("trained") / "run"
     assert main(["train", "--data", str(SAMPLES / "course"), "--out", str(folder), *QUICK]) == 0
     return folder

@@ -1,29 +1,32 @@
+import hashlib
 import json
 import os
+import random
 import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from scratchnet import load_config
+from scratchnet import Claim, Dataset, load_config
+from scratchnet.config.parts import TextConfig
 from scratchnet.data.corpus import Corpus
-from scratchnet.retrieval.index import cached_index
-from scratchnet.text.stems import TextConfig
+from scratchnet.search.index import cached_index
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "data" / "samples"
+# The default path, with its ranker and its stacking, at a size that trains at once.
 TINY = {
     "model.width": 8,
     "model.heads": 2,
     "model.feed_forward": 8,
     "ranker.select": "top-k",
-    "verdict.combine": "probabilities",
     "training.epochs": 2,
     "training.batch_size": 16,
     "training.buckets": 1,
     "training.devices": 1,
 }
 QUICK = [str(x) for key, value in TINY.items() for x in (f"--{key}", value)]
+ONE_NETWORK = ["--verdict.combine", "probabilities"]
 LINEAR = ["--model.kind", "linear"]
 # The kernel refuses to grow any file past this size, as it would on a full disk.
 FULL_DISK = """
@@ -106,3 +109,30 @@ def edit_json(path, change):
     value = json.loads(path.read_text("utf-8"))
     change(value)
     path.write_text(json.dumps(value))
+
+
+def unlearnable(topics=100):
+    """Only a leak can predict these claims. Each has a duplicate, words to memorise, a random
+    label, and as gold a random one of four equal matches that gives the label away."""
+    draw, claims = random.Random(0), []
+    corpus = {f"filler{n}": f"filler{n}" for n in range(10 * topics)}
+    for n in range(topics):
+        labels = draw.sample("aabb", 4)
+        corpus |= {f"p{n}-{i}": f"word{n} says{label}" for i, label in enumerate(labels)}
+        gold = draw.randrange(4)
+        claims += [
+            Claim(f"{n}{end}", f"ice word{n} other{n}{end}", labels[gold], (f"p{n}-{gold}",))
+            for end in ".!"
+        ]
+    return Dataset(corpus, {"train": claims})
+
+
+def forge(folder, change=lambda manifest: None):
+    """Change a manifest and sign it again, as someone who hands over a crafted run could."""
+    manifest = json.loads((folder / "manifest.json").read_text())
+    files = (file for file in sorted(folder.iterdir()) if file.name in manifest["files"])
+    manifest["files"] = {f.name: hashlib.sha256(f.read_bytes()).hexdigest() for f in files}
+    del manifest["sha256"]
+    change(manifest)
+    signature = hashlib.sha256(json.dumps([manifest], sort_keys=True).encode()).hexdigest()
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"sha256": signature}))

@@ -5,12 +5,28 @@ Never regenerate a fixture: each stands for what a release left with its users.
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 import surface
-from helpers import ROOT
+from helpers import ROOT, SAMPLES, contents
 
-from scratchnet import Config, FactChecker
+from scratchnet import (
+    Config,
+    Dataset,
+    FactChecker,
+    ScratchnetWarning,
+    load_config,
+    load_dataset,
+    run_study,
+)
+from scratchnet.config.presets import read_toml
+from scratchnet.config.section import flatten
+from scratchnet.data.corpus import Corpus
+from scratchnet.data.records import claims_hash
+from scratchnet.runs.train import train_run
+from scratchnet.search.index import Index, cached_index
+from scratchnet.training.devices import core_count
 
 FIXTURES = ROOT / "tests" / "fixtures"
 RELEASE = json.loads((FIXTURES / "release-0.1.0.json").read_text())
@@ -61,3 +77,84 @@ def test_the_default_preset_of_format_1_still_gives_the_same_answers(tmp_path):
             assert result.probabilities == pytest.approx(answer["probabilities"], abs=1e-5)
             assert [p.score for p in result.evidence] == pytest.approx(answer["scores"], abs=1e-5)
             assert [p.stance for p in result.evidence] == answer["stances"]
+
+
+@pytest.mark.filterwarnings("ignore:.*a few stems may differ")
+@pytest.mark.parametrize("name", ["transformer", "lstm", "linear"])
+def test_runs_of_format_1_still_give_the_same_answers(tmp_path, name):
+    fixtures = FIXTURES / "format-1"
+    expected = json.loads((fixtures / "expected.json").read_text())[name]
+    checker = FactChecker.load(shutil.copytree(fixtures / name, tmp_path / name))
+    for claim, answer in expected.items():
+        result = checker.check(claim)
+        assert (result.label, result.evidence_ids) == (answer["label"], answer["evidence"])
+        assert result.probabilities == pytest.approx(answer["probabilities"], abs=1e-5)
+
+
+def test_indexes_and_studies_of_format_1_still_open(cli, tmp_path):
+    fixtures = FIXTURES / "format-1"
+    expected = json.loads((fixtures / "expected.json").read_text())
+    found = cli("search", fixtures / "index", "harbour of Avrel", "--json").json
+    assert [(p["id"], pytest.approx(p["score"])) for p in found] == [
+        tuple(p) for p in expected["index"]
+    ]
+    cli("report", fixtures / "study", "--out", tmp_path / "results.csv")
+    row = (tmp_path / "results.csv").read_text().splitlines()[1].split(",")
+    assert [row[0], float(row[2]), float(row[5])] == pytest.approx(expected["study"])
+
+
+def test_the_table_of_missing_keys_has_the_released_defaults_and_every_later_key():
+    table = flatten(read_toml(ROOT / "scratchnet" / "config" / "missing_keys.toml"))
+    assert table.items() >= RELEASE["config"].items()
+    assert table.keys() == Config().flat().keys()
+
+
+def test_a_stored_config_does_not_take_missing_keys_from_todays_defaults():
+    path = FIXTURES / "format-1" / "default" / "config.toml"
+    stored = load_config(path)
+    assert (stored.text.version, Config().text.version) == (1, 2)
+    assert stored == FactChecker.load(path.parent).config
+
+
+def test_claims_hash_as_they_did_in_the_release():
+    manifest = json.loads((FIXTURES / "format-1" / "default" / "manifest.json").read_text())
+    claims = load_dataset(SAMPLES / "course").split("train")
+    spelled = [replace(claim, spelling="a field that the release lacked") for claim in claims]
+    assert claims_hash(spelled) == manifest["data"]["claims_sha256"]
+
+
+def test_an_index_of_format_1_gives_the_tokens_that_a_new_one_stores():
+    old = Index(FIXTURES / "format-1" / "index")
+    passages = {old.ids[row]: old.texts[row] for row in range(len(old))}
+    new = cached_index(Corpus(passages), old.analyzer.config)
+    assert old.tokens.ids.tolist() == new.tokens.ids.tolist()
+    assert old.tokens.offsets.tolist() == new.tokens.offsets.tolist()
+
+
+@pytest.mark.usefixtures("on_cpu")
+def test_reproduce_and_resume_say_that_the_release_differs(cli, monkeypatch, tmp_path):
+    monkeypatch.setenv("PJRT_NPROC", str(core_count()))
+    run, data = (
+        shutil.copytree(FIXTURES / "format-1" / "default", tmp_path / "run"),
+        SAMPLES / "course",
+    )
+    assert "trained by release 0.1.0" in cli("reproduce", run, "--data", data, status=1).out
+    inside = Dataset(run / "corpus.json", {"train": load_dataset(data).split("train")})
+    with pytest.warns(ScratchnetWarning, match="trained by release 0.1.0"):
+        train_run(Config(), inside, run, resume=True, overwrite=False)
+
+
+def test_a_continued_study_says_that_the_release_differs_and_mixes_nothing(cli, tmp_path):
+    folder = shutil.copytree(FIXTURES / "format-1" / "study", tmp_path / "study")
+    before = contents(folder / "results")
+    cli("report", folder, "--out", tmp_path / "before.md")
+    assert "results are from release 0.1.0" in (tmp_path / "before.md").read_text()
+    sample = load_dataset(SAMPLES / "course")
+    data = Dataset(dict(sample.corpus), {name: sample.split(name) for name in ("train", "dev")})
+    with pytest.warns(ScratchnetWarning, match="release 0.1.0.*kept but not used"):
+        summary = run_study({"split": "dev", "model.kind": "majority"}, data, folder)
+    assert not any("0.1.0" in note for note in summary.notes)
+    assert contents(folder / "results").items() > before.items()
+    shutil.copy(next(folder.glob("results/plan-*.json")), folder / "plan.json")
+    cli("report", folder, "--out", tmp_path / "after.md")
+    assert (tmp_path / "after.md").read_text() == (tmp_path / "before.md").read_text()

@@ -1,15 +1,21 @@
-"""check: one claim, or the sentences of a document that are worth it."""
+"""check and predict: verdicts on one claim, on a document's sentences, or on a file of claims."""
 
+import time
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from scratchnet.cli.common import load_checker
+from scratchnet.checker import FactChecker
+from scratchnet.cli.common import NO_CHANGES, Changes, load_checker, with_columns
 from scratchnet.cli.display import print_json, print_passages, say
-from scratchnet.data import files
+from scratchnet.data.claims import read_claims
+from scratchnet.data.costs import cost_output, write_cost
 from scratchnet.data.dataset import SYNTHETIC
+from scratchnet.data.predictions import prediction_output, write_predictions
 from scratchnet.data.records import Claim, Prediction
-from scratchnet.errors import ScratchnetError
-from scratchnet.pipeline import FactChecker
+from scratchnet.files.reading import read_text
+from scratchnet.messages import ScratchnetError
+from scratchnet.runs.score import run_cost
+from scratchnet.runs.store import load_run
 from scratchnet.text.documents import document_sentences
 
 
@@ -55,6 +61,44 @@ def check(
         _print_record(checker)
 
 
+def predict(
+    run: Path,
+    claims: Path,
+    /,
+    *,
+    out: Path,
+    evidence: Literal["retrieved", "given"] = "retrieved",
+    corpus: Path | None = None,
+    overwrite: bool = False,
+    changes: Changes = NO_CHANGES,
+) -> None:
+    """Write a verdict and evidence for each claim. --data.claim-column and the like name columns.
+
+    Args:
+        run: A trained run.
+        claims: JSON, JSONL, a table, or one claim a line.
+        out: A .json (the course's format), .jsonl, .csv, .tsv or .trec file. A cost record is
+            written beside it.
+        evidence: Retrieve passages, or judge those given with each claim.
+        corpus: Where the corpus is now, if it has moved.
+        overwrite: Replace the output file.
+    """
+    output, cost = (
+        prediction_output(out, overwrite=overwrite),
+        cost_output(out, overwrite=overwrite),
+    )
+    fields: Literal["evidence", "text"] = "evidence" if evidence == "given" else "text"
+    read = with_columns(
+        lambda data: read_claims(claims, data, fields=fields), load_run(run).config, changes
+    )
+    checker = load_checker(run, corpus)
+    start = time.perf_counter()
+    write_predictions(output, checker.predict(read, evidence=evidence))
+    per_claim = {"seconds_per_claim": (time.perf_counter() - start) / len(read)}
+    write_cost(cost, out, run_cost(run, checker) | per_claim)
+    say(f"Wrote {len(read):,} predictions to {out}.")
+
+
 def _check_document(
     run: Path,
     document: Path,
@@ -63,7 +107,7 @@ def _check_document(
     corpus: Path | None,
     json: bool,
 ) -> None:
-    if not (texts := document_sentences(files.read_text(document, "Split it."))):
+    if not (texts := document_sentences(read_text(document, "Split it."))):
         raise ScratchnetError(f"{document} has no sentences. Give a file of plain text.")
     judged = _worth(texts, worthiness) if worthiness else [(None, True)] * len(texts)
     rows: list[dict[str, Any]] = [
@@ -103,7 +147,7 @@ def _verdict(result: Prediction) -> dict[str, Any]:
 
 
 def _record(checker: FactChecker) -> dict[str, Any]:
-    synthetic = checker._fitted.facts["data"]["source"] == SYNTHETIC
+    synthetic = checker.run.facts["data"]["source"] == SYNTHETIC
     return {"held_out": checker.held_out, "synthetic": synthetic}
 
 
@@ -111,15 +155,16 @@ def _print_verdict(result: Prediction, checker: FactChecker) -> None:
     ranked = sorted(result.probabilities.items(), key=lambda item: -item[1])
     chances = ", ".join(f"{label} {p:.2f}" for label, p in ranked)
     say(f"Claim: {result.text}", f"Verdict: {result.label}", chances, "")
-    print_passages(result.evidence, result.text, checker._retriever.index.analyzer)
+    print_passages(result.evidence, result.text, checker.searcher.index.analyzer)
 
 
 def _print_record(checker: FactChecker) -> None:
-    held_out, synthetic = _record(checker).values()
+    held_out = checker.held_out
+    kind = "synthetic claims" if _record(checker)["synthetic"] else "claims"
     if held_out["claims"]:
         say(
             "",
             f"This model was right on {held_out['accuracy']:.0%} of its {held_out['claims']} "
-            f"held-out {'synthetic ' * synthetic}claims, with {held_out['evidence']} evidence. "
+            f"held-out {kind}, with {held_out['evidence']} evidence. "
             "Read the passages.",
         )

@@ -6,23 +6,23 @@ import gc
 import types
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 import tyro
 
-from scratchnet import runs
-from scratchnet.config import Config
-from scratchnet.data.config import DataConfig
+from scratchnet.checker import FactChecker
+from scratchnet.config.parts import DataConfig
+from scratchnet.config.presets import Config
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import SYNTHETIC
-from scratchnet.data.tables import MissingColumnError
-from scratchnet.errors import ScratchnetError
-from scratchnet.pipeline import FactChecker
-from scratchnet.progress import log
+from scratchnet.files.tables import MissingColumnError
+from scratchnet.messages import ScratchnetError, log
+from scratchnet.runs.store import load_run
 
 T = TypeVar("T")
 # The `--section.key VALUE` arguments, which `main` collects.
 Changes = Annotated[Mapping[str, str], tyro.conf.Suppress]
+EvidenceFlag = Literal["retrieved", "given"] | None
 NO_CHANGES: Mapping[str, str] = types.MappingProxyType({})
 
 
@@ -53,12 +53,12 @@ def start_jax(*configs: Config) -> None:
 def start_devices(count: int) -> None:
     from scratchnet.training import devices
 
-    devices.prepare(count)
+    devices.prepare_devices(count)
     devices.tune_process()
 
 
 def load_checker(folder: Path, corpus: Path | Corpus | None) -> FactChecker:
-    run = runs.load_run(folder)
+    run = load_run(folder)
     note_synthetic(run.facts["data"]["source"])
     atexit.register(gc.freeze)  # so that the last collection, at exit, has nothing to visit
     gc.disable()  # importing JAX and Flax makes many objects, and hardly any garbage

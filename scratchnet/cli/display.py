@@ -1,22 +1,22 @@
 """Printing. Text from claims and passages can't act on the terminal."""
 
-import json
 import re
 import sys
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
+from scratchnet.config.section import Section, describe
 from scratchnet.data.records import Evidence
-from scratchnet.settings import Settings, describe
+from scratchnet.files.manifests import json_text
+from scratchnet.messages import spelled_out
 from scratchnet.text.stems import Analyzer
 
 _WORD = re.compile(r"\w(?:\S*\w)?")
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
 def safe(text: str) -> str:
     """On one line, with escape codes and direction overrides spelled out."""
-    return _CONTROL.sub(lambda m: " " if m[0] in "\n\t" else ascii(m[0])[1:-1], text)
+    return spelled_out(text).replace("\n", " ").replace("\t", " ")
 
 
 def say(*lines: str) -> None:
@@ -24,7 +24,7 @@ def say(*lines: str) -> None:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=1, default=vars))
+    print(json_text(value, indent=1))
 
 
 def print_table(rows: Iterable[Sequence[Any]]) -> None:
@@ -37,7 +37,7 @@ def print_table(rows: Iterable[Sequence[Any]]) -> None:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def print_settings(config: Settings, without: Container[str] = ()) -> None:
+def print_keys(config: Section, without: Container[str] = ()) -> None:
     say("", "Config keys, each set with --KEY VALUE:")
     for key, value, doc in describe(config):
         if key not in without:
@@ -47,7 +47,7 @@ def print_settings(config: Settings, without: Container[str] = ()) -> None:
 def print_passages(passages: Sequence[Evidence], claim: str, analyzer: Analyzer) -> None:
     """Words that match the claim are bold on a terminal, and between asterisks elsewhere."""
     keywords = set(analyzer.keywords(claim))
-    before, after = ("\x1b[1m", "\x1b[0m") if sys.stdout.isatty() else "**"
+    before, after = ("\x1b[1m", "\x1b[0m") if sys.stdout.isatty() else ("*", "*")
 
     def mark(word: re.Match[str]) -> str:
         matched = not keywords.isdisjoint(analyzer.keywords(word[0]))
@@ -57,3 +57,17 @@ def print_passages(passages: Sequence[Evidence], claim: str, analyzer: Analyzer)
         stance = f", {passage.stance}" if passage.stance else ""
         head = safe(f"{rank}. [{passage.id}] (score {passage.score:.2f}{stance})")
         print(head, _WORD.sub(mark, safe(passage.text)))
+
+
+def print_overlap(found: Mapping[str, Any]) -> None:
+    say(f"{found['near_twins']:,} claims have a near twin in training.")
+    groups = {"Gold was training gold": found["known_gold"], "Other gold": found["new_gold"]}
+    titles = {
+        "claims": "Claims",
+        "top_1": "Top-1",
+        "first_stage_top_1": "Top-1 without a ranker",
+        "evidence_f": "F",
+    }
+    keys = [key for key in titles if any(key in group for group in groups.values())]
+    rows = [[name, *(group.get(key, "") for key in keys)] for name, group in groups.items()]
+    print_table([["", *(titles[key] for key in keys)], *rows])

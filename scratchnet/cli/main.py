@@ -11,23 +11,24 @@ import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from scratchnet.cli.display import safe
-from scratchnet.errors import ScratchnetError, ScratchnetWarning, suggest
-from scratchnet.progress import log
+from scratchnet.files.reading import note_input, noting_inputs
+from scratchnet.messages import ScratchnetError, ScratchnetWarning, log, suggest
 
 # Only the chosen command's module is imported, so that most commands never load JAX.
 COMMANDS = {
     "train": ("training", "Train a retriever and a classifier from random weights"),
-    "predict": ("predicting", "Write verdicts and evidence for a file of claims"),
+    "predict": ("checking", "Write verdicts and evidence for a file of claims"),
     "check": ("checking", "Check one claim, or a document"),
     "eval": ("scoring", "Score a run, an index or a prediction file"),
     "compare": ("studying", "Compare prediction files with paired tests"),
     "study": ("studying", "Train variants under several seeds, and compare them"),
     "report": ("studying", "Write a page or tables about a run, a study or prediction files"),
     "reproduce": ("training", "Train a run again, and say whether it matches"),
-    "inspect": ("inspecting", "Describe a data set and its pitfalls"),
+    "inspect": ("searching", "Describe a data set and its pitfalls"),
     "bench": ("training", "Measure training speed on this machine"),
     "index": ("searching", "Index a corpus"),
     "search": ("searching", "Search an index"),
@@ -35,13 +36,14 @@ COMMANDS = {
     "worthiness predict": ("worthiness", "Say which texts of a file are worth checking"),
     "worthiness eval": ("worthiness", "Score a check-worthiness run and its members"),
 }
+_OUT_OF_MEMORY = re.compile("RESOURCE_EXHAUSTED|Out of memory")
 _FLAG = re.compile(r"--(\w[\w.-]*)(?:=(.*))?", re.DOTALL)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit with 0, with 2 for a user's mistake, or with 1 for a result that is a failure."""
     try:
-        with _messages():
+        with _messages(), noting_inputs():
             status = _run(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
         return status
@@ -52,24 +54,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        message, status = (
-            f"{place}{error.strerror or error}. Check the path, permissions and free space.",
-            2,
-        )
+        message = f"{place}{error.strerror or error}. Check the path, permissions and free space."
+        status = 2
     except KeyboardInterrupt:
-        message, status = (
-            "interrupted. Finished results are whole; `train --resume` and `study` continue.",
-            130,
-        )
+        message = "interrupted. Finished results are whole; `train --resume` and `study` continue."
+        status = 130
     except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and not re.search(
-            "RESOURCE_EXHAUSTED|Out of memory", str(error)
-        ):
+        if not (isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error))):
             raise
-        message, status = (
-            "out of memory. Lower training.batch_size, the inputs' max_length or the model's size.",
-            1,
-        )
+        message = "out of memory. Lower training.batch_size, a max_length or the model's size."
+        status = 1
     print(f"error: {safe(message)}", file=sys.stderr)
     return status
 
@@ -106,6 +100,7 @@ def _run(arguments: list[str]) -> int:
 
     @functools.wraps(command)
     def call(*args: Any, **kwargs: Any) -> int:
+        _note_paths([*args, *(value for key, value in kwargs.items() if key != "out")])
         return command(*args, **kwargs | changes) or 0
 
     try:
@@ -115,6 +110,15 @@ def _run(arguments: list[str]) -> int:
         if not exit.code and name.endswith("train"):
             module.print_config_keys()
         return int(exit.code or 0)
+
+
+def _note_paths(arguments: Iterable[Any]) -> None:
+    """Readers note the files that they open. This lets an output be refused before any work."""
+    for argument in arguments:
+        if isinstance(argument, list | tuple):
+            _note_paths(argument)
+        elif isinstance(argument, Path) and os.path.isfile(argument):  # noqa: PTH113
+            note_input(argument)
 
 
 def _take_changes(arguments: list[str], own: Iterable[str]) -> dict[str, str]:
@@ -151,6 +155,9 @@ def _messages() -> Iterator[None]:
     handler, level, seen = _Stderr(), log.level, set()
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        devices = sys.modules.get("scratchnet.training.devices")  # not there unless JAX is
+        if devices and devices.discard_damaged_code(str(message)):
+            return
         if str(message) not in seen:
             seen.add(str(message))
             print(f"warning: {safe(str(message))}", file=sys.stderr)
@@ -162,6 +169,7 @@ def _messages() -> Iterator[None]:
     log.propagate = False
     try:
         with warnings.catch_warnings(action="always", category=ScratchnetWarning):
+            warnings.filterwarnings("always", "Error reading persistent compilation cache")
             warnings.showwarning = show
             yield
     finally:

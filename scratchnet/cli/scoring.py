@@ -1,21 +1,30 @@
 """eval."""
 
+import contextlib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from scratchnet import runs, storage, workflows
-from scratchnet.cli.common import NO_CHANGES, Changes, changed, load_checker, with_columns
-from scratchnet.cli.display import print_json, print_table, say
+from scratchnet.cli.common import (
+    NO_CHANGES,
+    Changes,
+    EvidenceFlag,
+    changed,
+    load_checker,
+    with_columns,
+)
+from scratchnet.cli.display import print_json, print_overlap, print_table, say
 from scratchnet.cli.searching import rank
-from scratchnet.config import Config
-from scratchnet.data.dataset import SYNTHETIC, load_truth
-from scratchnet.data.predictions import read_predictions
-from scratchnet.errors import ScratchnetError
+from scratchnet.config.presets import Config
+from scratchnet.data.dataset import SYNTHETIC, choose_split, load_truth
+from scratchnet.data.predictions import is_trec_run, read_predictions
+from scratchnet.data.records import Claim, Prediction
 from scratchnet.evaluation.outcomes import DIAGNOSTICS, MEASURES
-from scratchnet.evaluation.scores import evaluate
-from scratchnet.retrieval.index import Index
-from scratchnet.retrieval.retriever import Retriever
-from scratchnet.retrieval.search import Searcher
+from scratchnet.evaluation.scores import evaluate, ranking_scores
+from scratchnet.files.manifests import kind_of
+from scratchnet.messages import ScratchnetError, some, warn
+from scratchnet.runs.score import run_dataset, score_run, training_claims
+from scratchnet.runs.store import load_run
+from scratchnet.search.index import Index
 
 
 def eval(
@@ -26,7 +35,7 @@ def eval(
     data: str | None = None,
     predictions: Path | None = None,
     groundtruth: Path | None = None,
-    evidence: Literal["retrieved", "given"] = "retrieved",
+    evidence: EvidenceFlag = None,
     corpus: Path | None = None,
     allow_missing: bool = False,
     json: bool = False,
@@ -40,30 +49,22 @@ def eval(
         data: The data set. By default the one that the run was trained on.
         predictions: A file to score instead of a run.
         groundtruth: A file of labelled claims or of BEIR judgements, instead of --data.
-        evidence: Retrieve passages, or judge those given with each claim.
+        evidence: Retrieve passages, or judge those given with each claim, as is the default for
+            a folder of split tables.
         corpus: Where the run's corpus is now, if it has moved.
         allow_missing: Score the claims that have a prediction, and show the coverage.
         json: Print JSON.
     """
     if bool(run) == bool(predictions) or (data and groundtruth):
         raise ScratchnetError("Give either a RUN, or --predictions FILE --groundtruth FILE.")
-    if run and storage.kind_of(run) != "index":
+    if run and kind_of(run) != "index":
         scores = _score_run(run, split, data, groundtruth, evidence, corpus, changes)
+    elif not (truth := groundtruth or data):
+        raise ScratchnetError("Say what to score against, with --groundtruth or --data.")
+    elif run:
+        scores = _score_index(run, truth, split, changes)
     else:
-        if not (groundtruth or data):
-            raise ScratchnetError("Say what to score against, with --groundtruth or --data.")
-        sections = ("data", "retrieval") if run else ("data",)
-        config = changed(Config().override({"retrieval.top_k": 100}), changes, *sections)
-        claims = load_truth(groundtruth or str(data), split, config.data)
-        found = (
-            rank(Retriever(Searcher(Index(run), config.retrieval)), claims)
-            if run
-            else read_predictions(Path(str(predictions)))
-        )
-        try:
-            scores = evaluate(found, claims, allow_missing=allow_missing)
-        except ScratchnetError as error:
-            raise ScratchnetError(f"{run or predictions}: {error}") from None
+        scores = _score_file(Path(str(predictions)), truth, split, allow_missing, changes)
     if json:
         print_json(scores)
     elif "accuracy" in scores:
@@ -72,6 +73,7 @@ def eval(
         print_table(
             (name, f"{value:.4f}" if isinstance(value, float) else value)
             for name, value in scores.items()
+            if name != "overlap"
         )
 
 
@@ -80,23 +82,54 @@ def _score_run(
     split: str | None,
     source: str | None,
     groundtruth: Path | None,
-    evidence: Literal["retrieved", "given"],
+    evidence: EvidenceFlag,
     corpus: Path | None,
     changes: Changes,
 ) -> dict[str, Any]:
-    run = runs.load_run(folder)
+    run = load_run(folder)
     if groundtruth:
-        claims = with_columns(
-            lambda data: load_truth(groundtruth, split, data), run.config, changes
-        )
-        scores = workflows.score_run(load_checker(folder, corpus), claims, [], evidence)
+        truth = with_columns(lambda data: load_truth(groundtruth, split, data), run.config, changes)
+        training: list[Claim] = []
+        with contextlib.suppress(ScratchnetError):  # if they are gone, so is the overlap's table
+            training = training_claims(run_dataset(run, None, run.config.data))
+        evidence = evidence or (truth.data.evidence if truth.data else "retrieved")
+        scores = score_run(load_checker(folder, corpus), truth.claims, training, evidence)
         return scores | {"split": str(groundtruth)}
-    data = workflows.run_dataset(run, source, changed(run.config, changes, "data").data)
-    split = split or data.default_split
-    claims, training = data.split(split), workflows.training_claims(data)
+    data = run_dataset(run, source, changed(run.config, changes, "data").data)
+    split, evidence = choose_split(data, split), evidence or data.evidence
+    claims = data.split(split)
     checker = load_checker(folder, corpus or (data.corpus if source else None))
-    scores = workflows.score_run(checker, claims, training, evidence)
+    scores = score_run(checker, claims, training_claims(data), evidence)
     return scores | {"split": split, "synthetic": data.source == SYNTHETIC}
+
+
+def _score_index(
+    folder: Path, source: Path | str, split: str | None, changes: Changes
+) -> dict[str, Any]:
+    config = changed(Config().override({"retrieval.top_k": 100}), changes, "data", "retrieval")
+    truth, index = load_truth(source, split, config.data), Index(folder)
+    found = rank(index, config.retrieval, truth.claims)
+    scores: dict[str, Any] = {"claims": len(found), "coverage": 1.0}
+    scores |= ranking_scores(found, truth.claims, config.retrieval.top_k)
+    keys = {key: getattr(config.retrieval, key) for key in ("method", "engine", "k1", "b", "top_k")}
+    return scores | {"split": truth.name, **keys, "stemmer": index.analyzer.identity()}
+
+
+def _score_file(
+    path: Path, source: Path | str, split: str | None, allow_missing: bool, changes: Changes
+) -> dict[str, Any]:
+    truth = load_truth(source, split, changed(Config(), changes, "data").data)
+    found = read_predictions(path)
+    answered = {prediction.id for prediction in found}
+    absent = [claim.id for claim in truth.claims if claim.id not in answered]
+    if is_trec_run(path) and 0 < len(absent) < len(truth.claims):  # it has no line for "no hits"
+        warn(f"{path} has no hits for {some(absent)}. As with trec_eval -c, they score zero.")
+        found += [Prediction(id, "", None) for id in absent]
+    try:
+        scores = evaluate(found, truth.claims, allow_missing=allow_missing)
+    except ScratchnetError as error:
+        raise ScratchnetError(f"{path}: {error}") from None
+    return scores if "accuracy" in scores else scores | {"split": truth.name}
 
 
 def _print_scores(scores: dict[str, Any]) -> None:
@@ -107,11 +140,8 @@ def _print_scores(scores: dict[str, Any]) -> None:
         f"Macro-F1                          = {scores['macro_f1']}",
         "",
     )
-    where = (
-        f" of {'synthetic ' * scores.get('synthetic', False)}{scores['split']}"
-        if "split" in scores
-        else ""
-    )
+    kind = "synthetic " if scores.get("synthetic") else ""
+    where = f" of {kind}{scores['split']}" if "split" in scores else ""
     how = f", with {scores['evidence']} evidence" if "evidence" in scores else ""
     say(f"{scores['claims']:,} claims{where}{how}; coverage {scores['coverage']:.1%}.")
     if scores.get("evidence") == "given":
@@ -147,6 +177,8 @@ def _print_scores(scores: dict[str, Any]) -> None:
         f"Majority baseline (always {majority['label']}): accuracy {majority['accuracy']:.3f}, "
         f"macro-F1 {majority['macro_f1']:.3f}; McNemar's p against it is {majority['p']:.3f}",
     )
+    if "overlap" in scores:
+        print_overlap(scores["overlap"])
     if diagnostics := scores.get("diagnostics"):
         parts = [f"{DIAGNOSTICS[kind].lower()} {value:.3f}" for kind, value in diagnostics.items()]
         say(f"Diagnostics, not results. Accuracy from: {', '.join(parts)}")

@@ -1,20 +1,23 @@
-"""index and search."""
+"""index, search and inspect: the commands that learn nothing."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from scratchnet import storage
-from scratchnet.cli.common import NO_CHANGES, Changes, changed
-from scratchnet.cli.display import print_json, print_passages, say
-from scratchnet.config import Config
+from scratchnet.cli.common import NO_CHANGES, Changes, changed, note_synthetic, preset_for
+from scratchnet.cli.display import print_json, print_overlap, print_passages, print_table, say
+from scratchnet.config.parts import RetrievalConfig
+from scratchnet.config.presets import Config, load_config
 from scratchnet.data.claims import read_claims
-from scratchnet.data.dataset import load_corpus, load_dataset
-from scratchnet.data.predictions import check_output, write_predictions
+from scratchnet.data.dataset import load_corpus, load_dataset, load_truth
+from scratchnet.data.predictions import prediction_output, write_predictions
 from scratchnet.data.records import Claim, Prediction
-from scratchnet.errors import ScratchnetError, some, warn
-from scratchnet.retrieval.index import Index
-from scratchnet.retrieval.indexing import build_index
-from scratchnet.retrieval.retriever import Retriever
-from scratchnet.retrieval.search import Searcher
+from scratchnet.evaluation.scores import without_own_ids
+from scratchnet.files.outputs import Output
+from scratchnet.messages import ScratchnetError, some, track, warn
+from scratchnet.search.index import Index
+from scratchnet.search.indexing import build_index
+from scratchnet.search.searcher import Searcher
 
 
 def index(
@@ -28,8 +31,10 @@ def index(
         overwrite: Replace an existing index.
     """
     config = changed(Config(), changes, "text")
-    storage.check_target(out, overwrite=overwrite, kind="index")
-    passages = build_index(load_corpus(corpus), config.text, out)
+    output = Output(out, overwrite, "index")
+    output.check()
+    with output.draft() as draft:
+        passages = build_index(load_corpus(corpus), config.text, draft)
     say(f"Indexed {passages:,} passages into {out}.")
 
 
@@ -63,18 +68,18 @@ def search(
         raise ScratchnetError(
             'Give either a "text" that is not empty, or --claims FILE --out FILE.'
         )
-    if out:
-        check_output(out, overwrite=overwrite)
+    output = prediction_output(out, overwrite=overwrite) if out else None
     if claims is None:
         queries = [Claim("query", str(text))]
     elif claims.is_dir():
-        queries = load_dataset(claims, config.data).split(split)
+        queries = load_truth(claims, split, config.data).claims
     else:
         queries = read_claims(claims, config.data, fields="text")
     opened = Index(index)
-    results = rank(Retriever(Searcher(opened, config.retrieval)), queries)
-    if out:
-        write_predictions(out, results)
+    found = without_own_ids(rank(opened, config.retrieval, queries), queries)
+    results = [replace(own, evidence=own.evidence[: config.retrieval.top_k]) for own in found]
+    if output:
+        write_predictions(output, results)
         say(f"Wrote the passages of {len(results):,} claims to {out}.")
     elif json:
         print_json(results[0].evidence)
@@ -82,9 +87,61 @@ def search(
         print_passages(results[0].evidence, str(text), opened.analyzer)
 
 
-def rank(retriever: Retriever, claims: list[Claim]) -> list[Prediction]:
-    found = zip(claims, retriever.passages(claims, "retrieved"), strict=True)
-    results = [Prediction(claim.id, claim.text, None, passages) for claim, passages in found]
-    if empty := [result.id for result in results if not result.evidence]:
+def rank(index: Index, config: RetrievalConfig, claims: list[Claim]) -> list[Prediction]:
+    """For judged queries, one passage more than `top_k`, in case a query finds itself."""
+    depth = config.top_k + 1 if any(claim.grades for claim in claims) else config.top_k
+    searcher = Searcher(index, config.override({"top_k": min(depth, 100_000)}))
+    found = [
+        Prediction(c.id, c.text, None, searcher.search(c.text)) for c in track(claims, "Retrieving")
+    ]
+    if empty := [result.id for result in found if not result.evidence]:
         warn(f"No word is in the corpus for {some(empty)}.")
-    return results
+    return found
+
+
+def inspect(
+    data: str, /, *, config: str | None = None, json: bool = False, changes: Changes = NO_CHANGES
+) -> None:
+    """Describe a data set: sizes, labels, lengths, duplicates and leaks.
+
+    Args:
+        data: A folder, one file, `climate-fever` or `synthetic`.
+        config: The preset or TOML file whose input length and stemmer apply.
+        json: Print JSON.
+    """
+    from scratchnet.report.inspection import inspect_data  # `index` and `search` need none of it
+
+    chosen = load_config(config or preset_for(data), changes)
+    note_synthetic(data)
+    found = inspect_data(load_dataset(data, chosen.data), chosen)
+    if json:
+        print_json(found)
+        return
+    say(
+        f"{found['passages']:,} passages; {found['passages_without_keywords']:,} have no keyword",
+        f"Keywords in a passage: {_show(found['passage_keywords'])}",
+    )
+    for name, split in found["splits"].items():
+        say("", f"{name}:")
+        print_table((f"  {key.replace('_', ' ')}", _show(value)) for key, value in split.items())
+        if name in found["overlap"]:
+            print_overlap(found["overlap"][name])
+    say("")
+    for where, ids in found["duplicates_across_splits"].items():
+        say(f"Duplicate claims of {where}: {_show(ids)}")
+    if count := found["passage_count"]:
+        verb = "predicts" if count["predicts_label"] else "does not predict"
+        say(
+            f"The number of gold passages {verb} the label: accuracy {count['accuracy']:.3f} "
+            f"out of fold, against {count['majority_accuracy']:.3f} for the majority."
+        )
+        if count["predicts_label"]:
+            say("A model trained on joined gold passages learns that, and fails on retrieved ones.")
+
+
+def _show(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {count:,}" for key, count in value.items()) or "none"
+    if isinstance(value, list):
+        return f"{len(value)} ({some(value, 5)})" if value else "none"
+    return f"{value:.1%}" if isinstance(value, float) else f"{value:,}"

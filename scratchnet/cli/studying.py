@@ -3,19 +3,32 @@
 import re
 from pathlib import Path
 
-from scratchnet import runs, storage, workflows
-from scratchnet.cli.common import NO_CHANGES, Changes, changed, load_checker, preset_for, start_jax
+from scratchnet.cli.common import (
+    NO_CHANGES,
+    Changes,
+    EvidenceFlag,
+    changed,
+    load_checker,
+    preset_for,
+    start_jax,
+)
 from scratchnet.cli.display import print_json, print_table, say
-from scratchnet.config import Config
-from scratchnet.data.dataset import SYNTHETIC, load_dataset, load_truth
-from scratchnet.errors import ScratchnetError
-from scratchnet.study import sources
+from scratchnet.config.presets import Config
+from scratchnet.data.dataset import SYNTHETIC, choose_split, load_dataset, load_truth
+from scratchnet.files.manifests import kind_of
+from scratchnet.files.outputs import Output
+from scratchnet.files.writing import locked
+from scratchnet.messages import ScratchnetError
+from scratchnet.report.render import report_output, write_report
+from scratchnet.report.sources import summarise_files, summarise_run
+from scratchnet.report.summary import Summary
+from scratchnet.report.tables import tables_of
+from scratchnet.runs.score import run_dataset, training_claims
+from scratchnet.runs.store import load_run
 from scratchnet.study.plan import load_plan
-from scratchnet.study.report import check_output, write_report
+from scratchnet.study.results import summarise_study
 from scratchnet.study.runner import run_study
 from scratchnet.study.store import REPORTS
-from scratchnet.study.summary import Summary
-from scratchnet.study.tables import tables
 
 
 def study(
@@ -26,6 +39,7 @@ def study(
     data: str = SYNTHETIC,
     seeds: list[int] | None = None,
     split: str | None = None,
+    evidence: EvidenceFlag = None,
     shard: str = "1/1",
     devices: int | None = None,
     overwrite: bool = False,
@@ -39,13 +53,14 @@ def study(
         data: A folder, one file, `climate-fever` or `synthetic`.
         seeds: Seeds, in place of the file's.
         split: `cv` or a split's name, in place of the file's.
+        evidence: Score retrieved evidence, or each claim's given passages.
         shard: I/N runs the I-th of N shares; I counts from 1 or from 0.
         devices: Devices for each run. By default all.
         overwrite: Discard the folder's results and start again.
     """
     if not (parts := re.fullmatch(r"(\d+)/(\d+)", shard)):
         raise ScratchnetError(f"--shard must look like 2/8, not {shard}.")
-    flags = {"seeds": seeds, "split": split, "training.devices": devices}
+    flags = {"seeds": seeds, "split": split, "evidence": evidence, "training.devices": devices}
     overrides = {**changes, **{key: value for key, value in flags.items() if value is not None}}
     plan = load_plan(config, overrides, preset=preset_for(data))
     dataset = load_dataset(data, plan.base.data)
@@ -53,15 +68,15 @@ def study(
     summary = run_study(
         plan, dataset, out, shard=(int(parts[1]), int(parts[2])), overwrite=overwrite
     )
-    with storage.locked(out):  # so the last shard to write is one that saw every result
+    with locked(out):  # so the last shard to write is one that saw every result
         if summary.pending:
-            summary = sources.summarise_study(out)
+            summary = summarise_study(out)
         for name in REPORTS if summary.systems else ():
-            write_report(summary, out / name)
+            write_report(summary, Output(out / name, overwrite=True))
     _print_summary(summary, every_measure=False)
     if summary.systems:
         say(f"The report is {out / 'report.html'}.")
-    return int(bool(summary.failed))
+    return 1 if summary.failed else 0
 
 
 def compare(
@@ -70,6 +85,7 @@ def compare(
     *,
     groundtruth: Path,
     split: str | None = None,
+    evidence: EvidenceFlag = None,
     allow_missing: bool = False,
     json: bool = False,
     changes: Changes = NO_CHANGES,
@@ -80,13 +96,14 @@ def compare(
         files: Two or more prediction files.
         groundtruth: A file of labelled claims, or a data set's folder.
         split: With a folder: which claims. By default dev, else test.
+        evidence: `given` if the systems judged given passages. With a folder, a baseline is then
+            trained on its claims alone.
         allow_missing: Compare on the claims that every file has.
         json: Print JSON.
     """
     if len(files) < 2:
         raise ScratchnetError("Give two or more files to compare. `scratchnet eval` scores one.")
-    claims = load_truth(groundtruth, split, changed(Config(), changes, "data").data)
-    summary = sources.summarise_files(files, claims, allow_missing=allow_missing)
+    summary = _compared(files, groundtruth, split, evidence, allow_missing, changes)
     if json:
         comparisons = [vars(c) | {"conclusion": c.conclusion} for c in summary.comparisons]
         systems = {s.name: summary.scores[s.name] | {"cost": s.cost} for s in summary.systems}
@@ -102,6 +119,7 @@ def report(
     out: Path,
     table: str | None = None,
     split: str | None = None,
+    evidence: EvidenceFlag = None,
     data: str | None = None,
     groundtruth: Path | None = None,
     corpus: Path | None = None,
@@ -115,32 +133,53 @@ def report(
         out: A .html, .csv, .md or .tex file.
         table: Only this table: results, costs, comparisons, diagnostics or seeds.
         split: For a run: which claims. By default dev, else test.
+        evidence: For a run or files: whether the evidence is retrieved or given.
         data: For a run: its data set, if that has moved.
         groundtruth: For prediction files: the labelled claims.
         corpus: For a run: its corpus, if that has moved.
         overwrite: Replace the output file.
     """
-    check_output(out, overwrite=overwrite)
+    output = report_output(out, overwrite=overwrite)
     if groundtruth and what:
-        summary = sources.summarise_files(
-            what, load_truth(groundtruth, split, changed(Config(), changes, "data").data)
-        )
+        summary = _compared(what, groundtruth, split, evidence, False, changes)
     elif len(what) != 1 or what[0].is_file():
         raise ScratchnetError("Give one study or run, or prediction files with --groundtruth.")
-    elif storage.kind_of(what[0]) == "study":
-        summary = sources.summarise_study(what[0])
+    elif kind_of(what[0]) == "study":
+        summary = summarise_study(what[0])
     else:
-        run = runs.load_run(what[0])
-        dataset = workflows.run_dataset(run, data, changed(run.config, changes, "data").data)
+        run = load_run(what[0])
+        dataset = run_dataset(run, data, changed(run.config, changes, "data").data)
         checker = load_checker(what[0], corpus or (dataset.corpus if data else None))
-        summary = sources.summarise_run(what[0], checker, dataset, split or dataset.default_split)
-    write_report(summary, out, table)
+        summary = summarise_run(
+            what[0].resolve().name,
+            checker,
+            dataset,
+            choose_split(dataset, split),
+            evidence or dataset.evidence,
+        )
+    write_report(summary, output, table)
     say(f"Wrote {out}.")
+
+
+def _compared(
+    files: list[Path],
+    source: Path,
+    split: str | None,
+    evidence: EvidenceFlag,
+    allow_missing: bool,
+    changes: Changes,
+) -> Summary:
+    claims, _, data = load_truth(source, split, changed(Config(), changes, "data").data)
+    evidence = evidence or (data.evidence if data else "retrieved")
+    training = training_claims(data) if data and evidence == "given" else []
+    return summarise_files(
+        files, claims, allow_missing=allow_missing, evidence=evidence, training=training
+    )
 
 
 def _print_summary(summary: Summary, *, every_measure: bool) -> None:
     say(*summary.notes)
-    for name, table in tables(summary).items():
+    for name, table in tables_of(summary).items():
         header, *rows = table.text_rows()
         if name == "comparisons" and not every_measure:
             rows = [row for row in rows if row[0] == rows[0][0]]

@@ -3,12 +3,14 @@
 import os
 from pathlib import Path
 
-from scratchnet import runs, storage, workflows
 from scratchnet.cli.common import NO_CHANGES, Changes, note_synthetic, preset_for, start_jax
-from scratchnet.cli.display import print_json, print_settings, print_table, say
-from scratchnet.config import Config, load_config
+from scratchnet.cli.display import print_json, print_keys, print_table, say
+from scratchnet.config.presets import Config, load_config
 from scratchnet.data.dataset import SYNTHETIC, Dataset, load_dataset
-from scratchnet.errors import ScratchnetError, some
+from scratchnet.files.manifests import value_hash
+from scratchnet.messages import ScratchnetError, some
+from scratchnet.runs.store import load_run
+from scratchnet.runs.train import assist_run, fingerprint, reproduce_run, train_run
 
 
 def train(
@@ -47,34 +49,35 @@ def train(
         for key, value in (("seed", seed), ("training.devices", devices))
         if value is not None
     }
-    settings = load_config(config or preset_for(data), {**changes, **flags})
+    chosen = load_config(config or preset_for(data), {**changes, **flags})
     folder = out or Path("runs", Path(data).resolve().name.split(".")[0] or "run")
-    dataset = load_dataset(data, settings.data)
+    dataset = load_dataset(data, chosen.data)
     note_synthetic(dataset.source)
-    start_jax(settings)
+    start_jax(chosen)
     if not (distributed or coordinator):
         if processes is not None or process_id is not None:
             raise ScratchnetError("--processes and --process-id need --coordinator HOST:PORT.")
-        _train(settings, dataset, folder, resume, overwrite)
+        _train(chosen, dataset, folder, resume, overwrite)
         return
     from scratchnet.training import hosts
 
     with hosts.joined(
         hosts.Cluster(coordinator=coordinator, processes=processes, process_id=process_id)
     ):
-        own = storage.value_hash(workflows.fingerprint(settings, dataset))
+        own = value_hash(fingerprint(chosen, dataset))
         if hosts.agree(own) != own:
             raise ScratchnetError("This process has another config or other data than process 0.")
         if hosts.is_writer():
-            _train(settings, dataset, folder, resume, overwrite)
+            _train(chosen, dataset, folder, resume, overwrite)
         else:
-            workflows.assist_run(settings, dataset)
+            assist_run(chosen, dataset)
 
 
 def _train(config: Config, data: Dataset, folder: Path, resume: bool, overwrite: bool) -> None:
-    workflows.train_run(config, data, folder, resume=resume, overwrite=overwrite)
-    run = runs.load_run(folder)
-    kept, held_out = next(e for e in run.history if e.get("chosen")), run.facts["held_out"]
+    train_run(config, data, folder, resume=resume, overwrite=overwrite)
+    run = load_run(folder)
+    kept = next((epoch for epoch in run.history if epoch.get("chosen")), {"epoch": 1})
+    held_out = run.facts["held_out"]
     size = run.facts["cost"]["parameters"]
     synthetic = ", on synthetic data" if data.source == SYNTHETIC else ""
     say(f"{folder}: {config.model.kind}, {size:,} parameters{synthetic}.")
@@ -88,7 +91,7 @@ def _train(config: Config, data: Dataset, folder: Path, resume: bool, overwrite:
 
 
 def print_config_keys() -> None:
-    print_settings(Config())
+    print_keys(Config())
 
 
 def reproduce(run: Path, /, *, data: str | None = None) -> int:
@@ -98,12 +101,14 @@ def reproduce(run: Path, /, *, data: str | None = None) -> int:
         run: The run's folder, which is left as it is.
         data: Where the data is now, if it has moved.
     """
-    stored = runs.load_run(run)
+    stored = load_run(run)
     if stored.config.has_network:
         hardware = stored.facts["hardware"]
         os.environ.setdefault("PJRT_NPROC", str(int(hardware["cores"])))  # rounding depends on it
         start_jax(stored.config.override({"training.devices": hardware["devices"]}))
-    results, conditions = workflows.reproduce(run, data)
+    results, conditions, other_code = reproduce_run(run, data)
+    if other_code:
+        say(f"{run} was trained by {other_code}. Only the same code promises the same bytes.")
     say(
         f"{run} does not match. What differs: {some(results, 5)}."
         if results
@@ -113,7 +118,7 @@ def reproduce(run: Path, /, *, data: str | None = None) -> int:
         say("Conditions that differ:", *(f"  {line}" for line in conditions))
     elif results:
         say("The data, the library versions and the recorded hardware are all the same.")
-    return int(bool(results))
+    return 1 if results else 0
 
 
 def bench(
@@ -133,11 +138,11 @@ def bench(
         steps: Steps to take the median of.
         json: Print JSON.
     """
-    settings = load_config(config, {"training.devices": devices, **changes})
-    start_jax(settings)
-    from scratchnet.bench import measure
+    chosen = load_config(config, {"training.devices": devices, **changes})
+    start_jax(chosen)
+    from scratchnet.training.bench import measure_training
 
-    result = measure(settings, steps)
+    result = measure_training(chosen, steps)
     if json:
         print_json(result)
     else:

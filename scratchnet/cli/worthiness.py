@@ -1,21 +1,18 @@
 """worthiness train, predict and eval."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from scratchnet import storage
 from scratchnet.cli.common import NO_CHANGES, Changes, start_devices
-from scratchnet.cli.display import print_json, print_settings, print_table, say
-from scratchnet.config import configured
-from scratchnet.errors import ScratchnetError
+from scratchnet.cli.display import print_json, print_keys, print_table, say
+from scratchnet.config.presets import configured
 from scratchnet.evaluation.binary import Curve
-from scratchnet.progress import log
-from scratchnet.worthiness import outputs
+from scratchnet.files.outputs import Output
+from scratchnet.messages import ScratchnetError, log
 from scratchnet.worthiness.config import FIXED, WorthinessConfig
 from scratchnet.worthiness.ensemble import ENSEMBLE, choose_members
-from scratchnet.worthiness.items import Names, read_items
-from scratchnet.worthiness.run import KIND, WorthinessRun, has_network
+from scratchnet.worthiness.items import Names, decision_output, read_items, write_decisions
+from scratchnet.worthiness.run import WORTHINESS_RUN, WorthinessRun, has_network
 
 
 def train(
@@ -53,21 +50,19 @@ def train(
         devices: Devices to train on; simulated if there are no accelerators. By default all.
         overwrite: Replace a finished run.
     """
-    settings = configured(WorthinessConfig(), config) if config else WorthinessConfig()
+    chosen = configured(WorthinessConfig(), config) if config else WorthinessConfig()
     flags = {} if devices is None else {"training.devices": devices}
-    settings, names = (
-        settings.override({**changes, **flags}),
-        Names(id, text, label, image, positive),
-    )
-    storage.check_target(out, overwrite=overwrite, kind=KIND)
+    chosen = chosen.override({**changes, **flags})
+    names, output = Names(id, text, label, image, positive), Output(out, overwrite, WORTHINESS_RUN)
+    output.check()
     items = read_items(
         file, names, labelled=True, images=image_folder, extra_texts=extra_text, features=features
     )
     log.info("Training on %d rows, of which %d are check-worthy", len(items.ids), items.gold.sum())
-    if has_network(choose_members(settings, items)):
-        start_devices(settings.training.devices)
-    run = WorthinessRun.train(settings, items, names, [file, *features])
-    run.save(out)
+    if has_network(choose_members(chosen, items)):
+        start_devices(chosen.training.devices)
+    run = WorthinessRun.train(chosen, items, names, [file, *features])
+    run.save(output)
     curve = Curve.of(run.held_out[ENSEMBLE], run.labels)
     say(
         f"{out}: {', '.join(run.facts['members'])}; {run.learned.parameters:,} parameters.",
@@ -77,7 +72,7 @@ def train(
 
 
 def print_config_keys() -> None:
-    print_settings(WorthinessConfig(), FIXED)
+    print_keys(WorthinessConfig(), FIXED)
 
 
 def predict(
@@ -112,8 +107,7 @@ def predict(
         features: .npy files for these rows, in the order of training.
         overwrite: Replace the output file.
     """
-    outputs.check_output(out, run_id, overwrite=overwrite)
-    _keep_apart(out, [file])
+    output = decision_output(out, run_id, overwrite=overwrite)
     trained = load_worthiness(run)
     above = trained.threshold(member, threshold)
     names = Names(id, text, "", image)
@@ -121,7 +115,7 @@ def predict(
         file, names, member, labelled=False, images=image_folder, features=features
     )
     scores = trained.scores(items, member)[member]
-    outputs.write_decisions(out, items, scores, above, run_id)
+    write_decisions(output, items, scores, above, run_id)
     say(f"Wrote {len(scores):,} rows to {out}; {(scores > above).sum():,} are worth checking.")
 
 
@@ -159,15 +153,13 @@ def eval(
         features: .npy files for these rows, in the order of training.
         overwrite: Replace the report.
     """
-    from scratchnet.study.report import check_output, render
+    from scratchnet.report.render import render, report_output
     from scratchnet.worthiness.report import assess
 
     names, items = Names(id, text, label, image, positive), None
     if not file and any((*names, image_folder, comparator, features)):
         raise ScratchnetError("Those flags describe a file to score. Give it after the run.")
-    if out:
-        check_output(out, overwrite=overwrite)
-        _keep_apart(out, [file] if file else [])
+    output = report_output(out, overwrite=overwrite) if out else None
     trained = load_worthiness(run) if file else WorthinessRun.load(run)
     if file:
         items = trained.read(
@@ -179,8 +171,8 @@ def eval(
             features=features,
         )
     result, report = assess(trained, items, f"Check-worthiness: {run.resolve().name}")
-    if out:
-        render(report, out)
+    if output:
+        render(report, output)
         log.info("Wrote %s", out)
     if json:
         print_json(result)
@@ -196,8 +188,3 @@ def load_worthiness(folder: Path) -> WorthinessRun:
     if has_network(run.facts["members"]):
         start_devices(0)
     return run
-
-
-def _keep_apart(out: Path, inputs: Sequence[Path]) -> None:
-    if out.resolve() in map(Path.resolve, inputs):
-        raise ScratchnetError(f"{out} is the input itself. Choose another --out.")

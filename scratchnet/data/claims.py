@@ -1,23 +1,34 @@
 """Read claims, in any supported format."""
 
-import dataclasses
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from scratchnet.config.parts import DataConfig
 from scratchnet.data import labels
-from scratchnet.data.config import DataConfig
 from scratchnet.data.evidence import Gold, holds_ids, read_gold
-from scratchnet.data.files import is_unicode
 from scratchnet.data.records import Claim
-from scratchnet.data.tables import Column, as_id, as_text, read_rows
-from scratchnet.errors import ScratchnetError, some
+from scratchnet.data.splits import twin_key
+from scratchnet.files.reading import is_unicode
+from scratchnet.files.tables import Column, as_id, as_text, has_columns, read_rows
+from scratchnet.messages import ScratchnetError, some, warn
 
 ID = Column(("id", "claim_id", "query_id", "qid", "uid"), flag="--data.id-column")
 TEXT = Column(
-    ("claim_text", "claim", "claims", "statement", "hypothesis", "text", "query", "sentence"),
+    (
+        "claim_text",
+        "claim",
+        "claims",
+        "statement",
+        "hypothesis",
+        "text",
+        "query",
+        "sentence",
+        "sentence2",
+    ),
     required=True,
     flag="--data.claim-column",
 )
@@ -26,10 +37,23 @@ LABEL = Column(
     flag="--data.label-column",
 )
 EVIDENCE = Column(
-    ("evidence", "evidence_text", "evidence_texts", "passage", "passages", "premise", "context"),
+    (
+        "evidence",
+        "evidence_text",
+        "evidence_texts",
+        "passage",
+        "passages",
+        "premise",
+        "context",
+        "sentence1",
+    ),
     flag="--data.evidence-column",
 )
 EVIDENCE_IDS = Column(("evidences", "evidence_ids"))
+_NLI = {
+    "text": Column(("hypothesis", "sentence2"), required=True),
+    "evidence": Column(("premise", "sentence1"), required=True),
+}
 
 
 def read_claims(
@@ -46,50 +70,75 @@ def read_claims(
         fields: `all` requires labels. `evidence` never looks at labels, and `text` looks at
             neither, so that they can't affect a prediction. `any` is `all` or `text`, by the file.
     """
-    path, config = Path(path), config or DataConfig()
+    path = Path(path)
+    rows = list(read_rows(path, _columns(config or DataConfig(), fields)))
+    if not rows:
+        raise ScratchnetError(f"{path} holds no claims. Add at least one.")
+    if fields == "any":  # SciFact's labels are inside its evidence
+        fields = "all" if any(row.keys() - {"id", "text"} for _, row in rows) else "text"
+    by_id, ids = holds_ids([row for _, row in rows]), _Ids(path)
+    claims: list[Claim] = []
+    places: dict[str, str] = {}  # where each label is first used
+    for number, (place, row) in enumerate(rows, 1):
+        text = as_text(row["text"], path, place, "claim")
+        id = as_id(row["id"], path, place) if "id" in row else f"claim-{number}"
+        if not text:
+            name = "the claim" if id == place or "id" not in row else f"the claim {id}"
+            raise ScratchnetError(f"{path}, {place}: {name} is empty. Fill it in or remove it.")
+        label = as_text(row.get("label"), path, place, "label")
+        gold = Gold() if fields == "text" else read_gold(row, label, path, place, ids=by_id)
+        if fields == "all":
+            label = label or gold.label
+            if not label:
+                elsewhere = f"Add it, or name its field with {LABEL.flag}"
+                remedy = "Fill it in" if "label" in row else elsewhere
+                raise ScratchnetError(f"{path}, {place}: the claim has no label. {remedy}.")
+            places.setdefault(label, f"{path}, {place}")
+        id = ids.unique(id, text, place)
+        claims.append(
+            Claim(id, text, label or None, gold.ids, passages=gold.passages, stances=gold.stances)
+        )
+    return _with_plain_labels(claims, places, path) if fields == "all" else claims
+
+
+def _columns(config: DataConfig, fields: str) -> dict[str, Column]:
     columns = {"id": ID.named(config.id_column), "text": TEXT.named(config.claim_column)}
     if fields != "text":
         columns["evidence"] = EVIDENCE.named(config.evidence_column)
         columns["evidence_ids"] = EVIDENCE_IDS
     if fields in ("all", "any"):
         columns["label"] = LABEL.named(config.label_column)
+    return columns
 
-    claims: list[Claim] = []
-    label_places: dict[str, str] = {}
-    ids = _Ids(path)
-    rows = list(read_rows(path, columns))
-    by_id = holds_ids([row for _, row in rows])
-    if fields == "any":  # SciFact's labels are inside its evidence
-        fields = "all" if any(row.keys() - {"id", "text"} for _, row in rows) else "text"
-    for place, row in rows:
-        text = as_text(row["text"], path, place, "claim")
-        id = as_id(row["id"], path, place) if "id" in row else f"claim-{len(claims) + 1}"
-        if not text:
-            name = "the claim" if id == place or "id" not in row else f"the claim {id}"
-            raise ScratchnetError(f"{path}, {place}: {name} is empty. Fill it in or remove it.")
-        label = as_text(row.get("label"), path, place, "label")
-        gold = read_gold(row, label, path, place, ids=by_id) if fields != "text" else Gold()
-        if fields == "all":
-            label = label or gold.label
-            if not label:
-                remedy = (
-                    "Fill it in"
-                    if "label" in row
-                    else f"Add it, or name its field with {LABEL.flag}"
-                )
-                raise ScratchnetError(f"{path}, {place}: the claim has no label. {remedy}.")
-            label_places.setdefault(label, f"{path}, {place}")
-        id = ids.unique(id, text, place)
-        claims.append(
-            Claim(id, text, label or None, gold.ids, passages=gold.passages, stances=gold.stances)
+
+def _with_plain_labels(claims: list[Claim], places: dict[str, str], path: Path) -> list[Claim]:
+    """One spelling for each label, and no row that is marked as having none."""
+    if marks := _marks_of_no_label(set(places), path):
+        skipped = [claim.id for claim in claims if claim.label in marks]
+        warn(
+            f"{path}: {len(skipped):,} rows have no gold label, and are left out: "
+            f"{some(skipped, 3)}."
         )
-    if not claims:
-        raise ScratchnetError(f"{path} holds no claims. Add at least one.")
+        claims = [claim for claim in claims if claim.label not in marks]
+    counts = Counter(str(claim.label) for claim in claims)
+    labels.check_typos({label: places[label] for label in counts}, counts)
+    plain = labels.spellings(counts.elements())
+    return [
+        c
+        if plain[str(c.label)] == c.label
+        else replace(c, label=plain[str(c.label)], spelling=c.label)
+        for c in claims
+    ]
 
-    counts = Counter(claim.label for claim in claims if claim.label)
-    labels.check_typos(label_places, counts)
-    spelled = labels.spellings(counts.elements())
-    return [dataclasses.replace(c, label=spelled[c.label]) if c.label else c for c in claims]
+
+def _marks_of_no_label(found: set[str], path: Path) -> set[str]:
+    """NLI files write `-` or `-1` where the annotators disagreed. Elsewhere -1 is a label."""
+    marks = {label for label in found if labels.identity(label) in ("-", "-1")}
+    others = {labels.identity(label) for label in found - marks}
+    if not (marks and others):
+        return set()
+    numbered_nli = others == {"0", "1", "2"} and has_columns(path, _NLI)
+    return marks if others <= set(labels.LABELS) or numbered_nli else set()
 
 
 def check_claims(claims: Sequence[Claim]) -> None:
@@ -102,6 +151,44 @@ def check_claims(claims: Sequence[Claim]) -> None:
         raise ScratchnetError(f"The claim {some(broken)} is not valid Unicode. Decode it again.")
     if uneven := [c.id for c in claims if c.stances and len(c.stances) != len(c.passages)]:
         raise ScratchnetError(f"The claim {some(uneven)} needs one stance for each passage.")
+
+
+def check_given(claims: Sequence[Claim]) -> None:
+    """Gold ids are the answer, and never stand in for given passages."""
+    if only_ids := [claim.id for claim in claims if claim.evidence and not claim.passages]:
+        raise ScratchnetError(
+            f"The evidence of {some(only_ids, 3)} is gold ids, not texts, so it can't be judged as "
+            "given. Leave out --evidence given to retrieve, or put the passages' texts in the file."
+        )
+    if claims and not any(claim.passages for claim in claims):
+        raise ScratchnetError(
+            "No claim comes with evidence. Name it with --data.evidence-column, or leave out "
+            "--evidence given to retrieve."
+        )
+
+
+def training_labels(claims: Sequence[Claim], where: str) -> tuple[str, ...]:
+    """The labels to learn, each of which has at least two distinct claims."""
+    check_claims(claims)
+    if unlabelled := [claim.id for claim in claims if not claim.label]:
+        raise ScratchnetError(
+            f"{where}: training needs labels, and {some(unlabelled, 3)} have none."
+        )
+    examples: dict[str, dict[str, str]] = defaultdict(dict)
+    for claim in claims:
+        examples[str(claim.label)].setdefault(twin_key(claim.text), claim.id)
+    if len(examples) < 2:
+        raise ScratchnetError(
+            f"{where}: training needs two or more labels, "
+            f"but found {some(list(examples)) or 'no claims'}."
+        )
+    for label, ids in examples.items():
+        if len(ids) == 1:
+            raise ScratchnetError(
+                f"{where}: the label {label!r} has only one example ({some(list(ids.values()))}). "
+                "Correct it if it is mistyped, add more examples, or remove that claim."
+            )
+    return labels.ordered(examples)
 
 
 class _Ids:

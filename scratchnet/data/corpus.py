@@ -7,10 +7,10 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from scratchnet import storage
-from scratchnet.data import files
-from scratchnet.data.tables import Column, as_id, as_text, read_rows
-from scratchnet.errors import ScratchnetError
+from scratchnet.files.manifests import file_hash
+from scratchnet.files.reading import require_file
+from scratchnet.files.tables import Column, as_id, as_text, read_rows
+from scratchnet.messages import ScratchnetError
 
 _COLUMNS = {
     "id": Column(
@@ -50,7 +50,7 @@ class Corpus:
         self.path = None if isinstance(source, Mapping) else Path(source)
         self._texts = source if isinstance(source, Mapping) else {}
         if self.path:
-            files.require_file(self.path)
+            require_file(self.path)
 
     def __str__(self) -> str:
         return str(self.path or "the corpus")
@@ -67,11 +67,7 @@ class Corpus:
     @functools.cached_property
     def sha256(self) -> str:
         """The hash of the file; for texts in memory, of the file that `to_bytes` gives."""
-        return (
-            storage.file_hash(self.path)
-            if self.path
-            else hashlib.sha256(self.to_bytes()).hexdigest()
-        )
+        return file_hash(self.path) if self.path else hashlib.sha256(self.to_bytes()).hexdigest()
 
     def to_bytes(self) -> bytes:
         return json.dumps(dict(self), indent=0, ensure_ascii=False).encode()

@@ -4,9 +4,10 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from scratchnet import storage
-from scratchnet.data.json_stream import read_json_entries
-from scratchnet.errors import ScratchnetError, suggest, warn
+from scratchnet.files.json_stream import read_json_entries
+from scratchnet.files.manifests import file_hash, json_bytes
+from scratchnet.files.outputs import Output
+from scratchnet.messages import ScratchnetError, suggest, warn
 
 # Each key's heading and unit in a table.
 COSTS = {
@@ -23,9 +24,18 @@ def cost_path(predictions: Path) -> Path:
     return predictions.with_suffix(".cost.json")
 
 
-def write_cost(predictions: Path, cost: Mapping[str, float]) -> None:
-    with storage.atomic(cost_path(predictions)) as draft:
-        draft.write_bytes(storage.json_bytes({**cost, _HASH: storage.file_hash(predictions)}))
+def cost_output(predictions: Path, *, overwrite: bool) -> Output:
+    """A record that scratchnet wrote goes with its predictions; the user's own needs asking."""
+    path = cost_path(predictions)
+    is_ours = path.is_file() and _HASH.encode() in path.read_bytes()
+    output = Output(path, overwrite or is_ours)
+    output.check()
+    return output
+
+
+def write_cost(output: Output, predictions: Path, cost: Mapping[str, float]) -> None:
+    with output.draft() as draft:
+        draft.write_bytes(json_bytes({**cost, _HASH: file_hash(predictions)}))
 
 
 def read_cost(predictions: Path) -> dict[str, float]:
@@ -33,7 +43,7 @@ def read_cost(predictions: Path) -> dict[str, float]:
     if not (path := cost_path(predictions)).is_file():
         return {}
     cost = dict(read_json_entries(path))
-    if cost.pop(_HASH, None) not in (None, storage.file_hash(predictions)):
+    if cost.pop(_HASH, None) not in (None, file_hash(predictions)):
         warn(f"{path} was written for other predictions than {predictions}, so it is left out.")
         return {}
     for key, value in cost.items():

@@ -1,18 +1,19 @@
 """A data set: a corpus and named splits of claims, recognised from what is on disk."""
 
-import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-from scratchnet.data import beir, download, files, synthetic
+from scratchnet.config.parts import DataConfig
+from scratchnet.data.catalogue import catalogue, download
 from scratchnet.data.claims import read_claims
-from scratchnet.data.config import DataConfig
 from scratchnet.data.corpus import Corpus
+from scratchnet.data.formats import hooks, synthetic
 from scratchnet.data.records import Claim
-from scratchnet.data.splits import split_off
-from scratchnet.data.tables import Column, has_columns
-from scratchnet.errors import ScratchnetError, some, suggest
+from scratchnet.files.reading import COMPRESSED, suffix
+from scratchnet.files.tables import Column, has_columns
+from scratchnet.messages import ScratchnetError, log, some, suggest
 
 SYNTHETIC = "synthetic"
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt")
@@ -32,6 +33,9 @@ class Dataset:
             which is how training never reads dev.
         source: What `load_dataset` takes to find this data set again.
         files: The files that the training claims come from.
+        evidence: What a result on this data means: `retrieved` evidence, or judging `given` pairs.
+        also: Further data sets, whose training pairs teach the stances and are never scored.
+        unlabelled: Further corpora, for masked stems and contrasts.
     """
 
     def __init__(
@@ -41,8 +45,13 @@ class Dataset:
         *,
         source: str = "",
         files: Sequence[Path] = (),
+        evidence: Literal["retrieved", "given"] = "retrieved",
+        also: Sequence["Dataset"] = (),
+        unlabelled: Sequence[Corpus | str | os.PathLike[str] | Mapping[str, str]] = (),
     ) -> None:
-        self.corpus = corpus if isinstance(corpus, Corpus) else Corpus(corpus)
+        self.corpus = _as_corpus(corpus)
+        self.evidence, self.also = evidence, tuple(also)
+        self.unlabelled = tuple(map(_as_corpus, unlabelled))
         self.source, self.files = source, tuple(files)
         self._splits = dict(splits)
 
@@ -65,107 +74,105 @@ class Dataset:
         return list(loaded)
 
 
+def _as_corpus(source: Corpus | str | os.PathLike[str] | Mapping[str, str]) -> Corpus:
+    return source if isinstance(source, Corpus) else Corpus(source)
+
+
 def load_dataset(
-    source: str | os.PathLike[str] = SYNTHETIC, config: DataConfig | None = None
+    source: str | os.PathLike[str] = SYNTHETIC,
+    config: DataConfig | None = None,
+    *,
+    also: Sequence[str | os.PathLike[str]] = (),
+    unlabelled: Sequence[str | os.PathLike[str]] = (),
 ) -> Dataset:
-    """Open a folder, one file, a name from the catalogue, or `synthetic`."""
-    name, path, config = os.fspath(source), Path(source), config or DataConfig()
+    """Open a folder, one file, a name from the catalogue, or `synthetic`.
+
+    Args:
+        also: Further data sets of labelled pairs, to train on too.
+        unlabelled: Further corpora, to learn from without labels.
+    """
+    data = _open(source, config or DataConfig())
+    data.also = tuple(_open(other, DataConfig()) for other in also)
+    data.unlabelled = tuple(load_corpus(Path(corpus)) for corpus in unlabelled)
+    return data
+
+
+def _open(source: str | os.PathLike[str], config: DataConfig) -> Dataset:
+    name, path = os.fspath(source), Path(source)
     if name == SYNTHETIC and isinstance(source, str):
         train, dev, corpus = synthetic.generate()
         return Dataset(corpus, {"train": train, "dev": dev}, source=SYNTHETIC)
-    if path.is_dir():
-        return _from_folder(path, config)
     if path.exists():
-        return _from_file(path, config, str(path.resolve()))
-    if entry := download.catalogue().get(name):
-        return _from_file(download.download(**entry), config, name)
-    names = some([SYNTHETIC, *download.catalogue()])
-    raise ScratchnetError(f"{name} does not exist. Give a folder, a file, or one of {names}.")
+        name = str(path.resolve())
+    elif entry := catalogue().get(name):
+        path = download(**entry)
+    else:
+        names = some([SYNTHETIC, *catalogue()])
+        raise ScratchnetError(f"{name} does not exist. Give a folder, a file, or one of {names}.")
+    for open_dataset in hooks("open_dataset"):
+        if data := open_dataset(path, config):
+            data.source = name
+            return data  # type: ignore[no-any-return]
+    raise ScratchnetError(
+        f"{path} has no training claims that scratchnet recognises. A data folder holds "
+        "train-claims.json, dev-claims.json and evidence.json (plain, .gz or .xz); or tables named "
+        "train, dev and test; or SciFact's or BEIR's files. For one table, give the file itself."
+    )
 
 
 def load_corpus(source: Path) -> Corpus:
     """A corpus file, or the corpus of any data set."""
     if source.is_file() and not has_columns(source, _CLAIMS_WITH_EVIDENCE):
         return Corpus(source)
-    if source.is_dir() and (file := _find(source, "evidence", "corpus")):
+    if source.is_dir() and (file := find_file(source, "evidence", "corpus")):
         return Corpus(file)
     return load_dataset(str(source)).corpus
 
 
-def load_truth(source: Path | str, split: str | None, config: DataConfig) -> list[Claim]:
+class Truth(NamedTuple):
+    claims: list[Claim]
+    name: str  # of the split, or of the file
+    data: Dataset | None = None
+
+
+def load_truth(source: Path | str, split: str | None, config: DataConfig) -> Truth:
     """The claims to score against: a whole file of claims or judgements, or a data set's split."""
+    from scratchnet.data.formats import beir  # it imports this module
+
     if isinstance(source, str) or not source.is_file():
-        return load_dataset(str(source), config).split(split)
+        data = load_dataset(str(source), config)
+        name = choose_split(data, split)
+        return Truth(data.split(name), name, data)
     if split:
         raise ScratchnetError(
             f"{source} is scored whole. For its {split} split, give it as --data."
         )
-    return beir.read_split(None, source) if beir.is_qrels(source) else read_claims(source, config)
+    claims = beir.read_split(None, source) if beir.is_qrels(source) else read_claims(source, config)
+    return Truth(claims, source.name)
 
 
-def _find(folder: Path, *stems: str) -> Path | None:
+def choose_split(data: Dataset, asked: str | None) -> str:
+    if not asked and {"dev", "test"} <= set(data.split_names):
+        log.info("Taking the dev split; --split test takes the other")
+    return asked or data.default_split
+
+
+def data_files(folder: Path) -> list[Path]:
+    files = (file for file in sorted(folder.iterdir()) if not file.name.startswith("."))
+    return [file for file in files if file.is_file() and suffix(file) in _SUFFIXES]
+
+
+def find_file(folder: Path, *stems: str) -> Path | None:
     """The file with one of these names. Of several, the plain one wins over a packed one."""
     for stem in stems:
-        found = [
-            file
-            for file in sorted(folder.iterdir())
-            if file.name.lower().replace("_", "-").split(".")[0] == stem
-            and files.suffix(file) in _SUFFIXES
-            and len(file.suffixes) == 1 + (file.suffix.lower() in files.COMPRESSED)
-        ]
-        if len({files.suffix(file) for file in found}) > 1:
+        found = [file for file in data_files(folder) if _stem_of(file) == stem]
+        if len({suffix(file) for file in found}) > 1:
             raise ScratchnetError(f"{folder} has {some([f.name for f in found])}. Keep only one.")
         if found:
             return found[0]
     return None
 
 
-def _from_folder(folder: Path, config: DataConfig) -> Dataset:
-    corpus, source = _find(folder, "evidence", "corpus"), str(folder.resolve())
-    if corpus and (queries := _find(folder, "queries")) and (folder / "qrels").is_dir():
-        qrels = {
-            file.name.split(".")[0]: file for file in sorted((folder / "qrels").glob("*.tsv*"))
-        }
-        loaders = {
-            name: functools.partial(beir.read_split, queries, file) for name, file in qrels.items()
-        }
-        return Dataset(corpus, loaders, source=source)
-    paths = {
-        name: path
-        for name in ("train", "dev", "test")
-        if (
-            path := _find(
-                folder, f"{name}-claims", f"claims-{name}", name, f"{name}-claims-unlabelled"
-            )
-        )
-    }
-    if not corpus or not paths:
-        raise ScratchnetError(
-            f"{folder} has no {'train-claims.json' if corpus else 'evidence.json'}. A data folder "
-            "holds train-claims.json, dev-claims.json and evidence.json (plain, .gz or .xz), or "
-            "SciFact's or BEIR's files. For a single table, give the file itself."
-        )
-    loaders = {
-        name: functools.partial(
-            read_claims, path, config, fields="any" if name == "test" else "all"
-        )
-        for name, path in paths.items()
-    }
-    return Dataset(
-        corpus, loaders, source=source, files=[paths["train"]] if "train" in paths else []
-    )
-
-
-def _from_file(path: Path, config: DataConfig, source: str) -> Dataset:
-    """CLIMATE-FEVER or a table: the corpus is its distinct evidence texts."""
-    claims = read_claims(path, config)
-    corpus = dict(sorted(passage for claim in claims for passage in claim.passages))
-    if not corpus:
-        raise ScratchnetError(
-            f"{path} has no evidence texts. Name their column with --data.evidence-column, or, "
-            "if it has passage ids, give the folder that also holds the corpus."
-        )
-    train, dev = split_off(claims, config.dev_share, config.split_seed)
-    return Dataset(
-        corpus, {"train": train} | ({"dev": dev} if dev else {}), source=source, files=[path]
-    )
+def _stem_of(file: Path) -> str:
+    unpacked = file.with_suffix("") if file.suffix.lower() in COMPRESSED else file
+    return unpacked.stem.lower().replace("_", "-")

@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from scratchnet.data import labels
+from scratchnet.data.formats import hooks
 from scratchnet.data.records import Passage
-from scratchnet.data.tables import as_id, as_text
-from scratchnet.errors import ScratchnetError
+from scratchnet.files.tables import as_id, as_text
+from scratchnet.messages import ScratchnetError
 
 _ID_LIKE = re.compile(r"[\w.:-]*\d[\w.:-]*", re.ASCII)
 _STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
@@ -42,19 +43,39 @@ def _value(row: dict[str, Any]) -> Any:
 
 def read_gold(row: dict[str, Any], label: str, path: Path, place: str, *, ids: bool) -> Gold:
     value = _value(row)
-    try:
-        if isinstance(value, dict):
-            return _scifact(value)
-        if isinstance(value, list) and value and isinstance(value[0], dict):
-            return _climate_fever(value, label, path, place)
-    except (KeyError, TypeError, AttributeError) as error:
-        raise ScratchnetError(
-            f"{path}, {place}: the evidence is neither texts nor ids, nor in SciFact's or "
-            f"CLIMATE-FEVER's form ({type(error).__name__}: {error}). See docs/data.md."
-        ) from None
+    if _is_nested(value):
+        return _in_a_format(value, label, path, place)
     if ids:
         return Gold(tuple(dict.fromkeys(read_ids(value, path, place))))
     return _from_texts([as_text(item, path, place, "evidence") for item in _as_list(value)])
+
+
+def _is_nested(value: Any) -> bool:
+    if isinstance(value, list):
+        return any(isinstance(item, dict | list) for item in value)
+    return isinstance(value, dict)
+
+
+def _in_a_format(value: Any, label: str, path: Path, place: str) -> Gold:
+    problem = f"it is {json.dumps(value):.60}"
+    try:
+        for read in hooks("nested_evidence"):
+            if (gold := read(value, label, path, place)) is not None:
+                return gold  # type: ignore[no-any-return]
+    except KeyError as error:
+        problem = f"it has no {error}"
+    except (TypeError, AttributeError):
+        pass
+    raise ScratchnetError(
+        f"{path}, {place}: the evidence is neither texts nor ids, nor in a format that "
+        f"docs/data.md lists: {problem}. Give a list of texts, or of ids with a corpus."
+    )
+
+
+def known_stance(label: str, path: Path, place: str) -> str:
+    if (stance := labels.identity(label)) not in labels.LABELS:
+        raise ScratchnetError(f"{path}, {place}: a passage has the unknown label {label}.")
+    return stance
 
 
 def _from_texts(texts: list[str]) -> Gold:
@@ -87,30 +108,3 @@ def _as_list(value: Any) -> list[Any]:
                 if isinstance(parsed := parse(value.strip()), list):
                     return parsed
     return value if isinstance(value, list) else [value]
-
-
-def _stance(label: str) -> str:
-    if (stance := labels.identity(label)) not in labels.LABELS:
-        raise KeyError(f"unknown label {label}")
-    return stance
-
-
-def _scifact(abstracts: dict[str, Any]) -> Gold:
-    stances = [_stance(part["label"]) for parts in abstracts.values() for part in parts]
-    return Gold(tuple(abstracts), label=labels.overall(stances))
-
-
-def _climate_fever(sentences: list[dict[str, Any]], label: str, path: Path, place: str) -> Gold:
-    """Gold is what takes a side, or all five sentences where nothing does, as in the course."""
-    passages = tuple(
-        Passage(
-            as_id(s["evidence_id"], path, place),
-            as_text(s["evidence"], path, place, "evidence"),
-        )
-        for s in sentences
-    )
-    stances = tuple(_stance(s["evidence_label"]) for s in sentences)
-    takes_side = [stance != labels.NOT_ENOUGH_INFO for stance in stances]
-    keep_all = labels.identity(label) == labels.NOT_ENOUGH_INFO or not any(takes_side)
-    gold = [p.id for p, side in zip(passages, takes_side, strict=True) if side or keep_all]
-    return Gold(tuple(dict.fromkeys(gold)), passages, stances=stances)

@@ -1,12 +1,13 @@
 """The four labels, their other spellings, and label sets of users' own."""
 
 import difflib
+import functools
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from scratchnet.errors import ScratchnetError
+from scratchnet.messages import ScratchnetError
 
 SUPPORTS, REFUTES, NOT_ENOUGH_INFO, DISPUTED = LABELS = (
     "SUPPORTS",
@@ -21,13 +22,17 @@ _SPELLINGS = {
     DISPUTED: "disputed dispute disputes conflicting conflictingevidence",
 }
 _KNOWN = {word: label for label, words in _SPELLINGS.items() for word in words.split()}
+# Spaces, underscores and stops after anything but a digit; a hyphen only between two letters.
+_SEPARATOR = re.compile(r"(?<=[^\W\d_])[\s_.-]+(?=[^\W\d_])|(?<=[^\d+-])[\s_.]+")
+_NUMBER_OR_SIGN = re.compile(r"[\d.+-]")
+_COMPARED = 30  # the commonest labels that a typo is looked for among, which keeps it linear
 
 
+@functools.lru_cache(2**12)
 def identity(label: str) -> str:
-    """What all spellings of one label have in common."""
-    plain = re.sub(
-        r"(?<=\D)[\s_.-]+", "", unicodedata.normalize("NFKC", label).casefold().strip()
-    ).removesuffix(".0")
+    """What all spellings of one label have in common. A sign is no spelling: `A-` is not `A`."""
+    plain = unicodedata.normalize("NFKC", label).casefold().strip().replace("\u2212", "-")
+    plain = _SEPARATOR.sub("", plain).removesuffix(".0")
     return _KNOWN.get(plain, plain)
 
 
@@ -45,17 +50,18 @@ def check_typos(places: Mapping[str, str], counts: Mapping[str, int]) -> None:
     totals: Counter[str] = Counter()
     for label, count in counts.items():
         totals[identity(label)] += count
+    written = {identity(label): label for label in counts}
+    commonest = totals.most_common(_COMPARED)
+    known = _KNOWN if any(name in LABELS for name in totals) else {}
     for label, place in places.items():
         own = identity(label)
         if own in LABELS:
             continue
-        others = {identity(o): o for o in counts if totals[identity(o)] > 10 * totals[own]}
-        others |= _KNOWN if any(name in LABELS for name in totals) else {}
+        others = {name: written[name] for name, n in commonest if n > 10 * totals[own]} | known
         for close in difflib.get_close_matches(own, others, n=1, cutoff=0.8):
             negated = re.sub("^(un|not|non|in)", "", own) in others
-            if not negated and re.sub(r"\d", "", own) != re.sub(
-                r"\d", "", close
-            ):  # LABEL_0, LABEL_1
+            numbered = _NUMBER_OR_SIGN.sub("", own) == _NUMBER_OR_SIGN.sub("", close)
+            if not (negated or numbered):
                 raise ScratchnetError(
                     f"{place}: the label {label!r} looks like a mistyped {others[close]}. "
                     "Correct it, or give it a clearly different name."
@@ -64,7 +70,8 @@ def check_typos(places: Mapping[str, str], counts: Mapping[str, int]) -> None:
 
 def ordered(labels: Iterable[str]) -> tuple[str, ...]:
     """The distinct labels: the four in their usual order, then others alphabetically."""
-    return tuple(sorted(set(labels), key=lambda x: (LABELS.index(x) if x in LABELS else 4, x)))
+    distinct = set(labels)
+    return (*(label for label in LABELS if label in distinct), *sorted(distinct - set(LABELS)))
 
 
 def overall(stances: Iterable[str]) -> str:

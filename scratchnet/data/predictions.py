@@ -3,18 +3,20 @@
 import csv
 import io
 import json
+import math
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from scratchnet import storage
-from scratchnet.data import claims, files
+from scratchnet.data import claims
 from scratchnet.data.evidence import read_ids
 from scratchnet.data.records import Evidence, Prediction
-from scratchnet.data.tables import Column, as_id, as_text, read_rows
-from scratchnet.errors import ScratchnetError, some, warn
-from scratchnet.progress import log
+from scratchnet.files.manifests import json_text
+from scratchnet.files.outputs import Output
+from scratchnet.files.reading import read_lines, suffix
+from scratchnet.files.tables import Column, as_id, as_text, read_rows
+from scratchnet.messages import ScratchnetError, log, some, spelled_out, warn
 
 _TREC = (".trec", ".run")
 _SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", *_TREC)
@@ -40,46 +42,55 @@ _COLUMNS = {
 }
 
 
-def check_output(path: Path, *, overwrite: bool) -> None:
+def prediction_output(path: Path, *, overwrite: bool) -> Output:
     if path.suffix.lower() not in _SUFFIXES:
         raise ScratchnetError(f"{path} has an unknown extension. Use one of {some(_SUFFIXES)}.")
-    storage.check_target(path, overwrite=overwrite)
+    output = Output(path, overwrite)
+    output.check()
+    return output
 
 
-def write_predictions(path: Path, predictions: Sequence[Prediction]) -> None:
+def write_predictions(output: Output, predictions: Sequence[Prediction]) -> None:
     """Write in the format that the extension names."""
-    suffix = path.suffix.lower()
-    if suffix in _TREC:
+    extension = output.path.suffix.lower()
+    if extension in _TREC:
         text = "".join(_trec_lines(prediction) for prediction in predictions)
-    elif suffix == ".json":
-        text = json.dumps({p.id: _course_entry(p) for p in predictions}, indent=1) + "\n"
-    elif suffix == ".jsonl":
-        text = "".join(json.dumps(_row(p) | _scores(p)) + "\n" for p in predictions)
+    elif extension == ".json":
+        text = json_text({p.id: _course_entry(p) for p in predictions}, indent=1) + "\n"
+    elif extension == ".jsonl":
+        text = "".join(json_text(_row(p) | _scores(p)) + "\n" for p in predictions)
     else:
         rows = [_row(p) | {f"p_{k}": v for k, v in p.probabilities.items()} for p in predictions]
         cells = [list(rows[0]), *(row.values() for row in rows)]
-        text = csv_text(cells, delimiter="\t" if suffix == ".tsv" else ",")
-    storage.write_text(path, text)
+        text = csv_text(cells, delimiter="\t" if extension == ".tsv" else ",")
+    output.write_text(text)
 
 
 def csv_text(rows: Iterable[Iterable[Any]], delimiter: str = ",") -> str:
-    """CSV in which text stays text: what a spreadsheet would run gets a leading apostrophe."""
+    """CSV in which text stays text: what a spreadsheet would run gets a leading apostrophe, and
+    escape codes are spelled out."""
 
     def cell(value: Any) -> Any:
         if isinstance(value, list):
-            return json.dumps(value, ensure_ascii=False)
-        return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+            return spelled_out(json.dumps(value, ensure_ascii=False))
+        if not isinstance(value, str):
+            return value
+        return spelled_out(f"'{value}" if _FORMULA.match(value) else value)
 
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows(map(cell, row) for row in rows)
     return text.getvalue()
 
 
+def is_trec_run(path: Path) -> bool:
+    return suffix(path) in _TREC
+
+
 def read_predictions(path: Path) -> list[Prediction]:
     """Any system's predictions. A file of rankings alone has no labels."""
-    if files.suffix(path) in _TREC:
+    if is_trec_run(path):
         return _read_trec(path)
-    is_table = files.suffix(path) in (".csv", ".tsv")
+    is_table = suffix(path) in (".csv", ".tsv")
     predictions: dict[str, Prediction] = {}
     for place, row in read_rows(path, _COLUMNS):
         values = [as_id(row.get("id"), path, place)]
@@ -95,6 +106,8 @@ def read_predictions(path: Path) -> list[Prediction]:
                 f"{path}, {place}: it has neither claim_label nor evidences. Add them."
             )
         evidence = tuple(map(Evidence, read_ids(row.get("evidence"), path, place)))
+        if label and suffix(path) == ".json":  # spaces too count for the course's scorer
+            label = row["label"] if isinstance(row["label"], str) else label
         predictions[id] = Prediction(id, text, label or None, evidence)
     found = list(predictions.values())
     if found and not any(prediction.evidence for prediction in found):
@@ -119,8 +132,9 @@ def _scores(prediction: Prediction) -> dict[str, Any]:
 
 
 def _trec_lines(prediction: Prediction) -> str:
-    if spaced := [id for id in (prediction.id, *prediction.evidence_ids) if len(id.split()) > 1]:
-        raise ScratchnetError(f"A TREC run can't hold the id {spaced[0]!r}. Write .json instead.")
+    for id in (prediction.id, *prediction.evidence_ids):
+        if spelled_out(id).split() != [id]:
+            raise ScratchnetError(f"A TREC run can't hold the id {id!r}. Write .json instead.")
     lines, last = "", float("inf")
     for rank, passage in enumerate(prediction.evidence, 1):
         # TREC tools sort by score and ignore the rank, so scores must fall even across ties.
@@ -131,14 +145,17 @@ def _trec_lines(prediction: Prediction) -> str:
 
 def _read_trec(path: Path) -> list[Prediction]:
     found: dict[str, list[tuple[float, str]]] = {}
-    for number, line in enumerate(files.read_lines(path), 1):
+    for number, line in enumerate(read_lines(path), 1):
         if line.strip():
             try:
                 query, _, passage, _, score, _ = line.split()
-                found.setdefault(query, []).append((float(score), passage))
+                value = float(score)
             except ValueError:
                 expected = "query Q0 passage rank score name"
                 raise ScratchnetError(f"{path}, line {number}: expected `{expected}`.") from None
+            if not math.isfinite(value):
+                raise ScratchnetError(f"{path}, line {number}: the score {score} is not finite.")
+            found.setdefault(query, []).append((value, passage))
     return [
         Prediction(
             query, "", None, tuple(Evidence(id, score=s) for s, id in sorted(hits, reverse=True))

@@ -1,8 +1,10 @@
 """The records that flow through scratchnet."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from scratchnet.files.manifests import value_hash
 
 
 class Passage(NamedTuple):
@@ -27,6 +29,25 @@ class Claim:
     passages: tuple[Passage, ...] = ()
     grades: tuple[int, ...] = ()
     stances: tuple[str, ...] = ()
+    # The label as its file spells it, where that differs. Other scorers compare the letters.
+    spelling: str | None = field(default=None, compare=False, repr=False)
+
+
+class Query(NamedTuple):
+    """All that prediction sees of a claim, so that a label or a gold id can't reach it."""
+
+    id: str
+    text: str
+    passages: tuple[Passage, ...] = ()
+
+
+class Pair(NamedTuple):
+    """A further lesson for a network: from `--also`, or generated. It is never held out."""
+
+    claim: str
+    passages: tuple[str, ...]
+    label: str
+    among: tuple[str, ...]  # the labels that its source chooses from
 
 
 @dataclass(frozen=True)
@@ -55,3 +76,20 @@ class Prediction:
     @property
     def evidence_ids(self) -> list[str]:
         return [passage.id for passage in self.evidence]
+
+
+def claim_fields(claim: Claim) -> dict[str, Any]:
+    """What is stored and hashed of a claim. A new field must not change an old study's hash."""
+    names = ("id", "text", "label", "evidence", "passages", "grades", "stances")
+    return {name: getattr(claim, name) for name in names}
+
+
+def claims_hash(claims: Iterable[Claim]) -> str:
+    return value_hash([claim_fields(claim) for claim in claims])
+
+
+def are_pairs(claims: Sequence[Claim]) -> bool:
+    """Whether these are a table's rows: all of a row's texts are its evidence, and its label is
+    about those texts."""
+    all_gold = all(len(claim.evidence) == len(claim.passages) for claim in claims)
+    return all_gold and any(claim.passages for claim in claims)

@@ -1,17 +1,24 @@
-"""Seeded, stratified splits that keep duplicate claims on one side."""
+"""Seeded, stratified splits that keep related claims on one side, and how related two sets are."""
 
 import hashlib
+import itertools
+import math
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool
 
-from scratchnet.data.records import Claim
-from scratchnet.errors import ScratchnetError, some, warn
+from scratchnet.config.parts import DataConfig
+from scratchnet.data.records import Claim, are_pairs
+from scratchnet.messages import some, warn
 
 Split = tuple[list[Claim], list[Claim]]
+# For each fold, which examples it holds out. Nothing that learns for a fold may see those.
+Folds = Bool[np.ndarray, "folds examples"]
+NEAR_TWIN = 0.7  # the least share of their distinct words that two near twins have in common
 
 
 def twin_key(text: str) -> str:
@@ -33,58 +40,117 @@ def warn_if_seen(scored: Sequence[Claim], seen: Iterable[str]) -> None:
         )
 
 
-def split_off(claims: Sequence[Claim], share: float, seed: int) -> Split:
-    """The rest, and about `share` of each label. No label leaves the rest entirely."""
+def hold_out(claims: Sequence[Claim], share: float, config: DataConfig) -> Folds:
+    """One fold, of about `share` of each label. No label leaves the rest entirely."""
     left = Counter(claim.label for claim in claims)
-    taken, owed = set(), 0.5
-    for key, twins in _shuffled_twins(claims, seed):
-        owed += share * len(twins)
-        labels = Counter(claim.label for claim in twins)
-        if owed >= (1 + len(twins)) / 2 and all(left[label] > n for label, n in labels.items()):
-            taken.add(key)
-            owed -= len(twins)
+    held_out, owed = np.zeros((1, len(claims)), bool), 0.5
+    for group in _shuffled_groups(claims, config):
+        owed += share * len(group)
+        labels = Counter(claims[n].label for n in group)
+        if owed >= (1 + len(group)) / 2 and all(left[label] > n for label, n in labels.items()):
+            held_out[0, group] = True
+            owed -= len(group)
             left -= labels
-    return _partition(claims, taken)
+    return held_out
 
 
-def folds(claims: Sequence[Claim], count: int, seed: int) -> list[Split]:
-    """For each of `count` folds, the other claims and the fold's own."""
-    keys: list[set[str]] = [set() for _ in range(count)]
-    sizes = [0] * count
-    for key, twins in _shuffled_twins(claims, seed):
+def deal(claims: Sequence[Claim], count: int, config: DataConfig) -> Folds:
+    """Folds that hold out each claim once. Few distinct claims make fewer than `count`."""
+    groups = _shuffled_groups(claims, config)
+    folds = np.zeros((min(count, len(groups)), len(claims)), bool)
+    sizes = [0] * len(folds)
+    for group in groups:
         smallest = sizes.index(min(sizes))
-        keys[smallest].add(key)
-        sizes[smallest] += len(twins)
-    if not all(sizes):
-        raise ScratchnetError(f"{count} folds need {count} distinct claims. Use fewer folds.")
-    return [_partition(claims, fold) for fold in keys]
+        folds[smallest, group] = True
+        sizes[smallest] += len(group)
+    return folds
 
 
-def inner_folds(claims: Sequence[Claim], count: int, seed: int) -> Int[np.ndarray, " claims"]:
-    """Each claim's fold, for learning out of fold. Few claims make fewer folds."""
-    count = min(count, len({twin_key(claim.text) for claim in claims}))
-    numbers = {c.id: n for n, (_, own) in enumerate(folds(claims, count, seed)) for c in own}
-    return np.array([numbers[claim.id] for claim in claims])
+def halves(claims: Sequence[Claim], share: float, config: DataConfig) -> Folds:
+    """`hold_out`, as two folds. With too few claims the second is empty."""
+    held_out = hold_out(claims, share, config)[0]
+    dealt = deal(partition(claims, held_out)[1], 2, config)
+    folds = np.zeros((2, len(claims)), bool)
+    folds[: len(dealt), held_out] = dealt
+    return folds
 
 
-def _shuffled_twins(claims: Sequence[Claim], seed: int) -> list[tuple[str, list[Claim]]]:
-    """Groups of duplicates, label by label, so that dealing them out in order stratifies.
+def partition(claims: Sequence[Claim], held_out: Bool[np.ndarray, " claims"]) -> Split:
+    """The rest, and those that are held out."""
+    return list(itertools.compress(claims, ~held_out)), list(itertools.compress(claims, held_out))
+
+
+def split_off(claims: Sequence[Claim], share: float, config: DataConfig) -> Split:
+    return partition(claims, hold_out(claims, share, config)[0])
+
+
+def near_twins(claims: Sequence[Claim], others: Sequence[Claim]) -> Bool[np.ndarray, " claims"]:
+    """Which claims have nearly the words of one of the others, as its negation has."""
+    own_words = [set(re.findall(r"\w+(?:[.,']\w+)*", c.text.casefold())) for c in claims]
+    other_words = [set(re.findall(r"\w+(?:[.,']\w+)*", c.text.casefold())) for c in others]
+    uses = Counter(word for words in other_words for word in words)
+
+    def rarest(words: set[str]) -> list[str]:
+        """Two sets can't be near twins without sharing one of these."""
+        may_differ = len(words) - math.floor(NEAR_TWIN * len(words))
+        return sorted(words, key=lambda word: (uses[word], word))[: may_differ + 1]
+
+    holders = defaultdict(list)
+    for words in other_words:
+        for word in rarest(words):
+            holders[word].append(words)
+
+    def has_twin(words: set[str]) -> bool:
+        candidates = (other for word in rarest(words) for other in holders[word])
+        return any(len(words & other) / len(words | other) >= NEAR_TWIN for other in candidates)
+
+    return np.array([has_twin(words) for words in own_words], bool)
+
+
+def with_known_gold(
+    claims: Sequence[Claim], others: Sequence[Claim]
+) -> Bool[np.ndarray, " claims"]:
+    """Which claims have a gold passage that is gold for one of the others too."""
+    known = {id for claim in others for id in claim.evidence}
+    return np.array([not known.isdisjoint(claim.evidence) for claim in claims], bool)
+
+
+def _shuffled_groups(claims: Sequence[Claim], config: DataConfig) -> list[list[int]]:
+    """Related claims' positions, label by label, so that dealing them out in order stratifies.
 
     A hash does the shuffling: the split then depends on no library and on no row order.
     """
-    groups = defaultdict(list)
-    for claim in claims:
-        groups[twin_key(claim.text)].append(claim)
+    groups: dict[str, list[int]] = defaultdict(list)
+    for number, claim in enumerate(claims):
+        groups[twin_key(claim.text)].append(number)
+    if config.groups == "passages" and are_pairs(claims):
+        groups = _joined_by_passage(groups, claims)
 
     def order(key: str) -> tuple[list[str], bytes]:
-        labels = sorted({claim.label or "" for claim in groups[key]})
-        return labels, hashlib.sha256(f"{seed} {key}".encode()).digest()
+        labels = sorted({claims[n].label or "" for n in groups[key]})
+        return labels, hashlib.sha256(f"{config.split_seed} {key}".encode()).digest()
 
-    return [(key, groups[key]) for key in sorted(groups, key=order)]
+    return [groups[key] for key in sorted(groups, key=order)]
 
 
-def _partition(claims: Sequence[Claim], keys: set[str]) -> Split:
-    split: Split = ([], [])
-    for claim in claims:
-        split[twin_key(claim.text) in keys].append(claim)
-    return split
+def _joined_by_passage(
+    twins: dict[str, list[int]], claims: Sequence[Claim]
+) -> dict[str, list[int]]:
+    """Chains of shared passages can reach every row, so a group stops growing at a fiftieth of
+    the rows; in a small table, at a tenth."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    largest = max(len(claims) // 50, min(len(claims) // 10, 50))
+    users: dict[str, set[str]] = defaultdict(set)
+    for key, numbers in twins.items():
+        for number in numbers:
+            for id in claims[number].evidence:
+                users[id].add(key)
+    sets, sizes = DisjointSet(sorted(twins)), {key: len(own) for key, own in twins.items()}
+    for id in sorted(users, key=lambda id: (len(users[id]), id)):
+        first, *others = sorted(users[id])
+        for other in others:
+            size = sizes[sets[first]] + sizes[sets[other]]
+            if size <= largest and sets.merge(first, other):
+                sizes[sets[first]] = size
+    return {min(keys): [n for key in sorted(keys) for n in twins[key]] for keys in sets.subsets()}

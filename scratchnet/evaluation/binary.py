@@ -7,7 +7,7 @@ from jaxtyping import Bool, Float
 
 from scratchnet.evaluation.metrics import ratio
 
-Scores = Float[np.ndarray, " rows"]
+Margins = Float[np.ndarray, " rows"]
 Answers = Bool[np.ndarray, " rows"]
 Points = Float[np.ndarray, "*batch points"]
 Value = Float[np.ndarray, "*batch"]
@@ -22,7 +22,7 @@ class Curve(NamedTuple):
 
     @classmethod
     def of(
-        cls, scores: Scores, gold: Answers, counts: Float[np.ndarray, "*batch rows"] | None = None
+        cls, scores: Margins, gold: Answers, counts: Float[np.ndarray, "*batch rows"] | None = None
     ) -> "Curve":
         """`counts` says how often each row was drawn, in each of several resamples."""
         order = np.argsort(-scores, kind="stable")

@@ -1,9 +1,13 @@
 """Measures of verdicts and of rankings."""
 
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from jaxtyping import Float, Int
+
+from scratchnet.data.records import Claim
+from scratchnet.messages import require_finite
 
 Labels = Int[np.ndarray, " claims"]
 Confusion = Float[np.ndarray, "*batch gold predicted"]
@@ -40,13 +44,23 @@ def precision_recall_f1(matrix: Confusion) -> tuple[np.ndarray, np.ndarray, np.n
 
 def macro_f1(matrix: Confusion) -> Float[np.ndarray, "*batch"]:
     """The mean F1 of the labels that occur as gold or as a prediction."""
-    occurs = matrix.sum(axis=-1) + matrix.sum(axis=-2) > 0
-    return precision_recall_f1(matrix)[2].sum(axis=-1) / occurs.sum(axis=-1)
+    hits = np.diagonal(matrix, axis1=-2, axis2=-1)
+    return mean_f1(hits, matrix.sum(axis=-1) + matrix.sum(axis=-2))
+
+
+def mean_f1(
+    hits: Float[np.ndarray, "*batch labels"], uses: Float[np.ndarray, "*batch labels"]
+) -> Float[np.ndarray, "*batch"]:
+    """`uses` counts each label as gold and as a prediction."""
+    return ratio(2 * hits, uses).sum(axis=-1) / (uses > 0).sum(axis=-1)
 
 
 def classification_scores(
     gold: Labels, probabilities: Float[np.ndarray, "claims labels"]
 ) -> dict[str, float]:
+    if not len(gold):
+        return {}
+    require_finite(probabilities, "The held-out probabilities")
     predicted = probabilities.argmax(axis=1)
     return {
         "loss": float(-np.log(probabilities[np.arange(len(gold)), gold] + 1e-12).mean()),
@@ -80,3 +94,12 @@ def calibration(
     which = np.minimum((confidence * bins).astype(int), bins - 1)
     members = [which == bin for bin in np.unique(which)]
     return [(float(confidence[m].mean()), float(correct[m].mean()), int(m.sum())) for m in members]
+
+
+def label_by_count(training: Sequence[Claim], claims: Sequence[Claim]) -> list[str]:
+    """Without reading a word: the commonest label of training claims with as many gold passages."""
+    by_count: dict[int, Counter[str]] = defaultdict(Counter)
+    for claim in training:
+        by_count[len(claim.evidence)][str(claim.label)] += 1
+    overall = Counter(str(claim.label) for claim in training)
+    return [by_count.get(len(claim.evidence), overall).most_common(1)[0][0] for claim in claims]

@@ -1,5 +1,6 @@
 """Line predictions up with the truth, claim by claim."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,8 +10,8 @@ from jaxtyping import Float, Int
 from scratchnet.data import labels
 from scratchnet.data.records import Claim, Prediction
 from scratchnet.data.splits import twin_key
-from scratchnet.errors import ScratchnetError, some, warn
 from scratchnet.evaluation import metrics
+from scratchnet.messages import ScratchnetError, require_finite, some, warn
 
 MEASURES = {
     "evidence_f": "Evidence F",
@@ -34,6 +35,7 @@ class Outcomes:
     groups: Int[np.ndarray, " claims"]  # duplicate claims share a group
     predicted: Int[np.ndarray, "seeds claims"]
     evidence_f: Float[np.ndarray, "seeds claims"]
+    ids: Sequence[str] = ()
 
     @property
     def correct(self) -> np.ndarray:
@@ -43,20 +45,26 @@ class Outcomes:
         return np.stack([metrics.confusion(self.gold, p, len(self.labels)) for p in self.predicted])
 
     def measures(self) -> dict[str, Float[np.ndarray, " seeds"]]:
-        return _measures(self.evidence_f.mean(axis=1), self.correct.mean(axis=1), self.confusions())
+        # The course's scorer sums in the order of the ids, and the last digits depend on it.
+        order = sorted(range(len(self.ids)), key=self.ids.__getitem__) or slice(None)
+        f = np.array([np.mean(own[order]) for own in self.evidence_f])
+        return _measures(f, self.correct.mean(axis=1), metrics.macro_f1(self.confusions()))
 
     def weighted(
         self, counts: Float[np.ndarray, "samples claims"]
     ) -> dict[str, Float[np.ndarray, "seeds samples"]]:
         """The measures of samples in which each claim occurs `counts` times."""
-        n, shares = len(self.labels), counts / counts.sum(axis=1, keepdims=True)
-        cells = [self.gold[:, None] * n + p[:, None] == np.arange(n * n) for p in self.predicted]
-        confusions = np.stack([(counts @ cell).reshape(-1, n, n) for cell in cells])
-        return _measures(self.evidence_f @ shares.T, self.correct @ shares.T, confusions)
+        shares, one_hot = counts / counts.sum(axis=1, keepdims=True), np.eye(len(self.labels))
+        gold, macro_f1 = one_hot[self.gold], []
+        for predicted in (one_hot[own] for own in self.predicted):
+            macro_f1.append(
+                metrics.mean_f1(counts @ (gold * predicted), counts @ (gold + predicted))
+            )
+        return _measures(self.evidence_f @ shares.T, self.correct @ shares.T, np.array(macro_f1))
 
 
-def _measures(f: np.ndarray, accuracy: np.ndarray, confusions: np.ndarray) -> dict[str, np.ndarray]:
-    values = f, accuracy, metrics.harmonic_mean(f, accuracy), metrics.macro_f1(confusions)
+def _measures(f: np.ndarray, accuracy: np.ndarray, macro_f1: np.ndarray) -> dict[str, np.ndarray]:
+    values = f, accuracy, metrics.harmonic_mean(f, accuracy), macro_f1
     return dict(zip(MEASURES, values, strict=True))
 
 
@@ -67,6 +75,9 @@ def match(
     by_id = {prediction.id: prediction for prediction in predictions}
     if len(by_id) < len(predictions):
         raise ScratchnetError("Some claims have two predictions. Give each claim once.")
+    for prediction in predictions:
+        numbers = [*prediction.probabilities.values(), *(p.score or 0 for p in prediction.evidence)]
+        require_finite(numbers, f"The prediction for {prediction.id}")
     missing = [claim.id for claim in claims if claim.id not in by_id]
     if len(missing) == len(claims):
         raise ScratchnetError(
@@ -111,9 +122,8 @@ def outcomes(runs: Sequence[Sequence[Prediction]], claims: Sequence[Claim]) -> O
             # A model may know a label that these claims lack, but a near miss is a slip.
             if not prediction.probabilities:
                 label = str(prediction.label)
-                labels.check_typos(
-                    {label: prediction.id}, dict.fromkeys(names.values(), 100) | {label: 1}
-                )
+                counts = dict.fromkeys(itertools.islice(names.values(), 100), 100)
+                labels.check_typos({label: prediction.id}, counts | {label: 1})
             names[own] = own if own in labels.LABELS else str(prediction.label)
     ordered = labels.ordered(names.values())
     number = {labels.identity(label): i for i, label in enumerate(ordered)}
@@ -125,7 +135,5 @@ def outcomes(runs: Sequence[Sequence[Prediction]], claims: Sequence[Claim]) -> O
         [metrics.evidence_f(p.evidence_ids, c.evidence) for p, c in zip(run, claims, strict=True)]
         for run in runs
     ]
-    groups = twin_groups(claims)
-    return Outcomes(
-        ordered, numbers(claims), groups, np.stack([numbers(r) for r in runs]), np.array(f)
-    )
+    predicted, ids = np.stack([numbers(run) for run in runs]), [claim.id for claim in claims]
+    return Outcomes(ordered, numbers(claims), twin_groups(claims), predicted, np.array(f), ids)

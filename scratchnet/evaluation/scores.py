@@ -1,14 +1,16 @@
 """Everything that `eval` reports about one set of predictions."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from scratchnet.data.labels import identity
 from scratchnet.data.records import Claim, Prediction
-from scratchnet.errors import ScratchnetError, some, warn
 from scratchnet.evaluation import metrics
 from scratchnet.evaluation.outcomes import match, outcomes
+from scratchnet.messages import ScratchnetError, some, warn
 
 
 def evaluate(
@@ -20,8 +22,9 @@ def evaluate(
     found, scored = match(predictions, claims, allow_missing=allow_missing)
     coverage = {"claims": len(scored), "coverage": len(scored) / len(claims)}
     if not any(p.label for p in found) or not any(claim.label for claim in scored):
-        return coverage | ranking_scores([p.evidence_ids for p in found], scored)
+        return coverage | ranking_scores(found, scored)
     result = outcomes([found], scored)
+    warn_of_spellings(found, scored)
     matrix = result.confusions()[0]
     gold, predicted = matrix.sum(axis=1), matrix.sum(axis=0)
     if never := [label for label, n in zip(result.labels, predicted, strict=True) if n == 0]:
@@ -54,8 +57,41 @@ def evaluate(
     }
 
 
-def ranking_scores(rankings: Sequence[Sequence[str]], claims: Sequence[Claim]) -> dict[str, float]:
+def warn_of_spellings(predictions: Sequence[Prediction], claims: Sequence[Claim]) -> None:
+    differing = [
+        (prediction.label, claim.spelling or claim.label)
+        for prediction, claim in zip(predictions, claims, strict=True)
+        if identity(str(prediction.label)) == identity(str(claim.label))
+        and prediction.label != (claim.spelling or claim.label)
+        and not prediction.probabilities  # a model's own answer, which no file has spelled yet
+    ]
+    if differing:
+        predicted, gold = differing[0]
+        warn(
+            f"{len(differing):,} right labels are spelled otherwise than in the ground truth, such "
+            f"as {predicted!r} for {gold!r}. The course's scorer would count them as wrong."
+        )
+
+
+def without_own_ids(predictions: Sequence[Prediction], claims: Sequence[Claim]) -> list[Prediction]:
+    """BEIR drops the passage that has the query's id: in some of its sets, that is the query."""
+    kept, changed = [], []
+    for prediction, claim in zip(predictions, claims, strict=True):
+        if claim.grades and claim.id in prediction.evidence_ids and claim.id not in claim.evidence:
+            others = tuple(passage for passage in prediction.evidence if passage.id != claim.id)
+            prediction = replace(prediction, evidence=others)
+            changed.append(claim.id)
+        kept.append(prediction)
+    if changed:
+        warn(f"As in BEIR, the passage with the query's own id is dropped for {some(changed, 3)}.")
+    return kept
+
+
+def ranking_scores(
+    predictions: Sequence[Prediction], claims: Sequence[Claim], top_k: int | None = None
+) -> dict[str, float]:
     """Means over the claims that have gold passages. Recall is given only as deep as was ranked."""
+    rankings = [p.evidence_ids[:top_k] for p in without_own_ids(predictions, claims)]
     judged = [
         (ranking, dict(zip(claim.evidence, claim.grades or [1] * len(claim.evidence), strict=True)))
         for ranking, claim in zip(rankings, claims, strict=True)
@@ -65,7 +101,7 @@ def ranking_scores(rankings: Sequence[Sequence[str]], claims: Sequence[Claim]) -
         raise ScratchnetError(
             "The ground truth has neither labels nor gold passages to score with."
         )
-    depth = max(map(len, rankings))
+    depth = max(len(prediction.evidence[:top_k]) for prediction in predictions)
     scores = {
         "evidence_f": [metrics.evidence_f(*pair) for pair in judged],
         "ndcg@10": [metrics.ndcg_at(*pair, 10) for pair in judged],

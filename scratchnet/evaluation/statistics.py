@@ -7,7 +7,7 @@ from the spread over seeds. See docs/statistics.md.
 
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -64,7 +64,8 @@ def resamples(
 ) -> Iterator[Float[np.ndarray, "some rows"]]:
     """How often each row is drawn in each resample; a few at a time, to bound the memory."""
     rng, count = np.random.default_rng(seed), groups.max() + 1
-    for start in range(0, samples, step := min(250, 2**21 // len(groups) + 1)):
+    step = min(250, 2**21 // len(groups) + 1)
+    for start in range(0, samples, step):
         drawn = rng.multinomial(count, np.full(count, 1 / count), min(step, samples - start))
         yield drawn[:, groups].astype(float)
 
@@ -87,7 +88,7 @@ def intervals(outcomes: Outcomes) -> dict[str, Interval]:
         return {name: percentiles(samples[name]) for name in MEASURES} | {"accuracy": accuracy}
     result = {}
     for name, by_seed in measures.items():
-        error, freedom = _error(samples[name], outcomes, [by_seed])
+        error, freedom = _error(samples[name], outcomes.groups, [by_seed])
         reach = stats.t.ppf(1 - ALPHA / 2, freedom) * error
         result[name] = (
             max(0.0, float(by_seed.mean() - reach)),
@@ -96,26 +97,47 @@ def intervals(outcomes: Outcomes) -> dict[str, Interval]:
     return result
 
 
+def paired(
+    value: float,
+    gaps: Float[np.ndarray, " samples"],
+    groups: Int[np.ndarray, " rows"],
+    differing: int,
+    by_seed: Sequence[np.ndarray] = (),
+) -> Difference:
+    """The one paired bootstrap: a difference over its standard error.
+
+    Args:
+        gaps: The difference in each of `resamples(groups)`.
+        differing: The number of groups on which the two systems differ at all.
+        by_seed: Each system's scores under its seeds.
+    """
+    error, freedom = _error(gaps, groups, by_seed)
+    reach = float(stats.t.ppf(1 - ALPHA / 2, freedom) * error)
+    if error > 1e-12:
+        p = float(2 * stats.t.sf(abs(value) / error, freedom))
+    else:
+        p = 1.0 if abs(value) < 1e-12 else 0.0
+    # If k groups differ, chance alone favours one system on all of them 2 / 2**k of the time.
+    p = min(1.0, max(p, 2 * 0.5**differing))
+    detectable = reach + float(stats.t.ppf(POWER, freedom) * error)
+    has_seeds = any(len(scores) > 1 for scores in by_seed)
+    test = "paired bootstrap with seeds" if has_seeds else "paired bootstrap"
+    return Difference(value, (value - reach, value + reach), p, detectable, test)
+
+
 def differences(
     first: Outcomes, second: Outcomes, *, samples: int = SAMPLES
 ) -> dict[str, Difference]:
     """The paired comparison of two systems on the same claims, in every measure."""
     drawn = [bootstrap(system, samples=samples) for system in (first, second)]
-    single = len(first.predicted) == len(second.predicted) == 1
     result = {}
     for name in MEASURES:
         by_seed = [system.measures()[name] for system in (first, second)]
         value, gaps = float(by_seed[0].mean() - by_seed[1].mean()), drawn[0][name] - drawn[1][name]
-        error, freedom = _error(gaps, first, by_seed)
-        reach = float(stats.t.ppf(1 - ALPHA / 2, freedom) * error)
-        p = 2 * stats.t.sf(abs(value) / error, freedom) if error > 1e-12 else abs(value) < 1e-12
-        # If k claims differ, chance alone favours one system on all of them 2 / 2**k of the time.
-        p = min(1.0, max(float(p), 2 * 0.5 ** _differing(first, second, name)))
-        test = "paired bootstrap" if single else "paired bootstrap with seeds"
-        if single and name == "accuracy" and not _many_duplicates(first.groups):
-            p, test = mcnemar(first.correct[0], second.correct[0]), "McNemar, exact"
-        detectable = reach + float(stats.t.ppf(POWER, freedom) * error)
-        result[name] = Difference(value, (value - reach, value + reach), p, detectable, test)
+        result[name] = paired(value, gaps, first.groups, _differing(first, second, name), by_seed)
+    if len(first.predicted) == len(second.predicted) == 1 and not _many_duplicates(first.groups):
+        p = mcnemar(first.correct[0], second.correct[0])
+        result["accuracy"] = replace(result["accuracy"], p=p, test="McNemar, exact")
     return result
 
 
@@ -141,10 +163,12 @@ def percentiles(samples: Float[np.ndarray, " samples"]) -> Interval:
 
 
 def _error(
-    samples: Float[np.ndarray, " samples"], outcomes: Outcomes, by_seed: Sequence[np.ndarray]
+    samples: Float[np.ndarray, " samples"],
+    groups: Int[np.ndarray, " rows"],
+    by_seed: Sequence[np.ndarray],
 ) -> tuple[float, float]:
     """The standard error from claims and seeds, and its Welch-Satterthwaite degrees of freedom."""
-    freedom = max(int(outcomes.groups.max()), 1)
+    freedom = max(int(groups.max()), 1)
     parts = [(samples.var() * (freedom + 1) / freedom, freedom)]
     parts += [(s.var(ddof=1) / len(s), len(s) - 1) for s in by_seed if len(s) > 1]
     variance, spread = sum(v for v, _ in parts), sum(v**2 / n for v, n in parts)

@@ -1,1 +1,1 @@
-"""Flax modules: arrays in, arrays out."""
+"""Encoders, heads and linear models: arrays in, arrays out."""

@@ -4,12 +4,11 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, UInt32
 
-from scratchnet.errors import ScratchnetError
-from scratchnet.models.config import ModelConfig
-from scratchnet.models.dropout import Dropout
-from scratchnet.models.encoder import Dense, EncoderClass, Ids, States, pool
-from scratchnet.models.lstm import LSTM
-from scratchnet.models.transformer import Transformer
+from scratchnet.config.parts import ModelConfig
+from scratchnet.messages import ScratchnetError
+from scratchnet.models.encoders import EncoderClass, encoder_class
+from scratchnet.models.layers import Dense, Dropout, Embedding, Ids, States, pool
+from scratchnet.text.layout import IN_PASSAGE
 from scratchnet.text.vocabulary import PAD, SPECIAL, UNKNOWN
 
 
@@ -23,14 +22,19 @@ class PooledEncoder(nnx.Module):
         rngs: nnx.Rngs,
     ) -> None:
         self.config = config
-        encoder = encoder or (LSTM if config.kind == "lstm" else Transformer)
+        encoder = encoder or encoder_class(config.kind)
         self.encoder = encoder(config, vocabulary_size, rngs=rngs)
 
     def __call__(
         self, tokens: Ids, segments: Ids, seeds: UInt32[Array, " batch"] | None = None
     ) -> Float[Array, "batch width"]:
         """Dropout is on when each example has a seed."""
-        return pool(self.states(tokens, segments, seeds), tokens != PAD, self.config.pooling)
+        states, mask = self.states(tokens, segments, seeds), tokens != PAD
+        if self.config.pooling != "sides":
+            return pool(states, mask, self.config.pooling)
+        in_passage = segments & IN_PASSAGE > 0
+        sides = [pool(states, mask & side, "mean") for side in (~in_passage, in_passage)]
+        return jnp.concatenate(sides, axis=1)
 
     def states(self, tokens: Ids, segments: Ids, seeds: UInt32[Array, " batch"] | None) -> States:
         mask = tokens != PAD
@@ -57,10 +61,16 @@ class SequenceClassifier(PooledEncoder):
         rngs: nnx.Rngs,
     ) -> None:
         super().__init__(config, vocabulary_size, encoder, rngs=rngs)
-        self.head = Dense(config.width, classes, rngs=rngs)
+        self.head = Dense(config.pooled_width, classes, rngs=rngs)
 
     def __call__(
         self, tokens: Ids, segments: Ids, seeds: UInt32[Array, " batch"] | None = None
     ) -> Float[Array, "batch classes"]:
         """Logits."""
         return self.head(super().__call__(tokens, segments, seeds))
+
+
+def own_embedding(network: PooledEncoder) -> Embedding | None:
+    """The embedding of a built-in encoder, or of a user's that is made the same way."""
+    embedding = getattr(network.encoder, "embedding", None)
+    return embedding if isinstance(embedding, Embedding) else None

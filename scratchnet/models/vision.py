@@ -5,16 +5,15 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, UInt8, UInt32
 
+from scratchnet.config.parts import PATCH, ModelConfig
 from scratchnet.models.classifier import PooledEncoder
-from scratchnet.models.config import PATCH, ModelConfig
-from scratchnet.models.dropout import Dropout
-from scratchnet.models.encoder import Dense, Ids, States, pool
-from scratchnet.models.transformer import Layer, sinusoids
+from scratchnet.models.encoders.transformer import Layer
+from scratchnet.models.layers import Dense, Dropout, Ids, States, pool, sinusoids
 from scratchnet.text.vocabulary import PAD
 
 Pixels = UInt8[Array, "batch size size 3"]
 Seeds = UInt32[Array, " batch"] | None
-Vectors = Float[Array, "batch width"]
+Pooled = Float[Array, "batch width"]
 _HIDDEN = 0.1  # share of pictures hidden in training, so that fusion can do without one
 
 
@@ -34,14 +33,14 @@ class ImageEncoder(nnx.Module):
         self.layers = nnx.List([Layer(config, rngs=rngs) for _ in range(config.layers)])
 
     def states(self, pixels: Pixels, dropout: Dropout) -> States:
-        x = self.embed(patches(pixels).astype(self.config.dtype))
+        x = self.embed(patches(pixels).astype(self.config.state_dtype))
         x *= self.gains[...].astype(x.dtype)
         x = dropout(x + jnp.asarray(sinusoids(*x.shape[1:]), x.dtype))
         for layer in self.layers:
             x, _ = layer(x, jnp.ones(x.shape[:2], bool), dropout)
         return x
 
-    def __call__(self, pixels: Pixels, seeds: Seeds = None) -> Vectors:
+    def __call__(self, pixels: Pixels, seeds: Seeds = None) -> Pooled:
         states = self.states(pixels, Dropout(self.config.dropout, seeds))
         return states.astype(jnp.float32).mean(axis=1)
 
@@ -64,7 +63,7 @@ class Fusion(nnx.Module):
         pixels: Pixels,
         shown: Bool[Array, " batch"],
         seeds: Seeds = None,
-    ) -> Vectors:
+    ) -> Pooled:
         """Where a picture is not `shown`, its patches are masked like padding."""
         own = None if seeds is None else seeds + 1  # other masks than the text encoder's
         dropout = Dropout(self.config.dropout, own)

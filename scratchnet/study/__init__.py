@@ -1,1 +1,1 @@
-"""Grids of seeded runs, and their report."""
+"""Grids of seeded runs."""

@@ -7,22 +7,24 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from scratchnet import storage
-from scratchnet.config import Config, find_toml, load_config, read_toml
-from scratchnet.errors import ScratchnetError
-from scratchnet.models.config import ModelConfig
-from scratchnet.settings import Settings, flatten, setting
-from scratchnet.training.config import TrainingConfig
-from scratchnet.verdict.config import VerdictConfig
-
-BASELINES = ("linear", "majority")
+from scratchnet.config.parts import BASELINES, ModelConfig, TrainingConfig, VerdictConfig
+from scratchnet.config.presets import Config, find_toml, load_config, read_toml
+from scratchnet.config.section import Section, config_key, flatten
+from scratchnet.files.cache import shipped
+from scratchnet.messages import ScratchnetError
+from scratchnet.report.sources import CLAIM_ALONE, CLAIM_ALONE_KEYS
 
 
 @dataclass(frozen=True, kw_only=True)
-class Design(Settings):
-    split: str = setting("cv", "`cv` cross-validates on the training claims; else a split's name.")
-    folds: int = setting(5, "Folds of the cross-validation.", 2, 100)
-    measure: Literal["macro_f1", "accuracy", "harmonic_mean", "evidence_f"] = setting(
+class Design(Section):
+    split: str = config_key(
+        "cv", "`cv` cross-validates on the training claims; else a split's name."
+    )
+    folds: int = config_key(5, "Folds of the cross-validation.", 2, 100)
+    evidence: Literal["auto", "retrieved", "given"] = config_key(
+        "auto", "What is scored. `auto` is `given` for a folder of split tables."
+    )
+    measure: Literal["macro_f1", "accuracy", "harmonic_mean", "evidence_f"] = config_key(
         "macro_f1", "The measure that the recommendation rests on. Choose it before you look."
     )
 
@@ -33,6 +35,16 @@ class Plan:
     base: Config
     variants: dict[str, Config]
     seeds: tuple[int, ...]
+
+
+def for_given_evidence(plan: Plan) -> Plan:
+    """With a baseline that shows how much the claims alone give away."""
+    if plan.design.measure in ("evidence_f", "harmonic_mean"):
+        raise ScratchnetError(f"With given evidence, the measure can't be {plan.design.measure}.")
+    alone = plan.variants["linear"].override(CLAIM_ALONE_KEYS)
+    return replace(
+        plan, variants=plan.variants | {CLAIM_ALONE: plan.variants.get(CLAIM_ALONE, alone)}
+    )
 
 
 def seeds_of(config: Config, seeds: tuple[int, ...]) -> tuple[int, ...]:
@@ -49,7 +61,7 @@ def load_plan(
     """From a study's file or preset, a plain config, or a dict of the same keys."""
     if isinstance(source, Mapping):
         return _plan(dict(source), dict(overrides or {}), preset, Path())
-    presets = storage.shipped("configs")
+    presets = shipped("configs")
     path = find_toml(source, presets / "studies", presets)
     values = read_toml(path)
     try:
@@ -67,12 +79,10 @@ def _plan(
 ) -> Plan:
     def take(key: str, default: Any) -> Any:
         value = overrides.pop(key, values.pop(key, default))
-        if isinstance(default, list | dict) and not isinstance(
-            value, Mapping if default == {} else list | tuple
-        ):
-            raise ScratchnetError(
-                f"{key} must be a {'table' if default == {} else 'list'}, not {value!r}."
-            )
+        if isinstance(default, dict) and not isinstance(value, Mapping):
+            raise ScratchnetError(f"{key} must be a table, not {value!r}.")
+        if isinstance(default, list) and not isinstance(value, list | tuple):
+            raise ScratchnetError(f"{key} must be a list, not {value!r}.")
         return value
 
     def config(preset: Any, changes: Mapping[str, Any]) -> Config:
@@ -99,10 +109,8 @@ def _plan(
         own_preset = changes.pop("preset", preset)
         for point in itertools.product(*grid.values()):
             cell = dict(zip(grid, point, strict=True))
-            label = (
-                " ".join([title, *(f"{_short(k, grid)}={v}" for k, v in cell.items())]).strip()
-                or name
-            )
+            values_here = [f"{_short(key, grid)}={value}" for key, value in cell.items()]
+            label = " ".join([title, *values_here]).strip() or name
             try:
                 variants[label] = _checked(config(own_preset, changes | cell), base, changes | cell)
             except ScratchnetError as error:

@@ -1,29 +1,34 @@
 """Run whatever a study still lacks."""
 
-import contextlib
-import inspect
 import os
 import shutil
+import uuid
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from scratchnet import storage
-from scratchnet.config import Config
-from scratchnet.data.checks import training_labels
+from scratchnet.checker import FactChecker
+from scratchnet.config.presets import Config
+from scratchnet.data.claims import check_given, training_labels
 from scratchnet.data.dataset import Dataset
-from scratchnet.data.splits import Split, claim_hash, folds, warn_if_seen
-from scratchnet.errors import ScratchnetError, some, suggest, warn
-from scratchnet.pipeline import FactChecker
-from scratchnet.progress import log
-from scratchnet.retrieval.index import cached_index
-from scratchnet.retrieval.retriever import Retriever
-from scratchnet.retrieval.search import Searcher
-from scratchnet.study.plan import Plan, load_plan, seeds_of
-from scratchnet.study.sources import summarise_study
-from scratchnet.study.store import Job, Store
-from scratchnet.study.summary import Summary
-from scratchnet.workflows import diagnose
+from scratchnet.data.records import claim_fields
+from scratchnet.data.splits import Split, claim_hash, deal, partition, warn_if_seen
+from scratchnet.files.cache import other_code, versions
+from scratchnet.files.manifests import kind_of, value_hash
+from scratchnet.files.writing import locked, write_text
+from scratchnet.messages import ScratchnetError, log, some, suggest, warn
+from scratchnet.report.sources import with_gold_texts
+from scratchnet.report.summary import Summary
+from scratchnet.runs.score import diagnose
+from scratchnet.search.index import cached_index
+from scratchnet.search.searcher import Searcher
+from scratchnet.study.plan import Plan, for_given_evidence, load_plan, seeds_of
+from scratchnet.study.results import summarise_study
+from scratchnet.study.store import Job, Store, study_output
+from scratchnet.text.layout import Layout
+from scratchnet.text.stems import Analyzer
+from scratchnet.text.vocabulary import Vocabulary
 
 
 def run_study(
@@ -55,134 +60,168 @@ def run_study(
         raise ScratchnetError(
             f"There is no variant {name} for its encoder. {suggest(name, plan.variants)}"
         )
-    splits = _splits(plan, data)
+    evidence = data.evidence if plan.design.evidence == "auto" else plan.design.evidence
+    plan = for_given_evidence(plan) if evidence == "given" else plan
+    splits = _splits(plan, data, evidence)
     store = _open_store(plan, data, splits, Path(folder), overwrite)
-    recorded = _record_plan(plan, encoders, store)
+    recorded = _record_plan(plan, encoders, evidence, store)
     jobs = [  # seeds innermost, so that they follow each other through the same compiled code
         Job(name, recorded["variants"][name]["key"], seed, fold)
         for name, config in plan.variants.items()
         for fold in range(len(splits))
         for seed in seeds_of(config, plan.seeds)
-    ][(shard[0] - 1) % shard[1] :: shard[1]]
-    shared: dict[Any, Any] = {}
+    ]
+    own_number, shards = shard
+    jobs = jobs[(own_number - 1) % shards :: shards]
+    worker = _Worker(plan, encoders, evidence, data, splits, store)
     for wait in (False, True):  # first leave alone what another process is working on
         for number, job in enumerate(list(jobs), 1):
-            with storage.locked(store.path(job, ".job"), wait=wait) as ours:
-                if ours and not store.read(store.path(job)):
+            with locked(store.path(job, ".job"), wait=wait) as hold:
+                if hold == "taken":
+                    continue
+                if not store.read(store.path(job)):
                     log.info("Run %d: %s", number, job)
-                    config = plan.variants[job.variant].override({"seed": job.seed})
-                    _run(
-                        job,
-                        config,
-                        encoders.get(job.variant),
-                        data,
-                        splits[job.fold],
-                        store,
-                        shared,
-                    )
-                if ours:
-                    jobs.remove(job)
+                    worker.run(job)
+                jobs.remove(job)
     return summarise_study(Path(folder), recorded)
 
 
-def _splits(plan: Plan, data: Dataset) -> list[Split]:
-    train, name = data.split("train"), plan.design.split
+def _splits(plan: Plan, data: Dataset, evidence: str) -> list[Split]:
+    train, name, count = data.split("train"), plan.design.split, plan.design.folds
     training_labels(train, data.source or "The training claims")
     if name == "train":
         raise ScratchnetError('A study can\'t score the claims it trains on. Use split = "cv".')
-    splits = (
-        folds(train, plan.design.folds, plan.base.data.split_seed)
-        if name == "cv"
-        else [(train, data.split(name))]
-    )
+    if name == "cv":
+        splits = [partition(train, held_out) for held_out in deal(train, count, plan.base.data)]
+        if len(splits) < count:
+            raise ScratchnetError(f"{count} folds need {count} distinct claims. Use fewer folds.")
+    else:
+        splits = [(train, data.split(name))]
     for number, (rest, scored) in enumerate(splits, 1):
         training_labels(rest, f"Without fold {number}")
         warn_if_seen(scored, map(claim_hash, rest))
         if not scored or not all(claim.label for claim in scored):
             raise ScratchnetError(f"The {name} split has no labels to score with. Choose another.")
+        if evidence == "given":
+            check_given(scored)
     return splits
 
 
 def _open_store(
     plan: Plan, data: Dataset, splits: Sequence[Split], folder: Path, overwrite: bool
 ) -> Store:
-    storage.check_target(folder, overwrite=True, kind="study")
-    retriever = Retriever(Searcher(cached_index(data.corpus, plan.base.text), plan.base.retrieval))
-    claims = retriever.with_gold_texts([claim for _, fold in splits for claim in fold])
+    if overwrite or kind_of(folder) != "study":
+        study_output(folder, overwrite=True).check()
+    searcher = Searcher(cached_index(data.corpus, plan.base.text), plan.base.retrieval)
+    claims = with_gold_texts([claim for _, scored in splits for claim in scored], searcher)
+    sides = [[list(map(claim_fields, side)) for side in split] for split in splits]
     identity = {
         "split": plan.design.split,
         "folds": len(splits),
-        "the claims or their split": storage.value_hash(splits),
-        "the corpus": retriever.index.content_hash,
+        "the claims or their split": value_hash(sides),
+        "the corpus": searcher.index.content_hash,
     }
     return Store.open(folder, identity, claims, source=data.source, overwrite=overwrite)
 
 
-def _record_plan(plan: Plan, encoders: Mapping[str, Any], store: Store) -> dict[str, Any]:
+def _record_plan(
+    plan: Plan, encoders: Mapping[str, Any], evidence: str, store: Store
+) -> dict[str, Any]:
     """Store the plan, with the key under which each variant's results are kept."""
-    variants: dict[str, Any] = {}
+    recorded: dict[str, Any] = {"measure": plan.design.measure, "evidence": evidence}
+    recorded |= {"versions": versions(), "variants": {}}
     for name, config in plan.variants.items():
-        encoder = encoders.get(name)
-        code = encoder and getattr(encoder, "__qualname__", "encoder")
-        with contextlib.suppress(OSError, TypeError):  # a class from a prompt has no source
-            code = inspect.getsource(encoder) if encoder else None
-        variants[name] = {
-            "key": storage.value_hash(config, code)[:16],
+        encoder = _encoder_hash(config, encoders[name]) if name in encoders else None
+        recorded["variants"][name] = {
+            "key": value_hash(config, encoder, evidence, recorded["versions"]["code"])[:16],
             "config": config.flat(),
             "network": config.model.is_network,
             "seeds": seeds_of(config, plan.seeds),
         }
-    with storage.locked(store.folder):
-        before = (store.read(store.plan_path) or {}).get("variants", {})
-        for name, now in variants.items():
-            if before.get(name, now)["key"] != now["key"]:
-                changed = [
-                    k for k, v in now["config"].items() if before[name]["config"].get(k) != v
-                ]
-                warn(
-                    f"{name} has changed ({', '.join(changed) or 'its encoder'}), "
-                    "so its earlier results are not used."
-                )
-        if dropped := [
-            name
-            for name, was in before.items()
-            if not set(was["seeds"]) <= set(variants.get(name, {}).get("seeds", ()))
-        ]:
-            warn(f"This plan leaves out runs of {some(dropped)}. They are kept, but not reported.")
-        store.write(
-            store.plan_path, recorded := {"measure": plan.design.measure, "variants": variants}
-        )
+    with locked(store.folder):
+        before = store.read(store.plan_path)
+        if before and (other := other_code(before.get("versions", {}))):
+            kept = store.folder / "results" / f"plan-{value_hash(before)[:16]}.json"
+            store.write(kept, before)
+            warn(
+                f"{store.folder} has results from {other}. They are kept but not used, so every "
+                f"run is done again. To report them, copy {kept} over plan.json."
+            )
+        elif before:
+            _warn_of_changes(before, recorded)
+        store.write(store.plan_path, recorded)
     return recorded
 
 
-def _run(
-    job: Job,
-    config: Config,
-    encoder: Any,
-    data: Dataset,
-    split: Split,
-    store: Store,
-    shared: dict[Any, Any],
-) -> None:
-    train, scored = split
-    checkpoints, failure = store.path(job, ".checkpoints"), store.path(job, ".failed.txt")
+def _encoder_hash(config: Config, encoder: Any) -> str:
+    from scratchnet.training.devices import prepare_devices
+    from scratchnet.training.networks import Blueprint, computation_hash
+
+    prepare_devices(config.training.devices)
+    layout = Layout(Analyzer(config.text), config.verdict)
+    stems = Vocabulary([str(number) for number in range(config.verdict.vocabulary_size)])
     try:
-        checker = FactChecker(config, encoder=encoder)
-        checker.fit(Dataset(data.corpus, {"train": train}), checkpoints=checkpoints, shared=shared)
-        result = {"predictions": checker.predict(scored)}
-        facts = {
-            key: checker._fitted.facts[key] for key in ("held_out", "versions", "hardware", "cost")
-        }
-        details = {"diagnostics": diagnose(checker, scored, train), "history": checker.history}
-    except OSError:  # a full disk would fail every other run too
-        raise
-    except Exception as error:
-        message = (
-            str(error) if isinstance(error, ScratchnetError) else f"{type(error).__name__}: {error}"
+        return computation_hash(Blueprint(layout, config.model, stems, 2, encoder))
+    except Exception:  # what it computes is unknown, so no stored result can be its own
+        return uuid.uuid4().hex
+
+
+def _warn_of_changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    dropped = []
+    for name, was in before["variants"].items():
+        variant = now["variants"].get(name)
+        if not variant or not set(was["seeds"]) <= set(variant["seeds"]):
+            dropped.append(name)
+        if variant and variant["key"] != was["key"]:
+            changed = [k for k, v in variant["config"].items() if was["config"].get(k) != v]
+            changed += [key for key in ("evidence",) if before.get(key) != now[key]]
+            cause = ", ".join(changed) or "its encoder"
+            warn(f"{name} has changed ({cause}), so its earlier results are not used.")
+    if dropped:
+        warn(f"This plan leaves out runs of {some(dropped)}. They are kept, but not reported.")
+
+
+@dataclass
+class _Worker:
+    plan: Plan
+    encoders: Mapping[str, Any]
+    evidence: Literal["retrieved", "given"]
+    data: Dataset
+    splits: Sequence[Split]
+    store: Store
+    shared: dict[Any, Any] = field(default_factory=dict)
+
+    def run(self, job: Job) -> None:
+        """Store the job's result, or why it failed."""
+        checkpoints, failure = (
+            self.store.path(job, ".checkpoints"),
+            self.store.path(job, ".failed.txt"),
         )
-        log.warning("%s failed: %s", job, message)
-        storage.write_text(failure, message)
-    else:
-        store.write(store.path(job), result | details | facts)
-        failure.unlink(missing_ok=True)
-    shutil.rmtree(checkpoints, ignore_errors=True)
+        try:
+            self.store.write(self.store.path(job), self._result(job, checkpoints))
+            failure.unlink(missing_ok=True)
+        except OSError:  # a full disk would fail every other run too
+            raise
+        except Exception as error:
+            kind = "" if isinstance(error, ScratchnetError) else f"{type(error).__name__}: "
+            log.warning("%s failed: %s%s", job, kind, error)
+            write_text(failure, f"{kind}{error}")
+        shutil.rmtree(checkpoints, ignore_errors=True)
+
+    def _result(self, job: Job, checkpoints: Path) -> dict[str, Any]:
+        train, scored = self.splits[job.fold]
+        config = self.plan.variants[job.variant].override({"seed": job.seed})
+        data = Dataset(
+            self.data.corpus, {"train": train}, also=self.data.also, unlabelled=self.data.unlabelled
+        )
+        checker = FactChecker(config, encoder=self.encoders.get(job.variant))
+        checker.fit(data, checkpoints=checkpoints, shared=self.shared)
+        facts = {
+            key: checker.run.facts[key] for key in ("held_out", "versions", "hardware", "cost")
+        }
+        return {
+            "predictions": checker.predict(scored, evidence=self.evidence),
+            "diagnostics": diagnose(checker, scored, train) if self.evidence == "retrieved" else {},
+            "history": checker.history,
+            **facts,
+        }

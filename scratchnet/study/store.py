@@ -6,16 +6,27 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from scratchnet import storage
-from scratchnet.data.records import Claim, Evidence, Passage, Prediction
-from scratchnet.errors import ScratchnetError, some, warn
+from scratchnet.data.records import Claim, Evidence, Passage, Prediction, claim_fields
+from scratchnet.files.cache import other_code
+from scratchnet.files.manifests import (
+    json_bytes,
+    json_text,
+    kind_of,
+    read_manifest,
+    value_hash,
+    write_manifest,
+)
+from scratchnet.files.outputs import Output
+from scratchnet.files.writing import locked, write_text
+from scratchnet.messages import ScratchnetError, some, warn
 
 REPORTS = ("report.html", "results.csv", "tables.md", "tables.tex")
+_FIELDS = {"identity": {"split": str, "folds": range(1, 101)}, "source": str}
 
 
 class Job(NamedTuple):
     variant: str
-    key: str  # the hash of the variant's config and encoder
+    key: str  # the hash of the variant's config, its encoder and our code
     seed: int
     fold: int
 
@@ -23,10 +34,14 @@ class Job(NamedTuple):
         return f"{self.variant}, seed {self.seed}, fold {self.fold + 1}"
 
 
+def study_output(folder: Path, *, overwrite: bool) -> Output:
+    return Output(folder, overwrite, "study", unlisted=("plan.json", "results", *REPORTS))
+
+
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.manifest = storage.read_manifest(folder, "study")
+        self.manifest = read_manifest(folder, "study", _FIELDS)
 
     @classmethod
     def open(
@@ -39,23 +54,22 @@ class Store:
         overwrite: bool,
     ) -> "Store":
         """Continue the study in `folder` if it has the same data and splits, or begin one."""
-        storage.check_target(folder, overwrite=True, kind="study")
         folder.resolve().parent.mkdir(parents=True, exist_ok=True)
-        with storage.locked(folder):
-            if overwrite or storage.kind_of(folder) != "study":
-                storage.check_only_own_files(folder, "plan.json", "results", *REPORTS)
-                with storage.atomic(folder) as draft:
+        with locked(folder):
+            if overwrite or kind_of(folder) != "study":
+                output = study_output(folder, overwrite=overwrite)
+                output.check()
+                with output.draft() as draft:
                     draft.mkdir()
-                    (draft / "claims.json").write_bytes(
-                        storage.json_bytes([vars(c) for c in claims])
-                    )
-                    storage.write_manifest(draft, "study", {"identity": identity, "source": source})
+                    (draft / "claims.json").write_bytes(json_bytes(list(map(claim_fields, claims))))
+                    write_manifest(draft, "study", {"identity": identity, "source": source})
             store = cls(folder)
-        if changed := [
-            key for key in identity if store.manifest["identity"].get(key) != identity[key]
-        ]:
+        begun = store.manifest["identity"]
+        if changed := [key for key in identity if begun.get(key) != identity[key]]:
+            other = other_code((store.read(store.plan_path) or {}).get("versions", {}))
+            by_whom = f" It was begun by {other}." if other else ""
             raise ScratchnetError(
-                f"{folder} can't be continued, because {some(changed)} changed. "
+                f"{folder} can't be continued, because {some(changed)} changed.{by_whom} "
                 "Use another --out, or pass --overwrite to discard its results."
             )
         (folder / "results").mkdir(exist_ok=True)
@@ -86,9 +100,7 @@ class Store:
         )
 
     def write(self, path: Path, value: dict[str, Any]) -> None:
-        storage.write_text(
-            path, json.dumps({"sha256": storage.value_hash(value), **value}, default=vars)
-        )
+        write_text(path, json_text({"sha256": value_hash(value), **value}))
 
     def read(self, path: Path) -> dict[str, Any] | None:
         """What `write` stored; None if it is missing or damaged, so that it is run again."""
@@ -96,7 +108,7 @@ class Store:
             return None
         try:
             value: dict[str, Any] = json.loads(path.read_bytes())
-            if value.pop("sha256") == storage.value_hash(value):
+            if value.pop("sha256") == value_hash(value):
                 return value
         except (ValueError, KeyError, AttributeError, TypeError, RecursionError):
             pass

@@ -1,45 +1,25 @@
-"""Lay a claim and its passages out as rows of stems and segment ids."""
+"""Lay a claim and its passages out as a network's inputs: stems and segment ids."""
 
 import functools
 import itertools
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from scratchnet.settings import Settings, setting
+from scratchnet.config.parts import LayoutConfig
 from scratchnet.text.stems import Analyzer
 from scratchnet.text.tokens import split_sentences
-from scratchnet.text.vocabulary import SEPARATOR, SPECIAL, Vocabulary
+from scratchnet.text.vocabulary import SEPARATOR, SPECIAL
 
-Stems = list[str]
+Phrase = list[str]
 # A token's segment id is the sum of the marks that apply to it.
 IN_PASSAGE, SHARED_STEM, SHARED_BIGRAM = 1, 2, 4
 SEGMENTS = 8
+MARKS = SMALLER, LARGER, OPPOSITE, AKIN, NAME = 8, 16, 32, 64, 128
 
 
-@dataclass(frozen=True, kw_only=True)
-class LayoutConfig(Settings):
-    passages: Literal["separate", "joined"] = setting(
-        "separate", "Read each passage with the claim, or all in one input."
-    )
-    pair: bool = setting(True, "Mark which tokens are the claim's and which the passage's.")
-    flags: Literal["none", "stems", "bigrams", "both"] = setting(
-        "both", "Mark the stems and bigrams that claim and passage share."
-    )
-    words: Literal["content", "alphabetic", "all"] = setting(
-        "content",
-        "`content` drops fillers but keeps negations and numbers; `alphabetic` drops those too.",
-    )
-    max_length: int = setting(96, "Most tokens in one input.", 8, 8192)
-    long_passages: Literal["sentences", "cut"] = setting(
-        "sentences", "Keep the best-matching sentences of what is too long, or its start."
-    )
-    min_count: int = setting(2, "Texts that a stem must occur in to enter the vocabulary.", 1)
-    vocabulary_size: int = setting(20_000, "Most stems in the vocabulary.", 5)
-
-
-class Row(NamedTuple):
-    stems: Stems
+class Input(NamedTuple):
+    stems: Phrase
     segments: list[int]
 
 
@@ -50,20 +30,17 @@ class Layout:
             functools.partial(analyzer.stems, words=config.words)
         )
 
-    def vocabulary(self, texts: Iterable[str]) -> Vocabulary:
-        return Vocabulary.build(
-            (set(self.stems(text)) for text in set(texts)),
-            min_count=self.config.min_count,
-            size=self.config.vocabulary_size,
-        )
+    def count_stems(self, texts: Iterable[str]) -> Counter[str]:
+        """In how many of the distinct texts each stem occurs."""
+        return Counter(stem for text in set(texts) for stem in set(self.stems(text)))
 
-    def rows(self, claim: str, passages: Sequence[str]) -> list[Row]:
-        """One row for each passage, or one for all; without passages, the claim alone."""
+    def inputs(self, claim: str, passages: Sequence[str]) -> list[Input]:
+        """One input for each passage, or one for all; without passages, the claim alone."""
         if self.config.passages == "joined" or not passages:
-            return [self._row(self.stems(claim), passages)]
-        return [self._row(self.stems(claim), [text]) for text in passages]
+            return [self._input(self.stems(claim), passages)]
+        return [self._input(self.stems(claim), [text]) for text in passages]
 
-    def _row(self, claim: Stems, texts: Sequence[str]) -> Row:
+    def _input(self, claim: Phrase, texts: Sequence[str]) -> Input:
         """`claim <separator> passage <separator> passage`, leaving room for the passages."""
         limit, passages = self.config.max_length, [self.stems(text) for text in texts]
         needed = sum(map(len, passages)) + max(len(passages), 1)
@@ -73,12 +50,11 @@ class Layout:
         stems, segments = list(claim), self._flags(claim, passages)
         for passage in passages or [[]]:
             stems += [SPECIAL[SEPARATOR], *passage]
-            segments += [
-                IN_PASSAGE * self.config.pair + f for f in [0, *self._flags(passage, [claim])]
-            ]
-        return Row(stems[:limit], segments[:limit])
+            side = IN_PASSAGE if self.config.pair else 0
+            segments += [side, *(side + flags for flags in self._flags(passage, [claim]))]
+        return Input(stems[:limit], segments[:limit])
 
-    def _flags(self, stems: Stems, others: Sequence[Stems]) -> list[int]:
+    def _flags(self, stems: Phrase, others: Sequence[Phrase]) -> list[int]:
         flags = [0] * len(stems)
         if self.config.flags in ("stems", "both"):
             shared = set().union(*others)
@@ -91,25 +67,24 @@ class Layout:
                     flags[i + 1] |= SHARED_BIGRAM
         return flags
 
-    def _best_sentences(self, claim: Stems, texts: Sequence[str], room: int) -> list[Stems]:
+    def _best_sentences(self, claim: Phrase, texts: Sequence[str], room: int) -> list[Phrase]:
         """Fill `room` with the sentences that share most with the claim, in their own order."""
-        wanted = set(claim)
-        sentences = [
-            (n, self.stems(s)) for n, text in enumerate(texts) for s in split_sentences(text)
-        ]
-        kept: dict[int, Stems] = {}
-        for i in sorted(
-            range(len(sentences)), key=lambda i: -len(wanted.intersection(sentences[i][1]))
-        ):
-            kept[i] = _best_window(sentences[i][1], wanted, max(room, 0))
-            room -= len(kept[i])
-        passages: list[Stems] = [[] for _ in texts]
-        for i in sorted(kept):
-            passages[sentences[i][0]] += kept[i]
+        wanted, owners, sentences = set(claim), [], []
+        for number, text in enumerate(texts):
+            for sentence in split_sentences(text):
+                owners.append(number)
+                sentences.append(self.stems(sentence))
+        shared = [len(wanted.intersection(stems)) for stems in sentences]
+        for n in sorted(range(len(sentences)), key=lambda n: -shared[n]):
+            sentences[n] = _best_window(sentences[n], wanted, max(room, 0))
+            room -= len(sentences[n])
+        passages: list[Phrase] = [[] for _ in texts]
+        for owner, stems in zip(owners, sentences, strict=True):
+            passages[owner] += stems
         return passages
 
 
-def _best_window(stems: Stems, wanted: set[str], size: int) -> Stems:
+def _best_window(stems: Phrase, wanted: set[str], size: int) -> Phrase:
     hits = [0, *itertools.accumulate(stem in wanted for stem in stems)]
     start = max(range(len(stems) - size + 1), key=lambda i: hits[i + size] - hits[i], default=0)
     return stems[start : start + size]

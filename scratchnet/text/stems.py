@@ -2,31 +2,30 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal
 
-from scratchnet.settings import Settings, setting
-from scratchnet.text.stop_words import FILLERS, STOP_WORDS
-from scratchnet.text.tokens import tokenize
+from scratchnet.config.parts import TextConfig
+from scratchnet.text.tokens import (
+    FILLERS,
+    STOP_WORDS,
+    normalise,
+    split_words,
+    without_bracket_marks,
+)
 
 Words = Literal["content", "alphabetic", "all"]
 _LIBRARIES = {"pystemmer": "PyStemmer", "snowball": "nltk", "porter": "nltk", "lemma": "simplemma"}
 _LONGEST_WORD = 64  # anything longer is a code or a run of letters, and slow to stem
 
 
-@dataclass(frozen=True, kw_only=True)
-class TextConfig(Settings):
-    stemmer: Literal["pystemmer", "snowball", "porter", "lemma", "none"] = setting(
-        "pystemmer", "Snowball in C, NLTK's Snowball or Porter, or simplemma's lemmas."
-    )
-
-
 class Analyzer:
-    """Turns text into the stems that retrieval and the classifiers read."""
+    """Turns text into the stems that retrieval and the classifiers read. It keeps the words of
+    recent texts, so that a claim or a passage is not cut up again by each part that reads it."""
 
     def __init__(self, config: TextConfig) -> None:
         self.config = config
         self._cached_stem = functools.lru_cache(2**17)(self.stem)
+        self.words = functools.lru_cache(2**15)(self._words)
 
     @functools.cached_property
     def _stemmer(self) -> Callable[[str], str]:
@@ -46,16 +45,22 @@ class Analyzer:
                 return lambda word: simplemma.lemmatize(word, lang="en").lower()
         return str
 
+    def normalise(self, text: str) -> str:
+        return normalise(without_bracket_marks(text) if self.config.version > 1 else text)
+
+    def _words(self, text: str) -> tuple[str, ...]:
+        return tuple(split_words(self.normalise(text)))
+
     def stem(self, word: str) -> str:
         return self._stemmer(word) if len(word) <= _LONGEST_WORD else word
 
     def keywords(self, text: str) -> list[str]:
         """The stems that retrieval matches: no stop words."""
-        return [self._cached_stem(word) for word in tokenize(text) if word not in STOP_WORDS]
+        return [self._cached_stem(word) for word in self.words(text) if word not in STOP_WORDS]
 
     def stems(self, text: str, words: Words) -> list[str]:
         """The stems that a classifier reads. `content` keeps "not", "more", "less" and numbers."""
-        kept = tokenize(text)
+        kept = list(self.words(text))
         if words == "content":
             kept = [word for word in kept if word not in FILLERS]
         elif words == "alphabetic":

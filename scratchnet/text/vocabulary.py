@@ -1,28 +1,43 @@
 """Stems to token ids."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
 
 SPECIAL = ("<pad>", "<unknown>", "<separator>")
 PAD, UNKNOWN, SEPARATOR = range(len(SPECIAL))
 
 
 class Vocabulary:
+    """The special tokens, then any that unknown stems share by hash, then the stems."""
+
     def __init__(self, stems: Sequence[str]) -> None:
         self.stems = list(stems)
         self._ids = {stem: id for id, stem in enumerate(self.stems)}
+        self._hashed = sum(stem.startswith("<hashed ") for stem in self.stems)
 
     @classmethod
-    def build(cls, texts: Iterable[Iterable[str]], *, min_count: int, size: int) -> "Vocabulary":
-        """The commonest stems of `texts`, with ties in alphabetical order."""
-        counts = Counter(stem for text in texts for stem in text if stem not in SPECIAL)
-        common = sorted(
-            (s for s in counts if counts[s] >= min_count), key=lambda s: (-counts[s], s)
-        )
-        return cls([*SPECIAL, *common][:size])
+    def empty(cls, hashed: int = 0) -> "Vocabulary":
+        return cls([*SPECIAL, *(f"<hashed {number}>" for number in range(hashed))])
+
+    def extended(self, counts: Mapping[str, int], *, min_count: int, size: int) -> "Vocabulary":
+        """With the commonest new stems after its own, and ties in alphabetical order."""
+        new = [stem for stem, n in counts.items() if n >= min_count and stem not in self._ids]
+        new.sort(key=lambda stem: (-counts[stem], stem))
+        room = max(size + self._hashed - len(self), 0)
+        return Vocabulary([*self.stems, *new[:room]])
 
     def __len__(self) -> int:
         return len(self.stems)
 
     def encode(self, stems: Iterable[str]) -> list[int]:
-        return [self._ids.get(stem, UNKNOWN) for stem in stems]
+        ids = self._ids
+        return [ids[stem] if stem in ids else self._unknown(stem) for stem in stems]
+
+    def _unknown(self, stem: str) -> int:
+        if not self._hashed:
+            return UNKNOWN
+        return len(SPECIAL) + stem_hash(stem) % self._hashed
+
+
+def stem_hash(stem: str) -> int:
+    return zlib.crc32(stem.encode(errors="replace"))

@@ -1,1 +1,1 @@
-"""The one training loop, with its batches, losses, step and checkpoints."""
+"""The one training engine, with its batches, checkpoints, devices and cross-fitting."""

@@ -1,81 +1,127 @@
-"""Cut examples into batches of few distinct shapes, without dropping any."""
+"""Examples as padded arrays, and the plan of an epoch: who takes which of them at each step."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, UInt32
 
-from scratchnet.text.layout import Row
+from scratchnet.config.parts import TrainingConfig
+from scratchnet.text.layout import Input
 from scratchnet.text.vocabulary import PAD, Vocabulary
 
 # Arrays with one row for each example. `tokens` and `segments` end in a padded length axis.
 Examples = dict[str, np.ndarray]
 Lengths = Int[np.ndarray, " examples"]
+# How much each example counts for each member. A member never sees an example of weight 0.
+Weights = Float[np.ndarray, "members examples"]
+CHUNK = 32  # steps that the device takes without the host
 _SEQUENCES = ("tokens", "segments")
 
 
-def pad_rows(rows: Sequence[Sequence[int]]) -> Int[np.ndarray, "rows length"]:
-    padded = np.full((len(rows), max(map(len, rows), default=1)), PAD, np.int32)
+def round_up(number: Any, multiple: int) -> Any:
+    return (number + multiple - 1) // multiple * multiple
+
+
+def pad_rows(rows: Sequence[Sequence[int]], max_length: int) -> Int[np.ndarray, "rows length"]:
+    """Padded coarsely, so that few shapes compile, and never beyond `max_length`."""
+    length = min(round_up(max(map(len, rows), default=0) or 1, 64), max_length)
+    padded = np.full((len(rows), length), PAD, np.int32)
     for target, row in zip(padded, rows, strict=True):
         target[: len(row)] = row
     return padded
 
 
-def encode_rows(rows: Sequence[Row], vocabulary: Vocabulary) -> Examples:
+def encode(inputs: Sequence[Input], vocabulary: Vocabulary, max_length: int) -> Examples:
     return {
-        "tokens": pad_rows([vocabulary.encode(row.stems) for row in rows]),
-        "segments": pad_rows([row.segments for row in rows]),
+        "tokens": pad_rows([vocabulary.encode(own.stems) for own in inputs], max_length),
+        "segments": pad_rows([own.segments for own in inputs], max_length),
     }
 
 
-def lengths_of(examples: Examples) -> Lengths:
-    lengths = (examples["tokens"] != PAD).sum(axis=-1)
-    return lengths.reshape(len(lengths), -1).max(axis=1).clip(min=1)
+def rounded_lengths(examples: Examples, multiple: int) -> Lengths:
+    """Each example's length as a multiple, but within the arrays, and so within `max_length`."""
+    tokens = examples["tokens"]
+    lengths = (tokens != PAD).sum(axis=-1).reshape(len(tokens), -1).max(axis=1)
+    return np.minimum(round_up(lengths.clip(min=1), multiple), tokens.shape[-1])  # type: ignore[no-any-return]
 
 
-def bucket_lengths(lengths: Lengths, buckets: int) -> Lengths:
-    """Each example's padded length: the `buckets` multiples of 8 that waste least in total."""
-    rounded = -(-lengths // 8) * 8
-
-    def padded(edges: Sequence[int]) -> Lengths:
-        return np.asarray(edges)[np.searchsorted(edges, rounded)]
-
-    edges = np.unique(rounded).tolist()
-    while len(edges) > buckets:  # give up the edge that is missed least
-        without = (edges[:i] + edges[i + 1 :] for i in range(len(edges) - 1))
-        edges = min(without, key=lambda fewer: padded(fewer).sum())
-    return padded(edges)
+def cut_to(batch: dict[str, Any], length: int) -> dict[str, Any]:
+    return {k: array[..., :length] if k in _SEQUENCES else array for k, array in batch.items()}
 
 
-def take(
-    examples: Examples, chosen: Int[np.ndarray, " chosen"], size: int, length: int
-) -> Examples:
-    """The chosen examples as a batch of exactly this shape. Filler rows are zero, weights too."""
-    batch = {}
-    for name, array in examples.items():
-        part = array[chosen][..., :length] if name in _SEQUENCES else array[chosen]
-        shape = (size, *part.shape[1:-1], length) if name in _SEQUENCES else (size, *part.shape[1:])
-        batch[name] = np.zeros(shape, part.dtype)
-        batch[name][tuple(map(slice, part.shape))] = part
-    return batch
+def choose_buckets(lengths: Lengths, most: int) -> tuple[int, ...]:
+    """The few lengths to pad to that waste least in total."""
+    distinct, counts = np.unique(lengths, return_counts=True)
+
+    def tokens_with(edges: Sequence[int]) -> int:
+        return int(np.asarray(edges)[np.searchsorted(edges, distinct)] @ counts)
+
+    edges = distinct.tolist()
+    while len(edges) > most:  # give up the edge that is missed least
+        edges = min((edges[:n] + edges[n + 1 :] for n in range(len(edges) - 1)), key=tokens_with)
+    return tuple(edges)
 
 
-def epoch_batches(
-    examples: Examples,
-    padded: Lengths,
-    rng: np.random.Generator,
-    *,
-    batch_size: int,
-    devices: int = 1,
-    chances: Float[np.ndarray, " examples"] | None = None,
-) -> Iterator[Examples]:
-    """One shuffled epoch, or as many draws by `chances`. Each example gets a dropout seed."""
-    count = len(padded)
-    order = rng.permutation(count) if chances is None else rng.choice(count, count, p=chances)
-    order = order[np.argsort(padded[order], kind="stable")]
-    size = -(-batch_size // devices) * devices
-    for start in rng.permutation(range(0, count, batch_size)):
-        chosen = order[start : start + batch_size]
-        batch = take(examples, chosen, size, padded[chosen].max())
-        seeds = rng.integers(2**32, size=batch_size, dtype=np.uint32)
-        yield batch | {"seeds": np.pad(seeds, (0, size - batch_size))}
+class Steps(NamedTuple):
+    """Consecutive steps of training. A place in a batch that no example fills has weight 0."""
+
+    chosen: Int[np.ndarray, "members steps batch"]
+    weights: Float[np.ndarray, "members steps batch"]
+    seeds: UInt32[np.ndarray, "members steps batch"]  # of each example's dropout
+    buckets: Int[np.ndarray, " steps"]
+
+    def between(self, start: int, stop: int) -> "Steps":
+        span = slice(start, stop)
+        return Steps(
+            self.chosen[:, span], self.weights[:, span], self.seeds[:, span], self.buckets[span]
+        )
+
+    def padded(self, steps: int, devices: int) -> "Steps":
+        _, own_steps, batch = self.chosen.shape
+        after = [(0, 0), (0, steps - own_steps), (0, round_up(batch, devices) - batch)]
+        chosen, weights, seeds = (np.pad(x, after) for x in (self.chosen, self.weights, self.seeds))
+        return Steps(chosen, weights, seeds, np.pad(self.buckets, after[1]))
+
+    def share(self, device: int, devices: int) -> "Steps":
+        size = self.chosen.shape[-1] // devices
+        own = np.s_[..., device * size : (device + 1) * size]
+        return Steps(self.chosen[own], self.weights[own], self.seeds[own], self.buckets)
+
+
+def steps_in_epoch(weights: Weights, batch_size: int) -> int:
+    return max(math.ceil(np.count_nonzero(weights, axis=1).max() / batch_size), 1)
+
+
+def plan_epoch(
+    weights: Weights,
+    buckets: Int[np.ndarray, " examples"],
+    seeds: Sequence[int],
+    epoch: int,
+    config: TrainingConfig,
+) -> Steps:
+    """Each member gets each of its examples once, among others of their length.
+
+    With `balanced_sampling` the weights are chances instead, by which as many are drawn. The plan
+    depends on the seeds and the epoch's number alone, so a stopped training can draw it again.
+    """
+    steps = steps_in_epoch(weights, config.batch_size)
+    shape = (len(seeds), steps, config.batch_size)
+    chosen, counted = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
+    dropout = np.zeros(shape, np.uint32)
+    for member, (seed, own) in enumerate(zip(seeds, weights, strict=True)):
+        rng = np.random.default_rng([seed, epoch])
+        order = rng.permutation(np.flatnonzero(own))
+        if config.balanced_sampling and len(order):
+            order = rng.choice(len(own), len(order), p=own / own.sum())
+            own = np.ones(len(own))
+        order = order[np.argsort(buckets[order], kind="stable")]
+        for step, batch in enumerate(np.array_split(order, steps)):
+            chosen[member, step, : len(batch)] = batch
+            counted[member, step, : len(batch)] = own[batch]
+        dropout[member] = rng.integers(2**32, size=shape[1:], dtype=np.uint32)
+    # Members share each step's length, so their batches are shuffled alike.
+    longest = np.where(counted > 0, buckets[chosen], 0).max(axis=(0, 2)).astype(np.int32)
+    shuffled = np.random.default_rng([*seeds, epoch, steps]).permutation(steps)
+    return Steps(chosen[:, shuffled], counted[:, shuffled], dropout[:, shuffled], longest[shuffled])

@@ -9,12 +9,11 @@ import jax
 import numpy as np
 import safetensors.numpy
 
-from scratchnet import storage
-from scratchnet.errors import ScratchnetError, some
-from scratchnet.progress import log
-from scratchnet.storage import Arrays
+from scratchnet.files.manifests import Arrays, array_bytes
+from scratchnet.files.writing import atomic
+from scratchnet.messages import ScratchnetError, log, some, warn
 
-History = list[dict[str, float]]
+Record = dict[str, Any]  # plain JSON
 
 
 def _name(path: Any) -> str:
@@ -38,15 +37,15 @@ def from_arrays(like: Any, arrays: Arrays) -> Any:
     return jax.tree.map_with_path(lambda path, _: arrays[_name(path)], like)
 
 
-def save_checkpoint(path: Path, tree: Any, history: History) -> None:
+def save_checkpoint(path: Path, tree: Any, record: Record) -> None:
     """One file, so that it is replaced in one step: a hash, then safetensors."""
-    arrays = to_arrays(tree) | {"history": np.frombuffer(json.dumps(history).encode(), np.uint8)}
-    data = storage.array_bytes(arrays)
-    with storage.atomic(path) as draft, draft.open("wb") as file:
+    arrays = to_arrays(tree) | {"record": np.frombuffer(json.dumps(record).encode(), np.uint8)}
+    data = array_bytes(arrays)
+    with atomic(path) as draft, draft.open("wb") as file:
         file.writelines((hashlib.sha256(data).digest(), data))
 
 
-def load_checkpoint(path: Path, like: Any) -> tuple[Any, History] | None:
+def load_checkpoint(path: Path, like: Any) -> tuple[Any, Record] | None:
     if not path.is_file():
         return None
     with path.open("rb") as file:
@@ -55,6 +54,8 @@ def load_checkpoint(path: Path, like: Any) -> tuple[Any, History] | None:
         log.info("%s is damaged, so training starts again", path)
         return None
     arrays = safetensors.numpy.load(data)
-    history = json.loads(arrays.pop("history").tobytes())
-    log.info("Resuming after epoch %d", len(history))
-    return from_arrays(like, arrays), history
+    if "record" not in arrays:
+        warn(f"{path} was written by release 0.1.0, so this network's training starts again.")
+        return None
+    record = json.loads(arrays.pop("record").tobytes())
+    return from_arrays(like, arrays), record

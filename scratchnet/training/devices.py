@@ -5,24 +5,28 @@ import ctypes
 import importlib.util
 import os
 import platform
+import re
+from pathlib import Path
 from typing import Any
 
 import jax
 
-from scratchnet import storage
-from scratchnet.errors import ScratchnetError
-from scratchnet.progress import log
+from scratchnet.files.cache import cache_dir, cache_folder, processor, rounding_variables
+from scratchnet.files.manifests import value_hash
+from scratchnet.messages import ScratchnetError, log
 
 
 def core_count() -> int:
     """The threads that XLA splits CPU work over. Rounding depends on it."""
-    if pinned := os.environ.get("PJRT_NPROC"):
-        return int(pinned)
+    for name in ("PJRT_NPROC", "NPROC"):
+        if os.environ.get(name, "").isdecimal():
+            return int(os.environ[name])
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def prepare(devices: int = 0) -> None:
+def prepare_devices(devices: int = 0) -> None:
     """Set what must be set before JAX's first operation; later it has no effect."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # else it takes most of a GPU
     flags = os.environ.get("XLA_FLAGS", "")
     if importlib.util.find_spec("jax_plugins") and "xla_gpu_deterministic_ops" not in flags:
         os.environ["XLA_FLAGS"] = f"{flags} --xla_gpu_deterministic_ops=true".strip()
@@ -32,13 +36,28 @@ def prepare(devices: int = 0) -> None:
 
 
 def tune_process() -> None:
-    """Process-wide settings, which the command line makes and a library should not."""
+    """Process-wide choices, which the command line makes and a library should not."""
     keep_freed_memory()
-    if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
-        # Code compiled for another core count rounds differently, so it must not be shared.
-        folder = storage.cache_dir() / "compiled" / f"{platform.machine()}-{core_count()}"
+    # Code compiled for another processor or core count rounds differently, so it is not shared.
+    key = value_hash(processor(), core_count(), rounding_variables())
+    folder = cache_folder(f"compiled/{key[:16]}")
+    if folder and not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def discard_damaged_code(warning: str) -> bool:
+    """Whether the warning is JAX's about a damaged compiled entry. JAX would keep that for ever;
+    without it, the program that JAX compiles next takes its place."""
+    damaged = re.match(r"Error reading persistent compilation cache entry for '(.*?)'", warning)
+    folder = Path(jax.config.jax_compilation_cache_dir or "")  # type: ignore[attr-defined]
+    if not (damaged and folder.is_relative_to(cache_dir())):
+        return False
+    log.info("Compiled code in the cache is damaged, and will be rebuilt")
+    for entry in folder.iterdir():
+        if entry.name.startswith(f"{damaged[1]}-"):
+            entry.unlink(missing_ok=True)
+    return True
 
 
 def keep_freed_memory() -> None:
@@ -49,27 +68,41 @@ def keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(option, value)
 
 
+def backend() -> str:
+    """The platform that computes: JAX's first, unless `jax.default_device` names another."""
+    chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
+    return str(getattr(chosen, "platform", chosen) or jax.default_backend())
+
+
+def vmap_is_faster() -> bool:
+    """On a CPU, members train faster one after the other (benchmarks/members_speed.py)."""
+    return backend() != "cpu"
+
+
 def choose_devices(count: int) -> list[Any]:
     """`count` devices of every host, or all of them for 0."""
-    found = jax.local_device_count()
+    found = len(jax.local_devices(backend=backend()))
     if count > found:
         remedy = "Ask for fewer"
-        if jax.default_backend() == "cpu":
+        if backend() == "cpu":
             remedy += f", or set JAX_NUM_CPU_DEVICES={count} before JAX starts"
         raise ScratchnetError(f"{count} devices were asked for, but JAX has {found}. {remedy}.")
-    hosts = range(jax.process_count())
-    devices = [device for host in hosts for device in jax.local_devices(host)[: count or found]]
+    devices = []
+    for host in range(jax.process_count()):
+        devices += jax.local_devices(host, backend())[: count or found]
     if len(devices) > 1:
-        simulated = " (simulated on the CPU)" if jax.default_backend() == "cpu" else ""
+        simulated = " (simulated on the CPU)" if backend() == "cpu" else ""
         log.info("Training on %d devices%s with pmap", len(devices), simulated)
     return devices
 
 
-def describe_hardware(count: int) -> dict[str, Any]:
+def describe_devices(count: int) -> dict[str, Any]:
+    found = jax.local_devices(backend=backend())
     return {
-        "platform": jax.default_backend(),
-        "device_kind": jax.local_devices()[0].device_kind,
-        "devices": (count or jax.local_device_count()) * jax.process_count(),
+        "platform": backend(),
+        "device_kind": found[0].device_kind,
+        "devices": (count or len(found)) * jax.process_count(),
         "hosts": jax.process_count(),
         "cores": core_count(),
+        "environment": rounding_variables(),
     }

@@ -3,10 +3,11 @@
 import contextlib
 import json
 import os
+import re
 import socket
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -15,8 +16,8 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from scratchnet.errors import ScratchnetError
-from scratchnet.training import checkpoints
+from scratchnet.messages import ScratchnetError, spelled_out
+from scratchnet.training.checkpoints import Record, load_checkpoint
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,28 +66,48 @@ def agree(value: Any) -> Any:
     return json.loads(np.asarray(shared, np.uint8).tobytes())
 
 
-def load_checkpoint(path: Path, like: Any) -> tuple[Any, checkpoints.History] | None:
+def writers_checkpoint(path: Path, like: Any) -> tuple[Any, Record] | None:
     """The writer's checkpoint, on every host: they need not share a disk."""
-    saved = checkpoints.load_checkpoint(path, like) if is_writer() else None
+    saved = load_checkpoint(path, like) if is_writer() else None
     if jax.process_count() == 1:
         return saved
-    tree, history = saved or (like, [])
-    history = agree(history)
-    return (multihost_utils.broadcast_one_to_all(tree), history) if history else None
+    tree, record = saved or (like, {})
+    record = agree(record)
+    return (multihost_utils.broadcast_one_to_all(tree), record) if record else None
+
+
+def slurm_gpus(environment: Mapping[str, str]) -> list[int] | None:
+    """This task's share of its node's GPUs. Left to itself, JAX takes one and idles the rest."""
+    visible = environment.get("CUDA_VISIBLE_DEVICES") or environment.get("ROCR_VISIBLE_DEVICES")
+    if not visible or "SLURM_LOCALID" not in environment or "JAX_LOCAL_DEVICE_IDS" in environment:
+        return None
+    gpus = list(range(len(visible.split(","))))
+    by_node = []
+    for count, nodes in re.findall(
+        r"(\d+)(?:\(x(\d+)\))?", environment.get("SLURM_STEP_TASKS_PER_NODE", "1")
+    ):
+        by_node += [int(count)] * int(nodes or 1)
+    tasks = by_node[int(environment.get("SLURM_NODEID", 0)) % len(by_node)]
+    if "SLURM_GPUS_PER_TASK" in environment or len(gpus) < tasks:  # Slurm has shared them out
+        return gpus
+    each, task = len(gpus) // tasks, int(environment["SLURM_LOCALID"])
+    return gpus[task * each : (task + 1) * each]
 
 
 def _initialize(cluster: Cluster) -> None:
     # JAX 0.12 hangs in a collective that the hosts reach from different lines of Python, as the
     # writer and the others do, unless call stacks are kept out of the compiled code.
     jax.config.update("jax_traceback_in_locations_limit", 0)
-    options: dict[str, Any] = {}
+    # That service catches SIGTERM for a program that polls it. This one should just stop.
+    jax.config.update("jax_enable_preemption_service", False)
+    options: dict[str, Any] = {"local_device_ids": slurm_gpus(os.environ)}
     if cluster.coordinator:
         host, _, port = cluster.coordinator.rpartition(":")
         if not (host and port.isdecimal() and int(port) < 2**16):
             raise ScratchnetError(f"--coordinator must be HOST:PORT, not {cluster.coordinator}.")
         if cluster.process_id is None or not 0 <= cluster.process_id < (cluster.processes or 0):
             raise ScratchnetError("--coordinator needs --processes N and a --process-id below N.")
-        options = {
+        options |= {
             "coordinator_address": cluster.coordinator,
             "coordinator_bind_address": cluster.coordinator,  # else it listens on every interface
             "num_processes": cluster.processes,
@@ -120,5 +141,5 @@ def _await_coordinator(host: str, port: int, timeout: int) -> None:
 
 def _leave(message: str, status: int) -> NoReturn:
     # A normal exit would wait at JAX's shutdown barrier for peers that will never reach it.
-    print(f"error: {message}", file=sys.stderr, flush=True)
+    print(f"error: {spelled_out(message)}", file=sys.stderr, flush=True)
     os._exit(status)

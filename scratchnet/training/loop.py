@@ -1,127 +1,191 @@
-"""The one training loop. Whoever has a model, a loss and examples can use it."""
+"""What happens around the engine: epochs, held-out scores, the best epoch, and checkpoints."""
 
-import dataclasses
-import math
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from flax import nnx
-from jaxtyping import Float
+from jaxtyping import Array
 
-from scratchnet.errors import ScratchnetError
-from scratchnet.progress import log, track
-from scratchnet.training import batches, checkpoints, hosts
-from scratchnet.training.checkpoints import History
-from scratchnet.training.config import TrainingConfig
-from scratchnet.training.devices import choose_devices
-from scratchnet.training.losses import Loss
-from scratchnet.training.step import State, Stepper, Task
+from scratchnet.config.parts import TrainingConfig
+from scratchnet.messages import ScratchnetError, log, track
+from scratchnet.models.learned import History
+from scratchnet.training.batches import (
+    CHUNK,
+    Examples,
+    Steps,
+    Weights,
+    choose_buckets,
+    plan_epoch,
+    rounded_lengths,
+    steps_in_epoch,
+)
+from scratchnet.training.checkpoints import save_checkpoint, to_arrays
+from scratchnet.training.devices import choose_devices, vmap_is_faster
+from scratchnet.training.engine import Engine, Inputs, State, Task, first_state
+from scratchnet.training.hosts import agree, is_writer, writers_checkpoint
+from scratchnet.training.networks import Loss, Module, member_of, with_params
+
+Validate = Callable[[list[Any]], dict[str, float]]
+SAVE_SECONDS = 60  # within an epoch; its end is always saved
 
 
-def train(
-    model: nnx.Module,
+class Progress(NamedTuple):
+    """All that a checkpoint holds."""
+
+    state: State
+    best: Any  # the parameters of the best epoch so far, where an epoch is being chosen
+    history: History
+    losses: list[float]  # of the steps of the epoch under way
+
+
+def fit_networks(
+    networks: Sequence[Module],
     loss: Loss,
-    examples: batches.Examples,
+    examples: Examples,
+    weights: Weights,
     config: TrainingConfig,
     *,
-    seed: int,
-    validate: Callable[[], dict[str, float]] | None = None,
-    chances: Float[np.ndarray, " examples"] | None = None,
+    seeds: Sequence[int],
+    validate: Validate | None = None,
     checkpoint: Path | None = None,
-) -> History:
-    """Train `model` in place, and leave it at its best epoch.
+) -> tuple[list[Module], History]:
+    """Train networks of one shape side by side. Returns new ones, as they were at the best epoch.
 
     Args:
-        examples: Arrays with a row for each example, among them `tokens` and `weights`.
-        validate: Scores the model as it stands on held-out data. Without it the last epoch wins.
-        chances: Draw examples with these probabilities, instead of taking each once.
-        checkpoint: A file to write after each epoch, and to continue from if it exists.
+        weights: A row for each network.
+        seeds: Of each network's batches and dropout.
+        validate: Scores the networks on held-out data. Without it the last epoch wins.
+        checkpoint: A file to write now and then, and to continue from if it exists.
     """
-    devices = choose_devices(config.devices)
-    task, state = start(model, loss, config)
-    best = jax.tree.map(np.asarray, state.params)
-    history: History = []
-    if checkpoint and (saved := hosts.load_checkpoint(checkpoint, (*state[:2], best))):
-        (params, optimizer, best), history = saved
-        state = State(params, optimizer, state.random)
-    stepper = Stepper(task, state, devices)
-    padded = batches.bucket_lengths(batches.lengths_of(examples), config.buckets)
-    steps = math.ceil(len(padded) / config.batch_size)
-    if not config.epochs:  # small data sets need many passes; a thousand claims overfit after three
-        config = dataclasses.replace(config, epochs=min(max(round(450 / steps), 3), 100))
+    steps = steps_in_epoch(weights, config.batch_size)
+    # Small data sets need many passes; a thousand claims overfit after three.
+    epochs = config.epochs or min(max(round(450 / steps), 3), 100)
+    task, inputs, state = prepare_task(networks, loss, examples, config, epochs * steps)
+    buckets = np.searchsorted(task.lengths, rounded_lengths(examples, 8))
+    is_choosing = validate is not None and config.select_by != "last"
+    progress = Progress(state, state.params if is_choosing else None, [], [])
+    if checkpoint:
+        progress = _resumed(checkpoint, progress)
+    engine = Engine(task, inputs, choose_devices(config.devices))
 
-    while not _finished(history, config):
-        epoch = len(history) + 1
-        rng = np.random.default_rng([seed, epoch])  # so an epoch needs no state from the last
-        drawn = batches.epoch_batches(
-            examples,
-            padded,
-            rng,
-            batch_size=config.batch_size,
-            devices=len(devices),
-            chances=chances,
-        )
-        losses = [
-            _finite(stepper(batch, learning_rate(config, (epoch - 1) * steps + i, steps)), epoch)
-            for i, batch in enumerate(track(drawn, f"Epoch {epoch}", steps))
-        ]
-        params, optimizer = stepper.learned()
-        _finite(sum(float(np.abs(x).max(initial=0)) for x in jax.tree.leaves(params)), epoch)
-        nnx.update(model, params)
-        scores = hosts.agree(validate()) if validate else {}
-        history.append({"epoch": epoch, "train_loss": float(np.mean(losses)), **scores})
-        if best_epoch(history, config) == epoch:
-            best = params
-        if checkpoint and jax.process_index() == 0:
-            checkpoints.save_checkpoint(checkpoint, (params, optimizer, best), history)
+    def save(progress: Progress) -> None:
+        if checkpoint and is_writer():
+            record = {"history": progress.history, "losses": progress.losses}
+            save_checkpoint(checkpoint, (progress.state, progress.best), record)
+
+    def merged(params: Any) -> list[Module]:
+        return [with_params(network, member_of(params, n)) for n, network in enumerate(networks)]
+
+    while not _finished(progress.history, epochs, config):
+        epoch = len(progress.history) + 1
+        plan = plan_epoch(weights, buckets, seeds, epoch, config)
+        progress = _run_epoch(engine, plan, progress, save)
+        scores = agree(validate(merged(progress.state.params))) if validate else {}
+        train_loss = float(np.mean(progress.losses))
+        history = [*progress.history, {"epoch": epoch, "train_loss": train_loss, **scores}]
+        is_best = is_choosing and best_epoch(history, config) == epoch
+        best = progress.state.params if is_best else progress.best
+        progress = Progress(progress.state, best, history, [])
+        save(progress)
         held_out = ", ".join(f"{name} {value:.3f}" for name, value in scores.items())
-        held_out = held_out and f"; held out: {held_out}"
-        log.info("Epoch %d: training loss %.3f%s", epoch, np.mean(losses), held_out)
-    nnx.update(model, best)
-    return history
+        log.info(
+            "Epoch %d: training loss %.3f%s",
+            epoch,
+            train_loss,
+            held_out and f"; held out: {held_out}",
+        )
+    history = [dict(epoch) for epoch in progress.history]
+    history[best_epoch(history, config) - 1]["chosen"] = True
+    return merged(progress.best if is_choosing else progress.state.params), history
 
 
-def learning_rate(config: TrainingConfig, step: int, steps_per_epoch: int) -> float:
-    if config.schedule == "constant":
-        return config.learning_rate
-    done = (step + 0.5) / (config.epochs * steps_per_epoch)
-    return config.learning_rate * min(done / 0.1, (1 - done) / 0.9)
+def prepare_task(
+    networks: Sequence[Any], loss: Loss, examples: Examples, config: TrainingConfig, steps: int
+) -> tuple[Task, Inputs, State]:
+    """Split the networks once; from here on it is plain JAX, which dispatches faster than NNX."""
+    first = nnx.clone(networks[0])
+    first.train()
+    graph, variables = nnx.split(first)
+    _, random, other = nnx.split_state(variables, nnx.Param, nnx.RngState, ...)
+    if names := list(to_arrays(other)):
+        raise ScratchnetError(
+            f"The model keeps state that is not a parameter ({names[0]}), and it would not be "
+            "trained or saved. Use nnx.Param, and LayerNorm in place of BatchNorm."
+        )
+    task = Task(
+        graph,
+        loss,
+        lengths=choose_buckets(rounded_lengths(examples, 8), config.buckets),
+        precision=first.config.precision,
+        schedule=config.schedule,
+        clip=config.clip,
+        weight_decay=config.weight_decay,
+        vmapped=vmap_is_faster(),
+    )
+    each = [nnx.state(network, nnx.Param) for network in networks]
+    params = jax.tree.map(lambda *leaves: np.stack(leaves), *each)
+    rates = np.full(len(networks), config.learning_rate, np.float32)
+    return task, Inputs(examples, rates, np.int32(steps), random), first_state(task, params)  # type: ignore[arg-type]
 
 
 def best_epoch(history: History, config: TrainingConfig) -> int:
     """The first epoch with the best held-out measure, or the last if there is none."""
     if config.select_by not in history[-1]:
         return len(history)
-    sign = -1 if config.select_by == "loss" else 1
-    return int(np.argmax([sign * epoch[config.select_by] for epoch in history])) + 1
+    scores = [epoch[config.select_by] for epoch in history]
+    best = min(scores) if config.select_by == "loss" else max(scores)
+    return scores.index(best) + 1
 
 
-def _finished(history: History, config: TrainingConfig) -> bool:
+def _run_epoch(
+    engine: Engine, plan: Steps, progress: Progress, save: Callable[[Progress], None]
+) -> Progress:
+    epoch, losses = len(progress.history) + 1, list(progress.losses)
+    state, saved_at = engine.place(progress.state), time.monotonic()
+    unread: list[tuple[Array, int]] = []
+
+    def read_losses(*, leave: int) -> None:
+        while len(unread) > leave:
+            by_member, count = unread.pop(0)
+            losses.extend(engine.fetch(by_member)[:, :count].mean(axis=0).tolist())
+            _require_finite(losses[-count:], epoch)
+
+    for start in track(range(len(losses), len(plan.buckets), CHUNK), f"Epoch {epoch}"):
+        chunk = plan.between(start, start + CHUNK)
+        state, by_member = engine(state, chunk)
+        unread.append((by_member, len(chunk.buckets)))
+        read_losses(leave=1)  # a chunk late, so that the device never waits for the host
+        if time.monotonic() - saved_at > SAVE_SECONDS:
+            read_losses(leave=0)
+            save(progress._replace(state=engine.fetch(state), losses=losses))
+            saved_at = time.monotonic()
+    read_losses(leave=0)
+    state = engine.fetch(state)
+    for weights in jax.tree.leaves(state.params):
+        _require_finite(weights, epoch)
+    return progress._replace(state=state, losses=losses)
+
+
+def _resumed(checkpoint: Path, fresh: Progress) -> Progress:
+    if (saved := writers_checkpoint(checkpoint, (fresh.state, fresh.best))) is None:
+        return fresh
+    (state, best), record = saved
+    log.info("Resuming after step %d", state.step)
+    return Progress(state, best, record["history"], record["losses"])
+
+
+def _finished(history: History, epochs: int, config: TrainingConfig) -> bool:
     waited = len(history) - best_epoch(history, config) if history else 0
-    return len(history) >= config.epochs or 0 < config.patience <= waited
+    return len(history) >= epochs or 0 < config.patience <= waited
 
 
-def start(model: nnx.Module, loss: Loss, config: TrainingConfig) -> tuple[Task, State]:
-    """Split the model once; from here on it is plain JAX, which dispatches faster than NNX."""
-    model.train()
-    graph, state = nnx.split(model)
-    params, random, other = nnx.split_state(state, nnx.Param, nnx.RngState, ...)
-    model.eval()
-    if names := list(checkpoints.to_arrays(other)):
+def _require_finite(values: Any, epoch: int) -> None:
+    if not np.isfinite(values).all():
         raise ScratchnetError(
-            f"The model keeps state that is not a parameter ({names[0]}), and it would not be "
-            "trained or saved. Use nnx.Param, and LayerNorm in place of BatchNorm."
-        )
-    task = Task(graph, loss, config.clip, config.weight_decay)
-    return task, State(params, jax.jit(task.optimizer().init)(params), random)
-
-
-def _finite(value: float, epoch: int) -> float:
-    if not math.isfinite(value):
-        raise ScratchnetError(
-            f"Training stopped in epoch {epoch}: the loss or a weight is not finite ({value}). "
+            f"Training stopped in epoch {epoch}: the loss or a weight is not finite. "
             "Lower training.learning_rate, or set training.clip."
         )
-    return float(value)

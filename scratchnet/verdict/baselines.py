@@ -1,49 +1,68 @@
 """The classifiers that a network has to beat: a linear model and a constant."""
 
+import copy
 import itertools
 from collections.abc import Sequence
 
 import numpy as np
+from jaxtyping import Int
 
+from scratchnet.config.parts import TrainingConfig, VerdictConfig
 from scratchnet.evaluation.metrics import classification_scores
+from scratchnet.models.learned import Learned
+from scratchnet.models.linear import Logistic, class_weights, fit_logistic
 from scratchnet.text.layout import Layout
 from scratchnet.text.tfidf import Document, Tfidf
-from scratchnet.training.config import TrainingConfig
-from scratchnet.training.learned import Learned
-from scratchnet.training.logistic import Logistic, fit_logistic
-from scratchnet.training.weights import class_weights
-from scratchnet.verdict.base import Case, Fitted, Verdicts, hold_out, labels_of
-from scratchnet.verdict.calibration import Temperature, calibrate
-from scratchnet.verdict.config import VerdictConfig
+from scratchnet.training.cross_fit import Positions, cross_fit, one_by_one, pick
+from scratchnet.verdict.cases import (
+    Case,
+    Course,
+    Fitted,
+    Probabilities,
+    Temperature,
+    Verdicts,
+    labels_of,
+)
 
 
 class _Baseline:
     """Has no epoch to choose, so it learns from the held-out claims too once they are scored."""
 
-    def fit(self, cases: Sequence[Case], *_: object) -> Fitted:
-        scores, (rest, held_out) = {}, hold_out(cases)
-        if held_out:
-            self._fit([case.taught() for case in rest])
-            self._calibrate(held_out)
-            scores = classification_scores(labels_of(held_out), self.judge(held_out).probabilities)
-        self._fit([case.taught() for case in (*rest, *held_out)])
-        return Fitted([{"epoch": 1, **scores, "chosen": True}], {"claims": len(held_out), **scores})
+    classes: int
+
+    def fit(self, course: Course) -> Fitted:
+        cases, held_out = course.cases, course.folds.max(axis=0)[None]
+
+        def learn(positions: Positions) -> _Baseline:
+            member = copy.copy(self)
+            member._learn([case.taught() for case in pick(cases, positions)])
+            return member
+
+        def predict(member: _Baseline, positions: Positions) -> Probabilities:
+            return member.judge(pick(cases, positions)).probabilities
+
+        raw = cross_fit(one_by_one(learn), predict, held_out).only_outputs()
+        scored = list(itertools.compress(cases, held_out[0]))
+        probabilities = self._calibrate(np.reshape(raw, (-1, self.classes)), labels_of(scored))
+        self._learn([case.taught() for case in cases])
+        scores = classification_scores(labels_of(scored), probabilities)
+        return Fitted([{"epoch": 1, **scores, "chosen": True}], scored, probabilities)
 
     def judge(self, cases: Sequence[Case]) -> Verdicts:
         raise NotImplementedError
 
-    def _fit(self, cases: Sequence[Case]) -> None:
+    def _learn(self, cases: Sequence[Case]) -> None:
         raise NotImplementedError
 
-    def _calibrate(self, held_out: Sequence[Case]) -> None:
-        """The labels' shares need none."""
+    def _calibrate(self, raw: Probabilities, labels: Int[np.ndarray, " cases"]) -> Probabilities:
+        return raw  # the labels' shares need none
 
 
 class MajorityClassifier(_Baseline):
     def __init__(self, classes: int) -> None:
         self.classes = classes
 
-    def _fit(self, cases: Sequence[Case]) -> None:
+    def _learn(self, cases: Sequence[Case]) -> None:
         self.shares = np.bincount(labels_of(cases), minlength=self.classes) / len(cases)
 
     def judge(self, cases: Sequence[Case]) -> Verdicts:
@@ -65,7 +84,7 @@ class LinearClassifier(_Baseline):
         self.layout, self.classes, self.config, self.training = layout, classes, config, training
         self.temperature = Temperature()
 
-    def _fit(self, cases: Sequence[Case]) -> None:
+    def _learn(self, cases: Sequence[Case]) -> None:
         documents, labels = list(map(self._document, cases)), labels_of(cases)
         self.tfidf = Tfidf.fit(documents)
         weights = class_weights(labels, self.classes, self.training.weighting)[labels]
@@ -77,8 +96,9 @@ class LinearClassifier(_Baseline):
         raw = self.model(self.tfidf(list(map(self._document, cases))))
         return Verdicts(self.temperature(raw))
 
-    def _calibrate(self, held_out: Sequence[Case]) -> None:
-        self.temperature, _ = calibrate(self.judge(held_out).probabilities, held_out)
+    def _calibrate(self, raw: Probabilities, labels: Int[np.ndarray, " cases"]) -> Probabilities:
+        self.temperature = Temperature.fit(raw, labels)
+        return self.temperature(raw)
 
     def learned(self) -> Learned:
         weights = {"idf": self.tfidf.idf, **self.model._asdict()}

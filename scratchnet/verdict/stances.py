@@ -1,28 +1,36 @@
-"""A network that reads a claim with a passage, and gives that passage's stance."""
+"""Networks that read a claim with a passage and give its stance; and one of them as a verdict."""
 
-from collections.abc import Sequence
-from pathlib import Path
+import itertools
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float, Int
 
-from scratchnet.errors import ScratchnetError
+from scratchnet.config.parts import ModelConfig, TrainingConfig
 from scratchnet.evaluation.metrics import classification_scores
+from scratchnet.messages import ScratchnetError, require_finite
 from scratchnet.models.classifier import PooledEncoder
-from scratchnet.models.dropout import Dropout
-from scratchnet.text.layout import Row
-from scratchnet.text.vocabulary import PAD
-from scratchnet.training.batches import encode_rows
-from scratchnet.training.checkpoints import History
-from scratchnet.training.config import TrainingConfig
-from scratchnet.training.inference import infer
-from scratchnet.training.logistic import softmax
-from scratchnet.training.losses import cross_entropy
-from scratchnet.training.networks import Networks
-from scratchnet.training.weights import class_weights
-from scratchnet.verdict.base import Case, Stances, labels_of
-from scratchnet.verdict.combine import combine
+from scratchnet.models.encoders import EncoderClass
+from scratchnet.models.layers import Dropout
+from scratchnet.models.learned import History, Learned
+from scratchnet.models.linear import class_weights, probabilities_of
+from scratchnet.text.layout import Input, Layout
+from scratchnet.text.vocabulary import PAD, Vocabulary
+from scratchnet.training.batches import Examples, Weights
+from scratchnet.training.cross_fit import Positions
+from scratchnet.training.networks import Blueprint, cross_entropy, infer, learned_by, member_seeds
+from scratchnet.verdict.cases import (
+    Case,
+    Course,
+    Fitted,
+    Stances,
+    Temperature,
+    Verdicts,
+    by_fixed_rule,
+    labels_of,
+)
 
 
 class AttentionMap(NamedTuple):
@@ -32,74 +40,185 @@ class AttentionMap(NamedTuple):
     weights: Float[np.ndarray, "layers heads query key"]
 
 
-def training_texts(cases: Sequence[Case]) -> list[str]:
-    return [text for c in cases for text in (c.claim, *c.taught().texts, *dict(c.stances))]
+class Encoded(NamedTuple):
+    """The inputs of some cases: one for each passage, or one for all."""
+
+    examples: Examples
+    ends: Int[np.ndarray, " cases"]  # of each case's inputs
+
+    def take(self, positions: Positions) -> "Encoded":
+        counts = np.diff(self.ends, prepend=0)
+        is_wanted = np.repeat(np.isin(np.arange(len(counts)), positions), counts)
+        examples = {name: rows[is_wanted] for name, rows in self.examples.items()}
+        return Encoded(examples, np.cumsum(counts[positions]))
 
 
-class StanceNetwork(NamedTuple):
-    model: PooledEncoder
-    networks: Networks
+class StanceNetworks:
+    """Networks of one shape. Their classes are the run's labels, then any that only pairs have."""
+
+    blueprint: Blueprint
+    members: list[PooledEncoder]
+
+    def __init__(
+        self,
+        layout: Layout,
+        model: ModelConfig,
+        labels: Sequence[str],
+        encoder: EncoderClass | None = None,
+    ) -> None:
+        self.layout, self.model, self.labels, self.encoder = layout, model, list(labels), encoder
+        self.classes = list(labels)
+
+    def prepare(self, course: Course, taught: Sequence[Case], training: TrainingConfig) -> None:
+        """Settle the classes and the vocabulary, from what some member will learn."""
+        further = {label for pair in course.pairs for label in pair.among} - set(self.labels)
+        self.classes = [*self.labels, *sorted(further)]
+        texts = [text for pair in course.pairs for text in (pair.claim, *pair.passages)]
+        for case in taught:
+            texts += [case.claim, *case.taught().texts, *dict(case.stances)]
+        self._set_vocabulary(course.unlabelled.vocabulary(self.layout, texts, self.model, training))
 
     def fit(
         self,
-        cases: Sequence[Case],
-        held_out: Sequence[Case],
-        config: TrainingConfig,
-        *,
-        how: str,
+        course: Course,
+        allowed: Bool[np.ndarray, "members cases"],
+        training: TrainingConfig,
         seed: int,
-        checkpoint: Path | None,
+        validate: Callable[[list[PooledEncoder]], dict[str, float]] | None,
     ) -> History:
-        """`how` combines the held-out claims' stances for scoring."""
-        from scratchnet.training import loop  # it imports Optax, which prediction does without
+        """Train a member for each row of `allowed`, on those cases and on all the pairs."""
+        from scratchnet.training.loop import fit_networks  # prediction does without Optax
 
-        by_case = list(map(self._labelled_rows, cases))
-        rows, labels = zip(*(pair for own in by_case for pair in own), strict=True)
-        examples = encode_rows(rows, self.networks.vocabulary)
-        examples["labels"] = np.array(labels, np.int32)
-        # A claim weighs the same however many passages it has.
-        shares = np.array([1 / len(own) for own in by_case for _ in own])
-        by_label = class_weights(examples["labels"], max(labels) + 1, config.weighting, shares)
-        weights, balanced = shares * by_label[examples["labels"]], config.balanced_sampling
-        examples["weights"] = (np.ones_like(weights) if balanced else weights).astype(np.float32)
-
-        def validate() -> dict[str, float]:
-            return classification_scores(labels_of(held_out), combine(self(held_out), how))
-
-        history = loop.train(
-            self.model,
+        seeds = [seed] if len(allowed) == 1 else member_seeds(seed, len(allowed))
+        examples, weights = self._lessons(course, allowed, training.weighting)
+        start = course.unlabelled.first_networks(self.blueprint, training, seeds, seed)
+        self.members, history = fit_networks(
+            start,
             cross_entropy,
             examples,
-            config,
-            seed=seed,
-            validate=validate if held_out else None,
-            chances=weights / weights.sum() if balanced else None,
-            checkpoint=checkpoint,
+            weights,
+            training,
+            seeds=seeds,
+            validate=validate,
+            checkpoint=course.checkpoint,
         )
-        history[loop.best_epoch(history, config) - 1]["chosen"] = True
         return history
 
-    def __call__(self, cases: Sequence[Case]) -> list[Stances]:
-        """For each case, the probabilities of each input: one for each passage, or one for all."""
-        by_case = [self.networks.layout.rows(case.claim, case.texts) for case in cases]
-        examples = encode_rows([row for own in by_case for row in own], self.networks.vocabulary)
-        ends = np.cumsum([len(own) for own in by_case])
-        return np.split(softmax(infer(self.model, examples)), ends[:-1])
+    def encode(self, cases: Sequence[Case]) -> Encoded:
+        by_case = [self.layout.inputs(case.claim, case.texts) for case in cases]
+        examples = self.blueprint.encode([one for own in by_case for one in own])
+        return Encoded(examples, np.cumsum([len(own) for own in by_case], dtype=int))
+
+    def stances(self, member: PooledEncoder, encoded: Encoded) -> list[Stances]:
+        logits = infer(member, encoded.examples)[:, : len(self.labels)]
+        return np.split(probabilities_of(logits), encoded.ends[:-1])
 
     def attention(self, case: Case) -> list[AttentionMap]:
-        if not hasattr(encoder := self.model.encoder, "attend"):
+        """Of the first member."""
+        if not hasattr(encoder := self.members[0].encoder, "attend"):
             raise ScratchnetError(f"{type(encoder).__name__} has no attention weights.")
-        rows = self.networks.layout.rows(case.claim, case.texts)
-        tokens, segments = encode_rows(rows, self.networks.vocabulary).values()
-        _, layers = encoder.attend(tokens, segments, tokens != PAD, Dropout())
-        return [
-            AttentionMap(row.stems, weights[..., : len(row.stems), : len(row.stems)])
-            for row, weights in zip(rows, np.stack(layers, axis=1), strict=True)
-        ]
+        inputs = self.layout.inputs(case.claim, case.texts)
+        tokens, segments = self.blueprint.encode(inputs).values()
+        with jax.default_matmul_precision(self.model.precision):
+            _, layers = encoder.attend(tokens, segments, tokens != PAD, Dropout())
+        maps = []
+        for (stems, _), weights in zip(inputs, np.stack(layers, axis=1), strict=True):
+            require_finite(weights, "The attention weights")
+            maps.append(AttentionMap(stems, weights[..., : len(stems), : len(stems)]))
+        return maps
 
-    def _labelled_rows(self, case: Case) -> list[tuple[Row, int]]:
+    def learned(self) -> Learned:
+        networks = {f"network{n}": learned_by(member) for n, member in enumerate(self.members, 1)}
+        names = {"stems": self.blueprint.vocabulary.stems, "classes": self.classes}
+        return Learned.of(networks) | Learned({}, names)
+
+    def restore(self, learned: Learned) -> None:
+        self.classes = learned.vocabulary["classes"]
+        self._set_vocabulary(Vocabulary(learned.vocabulary["stems"]))
+        self.members = self.blueprint.restore(learned.numbered("network"))
+
+    def _set_vocabulary(self, vocabulary: Vocabulary) -> None:
+        self.blueprint = Blueprint(
+            self.layout, self.model, vocabulary, len(self.classes), self.encoder
+        )
+
+    def _lessons(
+        self, course: Course, allowed: Bool[np.ndarray, "members cases"], weighting: str
+    ) -> tuple[Examples, Weights]:
+        """A claim weighs the same however many passages it has. Labels are balanced within each
+        source, and a source's examples choose only among its own labels."""
+        lessons = [self._labelled_inputs(case) for case in course.cases]
+        sources = [tuple(self.labels)] * len(lessons)
+        for pair in course.pairs:
+            label = self.classes.index(pair.label)
+            lessons.append([(one, label) for one in self.layout.inputs(pair.claim, pair.passages)])
+            sources.append(pair.among)
+        counts = np.array([len(own) for own in lessons])
+        examples = self.blueprint.encode([one for own in lessons for one, _ in own])
+        labels = np.array([label for own in lessons for _, label in own], np.int32)
+        allowed = np.pad(allowed, ((0, 0), (0, len(course.pairs))), constant_values=True)
+        weights = np.repeat(allowed / counts, counts, axis=1)
+        choices = np.zeros((len(labels), len(self.classes)), bool)
+        for among in dict.fromkeys(sources):
+            rows = np.repeat([source == among for source in sources], counts)
+            choices[rows] = np.isin(self.classes, among)
+            for own in weights:
+                if own[rows].any():
+                    by_label = class_weights(labels[rows], len(self.classes), weighting, own[rows])
+                    own[rows] *= by_label[labels[rows]]
+        return examples | {"labels": labels, "allowed": choices}, weights
+
+    def _labelled_inputs(self, case: Case) -> list[tuple[Input, int]]:
         """A passage without a label of its own takes the claim's."""
-        rows = self.networks.layout.rows
+        inputs = self.layout.inputs
         if case.stances:
-            return [(rows(case.claim, [text])[0], label) for text, label in case.stances]
-        return [(row, case.label) for row in rows(case.claim, case.taught().texts)]
+            return [(inputs(case.claim, [text])[0], label) for text, label in case.stances]
+        return [(one, case.label) for one in inputs(case.claim, case.taught().texts)]
+
+
+class NetworkClassifier:
+    """One network, whose stances make a verdict by a fixed rule."""
+
+    def __init__(
+        self, networks: StanceNetworks, rule: str, training: TrainingConfig, seed: int
+    ) -> None:
+        self.networks, self.rule, self.training, self.seed = networks, rule, training, seed
+        self.temperature = Temperature()
+
+    def fit(self, course: Course) -> Fitted:
+        """Of the two held-out folds, one chooses the epoch, and so only the other can score it."""
+        scores_it, chooses_it = course.folds
+        held_out = scores_it | chooses_it
+        if self.training.select_by == "last":
+            scores_it = chooses_it = held_out
+        self.networks.prepare(
+            course, list(itertools.compress(course.cases, ~held_out)), self.training
+        )
+        choosing = list(itertools.compress(course.cases, chooses_it))
+        encoded = self.networks.encode(choosing)
+
+        def validate(members: list[PooledEncoder]) -> dict[str, float]:
+            verdicts = by_fixed_rule(self.networks.stances(members[0], encoded), self.rule)
+            return classification_scores(labels_of(choosing), verdicts)
+
+        history = self.networks.fit(
+            course, ~held_out[None], self.training, self.seed, validate if choosing else None
+        )
+        if not held_out.any():
+            return Fitted(history, [], np.empty((0, len(self.networks.labels))))
+        unseen = list(itertools.compress(course.cases, held_out))
+        raw = self.judge(unseen).probabilities
+        self.temperature = Temperature.fit(raw, labels_of(unseen))
+        scored = list(itertools.compress(course.cases, scores_it))
+        return Fitted(history, scored, self.temperature(raw[scores_it[held_out]]))
+
+    def judge(self, cases: Sequence[Case]) -> Verdicts:
+        stances = self.networks.stances(self.networks.members[0], self.networks.encode(cases))
+        return Verdicts(self.temperature(by_fixed_rule(stances, self.rule)), stances)
+
+    def learned(self) -> Learned:
+        return self.networks.learned() | self.temperature.learned()
+
+    def restore(self, learned: Learned) -> None:
+        self.networks.restore(learned)
+        self.temperature = Temperature.restore(learned)

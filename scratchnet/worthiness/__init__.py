@@ -1,1 +1,1 @@
-"""Is a text worth checking? System C's kernel ensemble, from scratch."""
+"""Is a text worth checking? Scorer C's kernel ensemble, from scratch."""

@@ -1,12 +1,11 @@
-"""Settings for a check-worthiness run. Importing this module does not import JAX."""
+"""Section for a check-worthiness run. Importing this module does not import JAX."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
-from scratchnet.errors import ScratchnetError, suggest
-from scratchnet.models.config import PATCH, ModelConfig
-from scratchnet.settings import Settings, setting
-from scratchnet.training.config import TrainingConfig
+from scratchnet.config.parts import PATCH, ModelConfig, TrainingConfig
+from scratchnet.config.section import Section, config_key
+from scratchnet.messages import ScratchnetError, suggest
 
 PICTURE_MEMBERS = ("image", "fusion")
 NETWORK_MEMBERS = ("encoder", *PICTURE_MEMBERS)
@@ -25,12 +24,14 @@ _TRAINING = TrainingConfig(select_by="last", learning_rate=3e-3)
 # There is no corpus to learn from, and no network chooses its epoch.
 FIXED = {
     "model.embeddings": _MODEL.embeddings,
+    "model.marks": _MODEL.marks,
     **{
         f"training.{key}": getattr(_TRAINING, key)
         for key in (
             "patience",
             "select_by",
             "self_supervised_steps",
+            "masked_tokens",
             "balanced_sampling",
         )
     },
@@ -38,23 +39,23 @@ FIXED = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class WorthinessConfig(Settings):
-    seed: int = setting(0, "Seed of the initial weights, the batches and dropout.", 0, 2**31 - 1)
-    split_seed: int = setting(0, "Seed of the held-out rows and the folds.", 0, 2**31 - 1)
-    members: str = setting(
+class WorthinessConfig(Section):
+    seed: int = config_key(0, "Seed of the initial weights, the batches and dropout.", 0, 2**31 - 1)
+    split_seed: int = config_key(0, "Seed of the held-out rows and the folds.", 0, 2**31 - 1)
+    members: str = config_key(
         "auto",
         f"Some of {', '.join(_MEMBERS)}, joined by commas; `none` leaves only external ones. "
         "`auto` is all, or the first four if no row has a picture.",
     )
-    folds: int = setting(
+    folds: int = config_key(
         5, "Networks in a member, each trained without one fold of the rows.", 2, 100
     )
-    svm_c: float = setting(0.3, "Inverse strength of the SVMs' L2 penalty.", 1e-6, 1e3)
-    threshold: Literal["default", "tuned"] = setting(
+    svm_c: float = config_key(0.3, "Inverse strength of the SVMs' L2 penalty.", 1e-6, 1e3)
+    threshold: Literal["default", "tuned"] = config_key(
         "default", "Say yes above a score of 0, or above what was best for the held-out rows."
     )
-    max_length: int = setting(64, "Most tokens that a network reads.", 8, 8192)
-    image_size: int = setting(
+    max_length: int = config_key(64, "Most tokens that a network reads.", 8, 8192)
+    image_size: int = config_key(
         64, f"Pictures are scaled to this square; {PATCH} divides it.", PATCH, 512
     )
     model: ModelConfig = field(default=_MODEL)
@@ -74,6 +75,8 @@ class WorthinessConfig(Settings):
             raise ScratchnetError("model.kind must be transformer or lstm. Choose with --members.")
         if self.model.width % self.model.heads:  # pictures are read by Transformers in any case
             raise ScratchnetError("model.width must be a multiple of model.heads.")
+        if self.model.pooling == "sides":
+            raise ScratchnetError("model.pooling can't be sides: a text has only one.")
         if self.image_size % PATCH:
             raise ScratchnetError(f"image_size must be a multiple of {PATCH}.")
 

@@ -5,17 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from scratchnet.data.splits import inner_folds, split_off
-from scratchnet.errors import ScratchnetError
-from scratchnet.evaluation.binary import Scores
-from scratchnet.progress import log
-from scratchnet.training.learned import Learned
+from scratchnet.config.parts import DataConfig
+from scratchnet.data.splits import Folds, deal, hold_out, partition
+from scratchnet.evaluation.binary import Margins
+from scratchnet.messages import ScratchnetError, log, require_finite
+from scratchnet.models.learned import Learned
+from scratchnet.models.linear import fit_svm
 from scratchnet.worthiness import pictures
 from scratchnet.worthiness.config import NETWORK_MEMBERS, PICTURE_MEMBERS, WorthinessConfig
 from scratchnet.worthiness.items import Items
-from scratchnet.worthiness.members import HELD_OUT, Features, Folds, Member, Ngrams, View
-from scratchnet.worthiness.svm import fit_svm, joined
+from scratchnet.worthiness.members import Member, Ngrams, OwnFeatures, View
 
 ENSEMBLE = "ensemble"
 
@@ -31,15 +32,18 @@ def choose_members(config: WorthinessConfig, items: Items) -> list[str]:
 
 
 def deal_folds(config: WorthinessConfig, items: Items) -> Folds:
-    """Hold out some rows of each kind, more than was asked if need be, and deal the others."""
-    claims, folds = items.as_claims(), np.full(len(items.ids), HELD_OUT)
+    """Some rows of each kind are held out of every fold, more than was asked if need be. Each of
+    the others is held out of one."""
+    claims, splitting = items.as_claims(), DataConfig(split_seed=config.split_seed)
     for share in (config.training.held_out, 0.25, 0.5):
-        rest, held_out = split_off(claims, share, config.split_seed)
-        if len({claim.label for claim in held_out}) == 2:
-            folds[[int(c.id) for c in rest]] = inner_folds(rest, config.folds, config.split_seed)
+        [held_out] = hold_out(claims, share, splitting)
+        if len(set(items.gold[held_out])) == 2:
+            dealt = deal(partition(claims, held_out)[0], config.folds, splitting)
+            folds = np.ones((len(dealt), len(claims)), bool)
+            folds[:, ~held_out] = dealt
             return folds
     raise ScratchnetError(
-        f"Training needs several texts of each kind, but {items.gold.sum()} of {len(folds)} rows "
+        f"Training needs several texts of each kind, but {items.gold.sum()} of {len(claims)} rows "
         "are check-worthy, and equal texts count once. Add rows."
     )
 
@@ -52,7 +56,7 @@ class Ensemble:
     def reads_pictures(self) -> bool:
         return not set(self.members).isdisjoint(PICTURE_MEMBERS)
 
-    def fit(self, items: Items, folds: Folds) -> dict[str, Scores]:
+    def fit(self, items: Items, folds: Folds) -> dict[str, Margins]:
         """Learn. Returns the held-out rows' scores, from before the SVMs learned from them too."""
         # Where a file names pictures that are all lost, say so even though none will be used.
         items = self._with_pictures(items, self.config.members == "auto" and any(items.images))
@@ -62,19 +66,21 @@ class Ensemble:
                 "folder with --image-folder, or leave image and fusion out with --members."
             )
         views = {name: member.fit(items, folds) for name, member in self.members.items()}
-        self.svms, scores, held = {}, {}, folds == HELD_OUT
+        self.svms, scores, held = {}, {}, folds.all(axis=0)
         for name, rows in _kernels(views):
             log.info("SVM: %s", name)
             scores[name] = rows @ self._svm(rows[~held], items.gold[~held])
             self.svms[name] = self._svm(rows, items.gold)
         return {name: own[held] for name, own in (scores | _own_scores(views)).items()}
 
-    def __call__(self, items: Items) -> dict[str, Scores]:
+    def __call__(self, items: Items) -> dict[str, Margins]:
         """The scores of the ensemble, of each member's SVM and of each network's classifier."""
         items = self._with_pictures(items, False)
         views = {name: member(items) for name, member in self.members.items()}
         kernels = ((name, rows) for name, rows in _kernels(views) if name in self.svms)
-        return {name: rows @ self.svms[name] for name, rows in kernels} | _own_scores(views)
+        scores = {name: rows @ self.svms[name] for name, rows in kernels} | _own_scores(views)
+        require_finite(list(scores.values()), "The scores")
+        return scores
 
     def learned(self) -> Learned:
         # By number, because a column's name may hold a full stop.
@@ -108,14 +114,20 @@ def _member(name: str, config: WorthinessConfig) -> Member:
         from scratchnet.worthiness.networks import NetworkMember  # only they need JAX
 
         return NetworkMember(kind, config)
-    return Features(int(source) - 1) if kind == "features" else Ngrams(kind, source)
+    return OwnFeatures(int(source) - 1) if kind == "features" else Ngrams(kind, source)
+
+
+def side_by_side(members: Sequence[Any]) -> Any:
+    """Rows whose inner products are the mean of the members' kernels, plus 1 for the bias."""
+    scaled = [vectors / np.sqrt(len(members)) for vectors in members]
+    return sparse.hstack([*scaled, np.ones((members[0].shape[0], 1))], format="csr")
 
 
 def _kernels(views: Mapping[str, View]) -> Iterator[tuple[str, Any]]:
-    yield ENSEMBLE, joined([view.vectors for view in views.values()])
+    yield ENSEMBLE, side_by_side([view.vectors for view in views.values()])
     for name, view in views.items():
-        yield name, joined([view.vectors])
+        yield name, side_by_side([view.vectors])
 
 
-def _own_scores(views: Mapping[str, View]) -> dict[str, Scores]:
+def _own_scores(views: Mapping[str, View]) -> dict[str, Margins]:
     return {f"{name}-classifier": v.scores for name, v in views.items() if v.scores is not None}

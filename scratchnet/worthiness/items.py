@@ -1,21 +1,23 @@
-"""Read the texts to judge, with their labels, pictures and what was computed elsewhere."""
+"""Read the texts to judge, with their labels, pictures and features; and write the decisions."""
 
 import contextlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
-from scratchnet.data import files
 from scratchnet.data.labels import identity
+from scratchnet.data.predictions import csv_text
 from scratchnet.data.records import Claim
-from scratchnet.data.tables import Column, as_id, as_text, read_rows
-from scratchnet.errors import ScratchnetError, some, warn
-from scratchnet.evaluation.binary import Answers
+from scratchnet.evaluation.binary import Answers, Margins
+from scratchnet.files.outputs import Output
+from scratchnet.files.reading import require_file
+from scratchnet.files.tables import Column, as_id, as_text, read_rows
+from scratchnet.messages import ScratchnetError, some, spelled_out, warn
 from scratchnet.text.tweets import with_placeholders
 from scratchnet.worthiness.pictures import Pictures
 
@@ -169,7 +171,7 @@ def _answers(values: Sequence[str], places: Sequence[str], what: str, positive: 
 
 
 def read_features(path: Path, rows: int) -> Float[np.ndarray, "rows width"]:
-    files.require_file(path)
+    require_file(path)
     try:  # mapped, so that a header that promises too much can't exhaust the memory
         array = np.lib.format.open_memmap(path, "r")
     except (ValueError, OverflowError) as error:
@@ -184,3 +186,31 @@ def read_features(path: Path, rows: int) -> Float[np.ndarray, "rows width"]:
     if len(bad := np.flatnonzero(~np.isfinite(array).all(axis=1))):
         raise ScratchnetError(f"{path}: row {bad[0]}, from 0, has NaN or infinity. Replace it.")
     return np.array(array, np.float64)
+
+
+def decision_output(path: Path, run_id: str | None, *, overwrite: bool) -> Output:
+    if run_id is None and path.suffix.lower() not in (".csv", ".tsv"):
+        raise ScratchnetError(f"{path} has an unknown extension. Use .csv or .tsv.")
+    if run_id is not None and (
+        path.suffix.lower() == ".csv" or spelled_out(run_id).split() != [run_id]
+    ):
+        raise ScratchnetError("A submission has tabs. Give a .tsv file and a --run-id of one word.")
+    output = Output(path, overwrite)
+    output.check()
+    return output
+
+
+def write_decisions(
+    output: Output, items: Items, scores: Margins, threshold: float, run_id: str | None
+) -> None:
+    rows = list(zip(items.ids, items.texts, scores.tolist(), strict=True))
+    if run_id is None:
+        cells: list[tuple[Any, ...]] = [("id", "text", "score", "check_worthy")]
+        cells += [(id, text, score, int(score > threshold)) for id, text, score in rows]
+        text = csv_text(cells, "\t" if output.path.suffix.lower() == ".tsv" else ",")
+    else:
+        if spaced := [id for id in items.ids if not id.isprintable()]:
+            raise ScratchnetError(f"A submission can't hold the id {spaced[0]!r}. Correct it.")
+        lines = (f"{id}\t{'Yes' if s > threshold else 'No'}\t{run_id}\n" for id, _, s in rows)
+        text = "id\tclass_label\trun_id\n" + "".join(lines)
+    output.write_text(text)

@@ -4,24 +4,21 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from jaxtyping import Int
 from scipy import sparse
 
-from scratchnet.errors import ScratchnetError
-from scratchnet.evaluation.binary import Scores
+from scratchnet.data.splits import Folds
+from scratchnet.evaluation.binary import Margins
+from scratchnet.messages import ScratchnetError
+from scratchnet.models.learned import Learned
+from scratchnet.models.linear import unit
 from scratchnet.text.tfidf import Document, Tfidf, character_ngrams
 from scratchnet.text.tweets import KINDS, kinded_tokens, tweet_words, word_ngrams
-from scratchnet.text.vectors import unit
-from scratchnet.training.learned import Learned
 from scratchnet.worthiness.items import Items
-
-Folds = Int[np.ndarray, " rows"]
-HELD_OUT = -1  # the fold of the rows that no member may learn a label from
 
 
 class View(NamedTuple):
     vectors: Any  # sparse, a row for each item
-    scores: Scores | None = None  # from the member's own classifier, if it has one
+    scores: Margins | None = None  # from the member's own classifier, if it has one
 
 
 class Member(Protocol):
@@ -71,7 +68,7 @@ class Ngrams:
         return ([(self.terms(text), 1)] for text in texts)
 
 
-class Features:
+class OwnFeatures:
     """One of the user's own arrays, centred. A further column holds the usual distance from the
     centre, or scaling to length 1 would leave only the sign of a lone probability."""
 

@@ -1,33 +1,31 @@
 """The members that are networks: the text encoder, the image encoder and their fusion."""
 
-import itertools
+import functools
+from collections import Counter
 from collections.abc import Callable
 
 import jax.numpy as jnp
 import numpy as np
-import optax
 from flax import nnx
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 from scipy import sparse
 
+from scratchnet.data.splits import Folds
+from scratchnet.messages import log
 from scratchnet.models.classifier import PooledEncoder
-from scratchnet.models.encoder import Dense
+from scratchnet.models.layers import Dense
+from scratchnet.models.learned import Learned
+from scratchnet.models.linear import class_weights, unit
 from scratchnet.models.vision import Fusion, ImageEncoder
-from scratchnet.progress import log
-from scratchnet.text.layout import Row
+from scratchnet.text.layout import Input
 from scratchnet.text.tweets import kinded_tokens
-from scratchnet.text.vectors import unit
 from scratchnet.text.vocabulary import Vocabulary
-from scratchnet.training import loop
-from scratchnet.training.batches import Examples, encode_rows
-from scratchnet.training.inference import infer
-from scratchnet.training.learned import Learned
-from scratchnet.training.losses import Batch
-from scratchnet.training.networks import restore, weights_of
-from scratchnet.training.weights import class_weights
+from scratchnet.training.batches import Examples, encode
+from scratchnet.training.cross_fit import CrossFitted, Positions, cross_fit, out_of_fold
+from scratchnet.training.networks import Batch, infer, learned_by, member_seeds, restore_networks
 from scratchnet.worthiness.config import WorthinessConfig
 from scratchnet.worthiness.items import Items
-from scratchnet.worthiness.members import HELD_OUT, Folds, View
+from scratchnet.worthiness.members import View
 
 _INPUTS = {
     "encoder": ("tokens", "segments"),
@@ -40,7 +38,7 @@ class Network(nnx.Module):
     body: Callable[..., Array]
 
     def __init__(self, kind: str, config: WorthinessConfig, words: int, *, rngs: nnx.Rngs) -> None:
-        self.kind = kind
+        self.kind, self.config = kind, config.model
         if kind == "encoder":
             self.body = PooledEncoder(config.model, words, rngs=rngs)
         elif kind == "image":
@@ -56,6 +54,8 @@ class Network(nnx.Module):
 
 
 def _loss(model: Network, batch: Batch) -> Float[Array, " batch"]:
+    import optax
+
     return optax.sigmoid_binary_cross_entropy(model(batch)[:, 0], batch["labels"])
 
 
@@ -71,62 +71,71 @@ class NetworkMember:
         self.kind, self.config = kind, config
 
     def fit(self, items: Items, folds: Folds) -> View:
-        words = (set(row.stems) for row in self._rows(items))
-        self.vocabulary = Vocabulary.build(words, min_count=2, size=20_000)
+        from scratchnet.training.loop import fit_networks  # prediction does without Optax
+
+        counts = Counter(word for own in self._inputs(items) for word in set(own.stems))
+        empty = Vocabulary.empty(self.config.model.hashed_stems)
+        self.vocabulary = empty.extended(counts, min_count=2, size=20_000)
         examples, usable = self._examples(items)
         labels, training = items.gold.astype(np.int32), self.config.training
-        weights = class_weights(labels, 2, training.class_weights)[labels].astype(np.float32)
-        examples |= {"labels": labels.astype(np.float32), "weights": weights}
-        seeds = np.random.SeedSequence(self.config.seed).generate_state(folds.max() + 1) // 2
-        self.networks = []
-        for fold, seed in enumerate(seeds.tolist()):
-            log.info("%s: network %d of %d", self.kind.capitalize(), fold + 1, len(seeds))
-            self.networks.append(network := self._blank(seed))
-            network.eval()
-            if (rest := (folds != fold) & (folds != HELD_OUT) & usable).any():
-                loop.train(network, _loss, _some(examples, rest), training, seed=seed)
-        shares = np.where(folds[:, None] == HELD_OUT, 1 / len(seeds), np.eye(len(seeds))[folds])
-        return self._view(examples, shares * usable[:, None])
+        weights = class_weights(labels, 2, training.class_weights)[labels] * usable
+        seeds = member_seeds(self.config.seed, len(folds))
+
+        def learn(allowed: Bool[np.ndarray, "members rows"]) -> list[Network]:
+            lessons = examples | {"labels": labels.astype(np.float32)}
+            start = [self._blank(seed) for seed in seeds]
+            return fit_networks(start, _loss, lessons, allowed * weights, training, seeds=seeds)[0]
+
+        log.info("%s: %d networks", self.kind.capitalize(), len(folds))
+        fitted = cross_fit(learn, functools.partial(_outputs, examples), folds)
+        self.networks = list(fitted.members)
+        return self._view(fitted, usable)
 
     def __call__(self, items: Items) -> View:
-        (examples, usable), count = self._examples(items), len(self.networks)
-        return self._view(examples, np.full(count, 1 / count) * usable[:, None])
+        examples, usable = self._examples(items)
+        unseen = np.ones((len(self.networks), len(usable)), bool)
+        return self._view(
+            out_of_fold(self.networks, functools.partial(_outputs, examples), unseen), usable
+        )
 
     def learned(self) -> Learned:
-        parts = {f"network{n}": Learned(weights_of(m)) for n, m in enumerate(self.networks, 1)}
+        parts = {f"network{n}": learned_by(m) for n, m in enumerate(self.networks, 1)}
         return Learned.of(parts) | Learned({}, {"words": self.vocabulary.stems})
 
     def restore(self, learned: Learned) -> None:
         self.vocabulary = Vocabulary(learned.vocabulary["words"])
-        parts = (learned.part(f"network{n}").weights for n in itertools.count(1))
-        self.networks = restore(lambda: self._blank(0), *itertools.takewhile(bool, parts))
+        self.networks = restore_networks(lambda: self._blank(0), learned.numbered("network"))
 
     def _blank(self, seed: int) -> Network:
         return Network(self.kind, self.config, len(self.vocabulary), rngs=nnx.Rngs(seed))
 
-    def _rows(self, items: Items) -> list[Row]:
+    def _inputs(self, items: Items) -> list[Input]:
         length = 0 if self.kind == "image" else self.config.max_length
         tokens = (kinded_tokens(text)[:length] or [("", 0)] for text in items.texts)
-        return [Row([word for word, _ in own], [kind for _, kind in own]) for own in tokens]
+        return [Input([word for word, _ in own], [kind for _, kind in own]) for own in tokens]
 
     def _examples(self, items: Items) -> tuple[Examples, np.ndarray]:
         """The networks' inputs, and which rows have something for them to read."""
-        examples = encode_rows(self._rows(items), self.vocabulary)
+        examples = encode(self._inputs(items), self.vocabulary, self.config.max_length)
         if items.pictures and self.kind != "encoder":
             examples |= items.pictures._asdict()
         everything = np.ones(len(items.ids), bool)
         return examples, examples["shown"] if self.kind == "image" else everything
 
-    def _view(self, examples: Examples, shares: Float[np.ndarray, "rows networks"]) -> View:
-        blocks, scores = [], np.zeros(len(shares))
-        for network, share in zip(self.networks, shares.T, strict=True):
-            outputs = np.zeros((len(share), 1 + self.config.model.width))
-            if (own := share > 0).any():
-                outputs[own] = infer(network, _some(examples, own), Network.__call__)
-            scores += share * outputs[:, 0]
-            blocks.append(sparse.csr_matrix(share[:, None] * unit(outputs[:, 1:])))
-        return View(sparse.hstack(blocks, format="csr"), scores)
+    def _view(
+        self, fitted: CrossFitted[Network, np.ndarray], usable: Bool[np.ndarray, " rows"]
+    ) -> View:
+        blocks = np.zeros((len(usable), len(self.networks), self.config.model.width))
+        scores = np.zeros(len(usable))
+        for row in np.flatnonzero(usable):
+            by_network = fitted.outputs[row]
+            for number, output in by_network.items():
+                scores[row] += output[0] / len(by_network)
+                blocks[row, number] = unit(output[1:]) / len(by_network)
+        return View(sparse.csr_matrix(blocks.reshape(len(usable), -1)), scores)
 
 
-def _some(examples: Examples, rows: np.ndarray) -> Examples:
-    return {name: array[rows] for name, array in examples.items()}
+def _outputs(
+    examples: Examples, network: Network, rows: Positions
+) -> Float[np.ndarray, "rows 1+width"]:
+    return infer(network, {name: array[rows] for name, array in examples.items()}, Network.__call__)

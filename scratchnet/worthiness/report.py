@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from scratchnet.data.splits import claim_hash
-from scratchnet.errors import some, warn
 from scratchnet.evaluation.binary import Answers, Curve
-from scratchnet.study.report import Report
-from scratchnet.study.tables import Estimate, Table
+from scratchnet.messages import some, warn
+from scratchnet.report.render import Report
+from scratchnet.report.tables import Estimate, Table
 from scratchnet.worthiness.ensemble import ENSEMBLE
 from scratchnet.worthiness.items import Items
 from scratchnet.worthiness.run import WorthinessRun
-from scratchnet.worthiness.scores import FEWEST, MEASURES, System, answering, evaluate
+from scratchnet.worthiness.scores import BINARY_MEASURES, FEWEST, Scorer, answering, score_systems
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,11 +37,11 @@ def assess(run: WorthinessRun, items: Items | None, title: str) -> tuple[dict[st
             )
     external = {name for name in scores if ":" in name}
     external |= {ENSEMBLE} if external else set()
-    systems = {n: System(s, run.threshold(n, "tuned"), n in external) for n, s in scores.items()}
+    systems = {n: Scorer(s, run.threshold(n, "tuned"), n in external) for n, s in scores.items()}
     for column, answers in items.comparators.items() if items else ():
         systems[f"comparator:{column}"] = answering(answers, external=True)
     systems[_BASELINE] = answering(np.ones_like(gold), external=False)
-    result = evaluate(systems, gold, keys, run.config.threshold)
+    result = score_systems(systems, gold, keys, run.config.threshold)
     rows = "rows" if items else "held-out training rows"
     notes = [f"Scored on {len(gold):,} {rows}; {gold.sum():,} are check-worthy.", note]
     if not result["enough_rows"]:
@@ -63,9 +63,12 @@ def _tables(result: Mapping[str, Any]) -> dict[str, Table]:
     return {
         "results": Table(
             "Results, with 95% intervals",
-            ["System", *MEASURES.values()],
+            ["Scorer", *BINARY_MEASURES.values()],
             [
-                [_shown(n, s["external"]), *(Estimate(s[m], *s["intervals"][m]) for m in MEASURES)]
+                [
+                    _shown(n, s["external"]),
+                    *(Estimate(s[m], *s["intervals"][m]) for m in BINARY_MEASURES),
+                ]
                 for n, s in systems.items()
             ],
         ),
@@ -74,7 +77,7 @@ def _tables(result: Mapping[str, Any]) -> dict[str, Table]:
             ["Measure", "Other", "Difference", "Holm p"],
             [
                 [
-                    MEASURES[c["measure"]],
+                    BINARY_MEASURES[c["measure"]],
                     _shown(c["second"], systems[c["second"]]["external"]),
                     Estimate(c["difference"], *c["interval"]),
                     c["adjusted_p"],
@@ -85,8 +88,10 @@ def _tables(result: Mapping[str, Any]) -> dict[str, Table]:
     }
 
 
-def _curves(systems: Mapping[str, System], gold: Answers) -> Iterator[tuple[str, "Figure"]]:
+def _curves(systems: Mapping[str, Scorer], gold: Answers) -> Iterator[tuple[str, "Figure"]]:
     from matplotlib.figure import Figure
+
+    from scratchnet.report.figures import short_name
 
     figures = [Figure((9, 5), layout="constrained") for _ in range(2)]
     precision_recall, roc = (figure.subplots() for figure in figures)
@@ -101,8 +106,8 @@ def _curves(systems: Mapping[str, System], gold: Answers) -> Iterator[tuple[str,
         points = map(curve.point, (0, system.tuned, curve.best_threshold()))
         line: dict[str, Any] = {"color": f"C{number}", "zorder": 3 + (number == 0)}
         line |= {"linewidth": 1 + (number == 0), "linestyle": "--" if number > 9 else "-"}
-        precision_recall.plot(curve.recall[1:], curve.precision[1:], label=name, **line)
-        roc.plot(curve.false_positive_rate, curve.recall, label=name, **line)
+        precision_recall.plot(curve.recall[1:], curve.precision[1:], label=short_name(name), **line)
+        roc.plot(curve.false_positive_rate, curve.recall, label=short_name(name), **line)
         for point, marker in zip(points, _MARKERS.values(), strict=True):
             x, y = curve.recall[point], curve.precision[point]
             precision_recall.plot(x, y, marker=marker, markeredgecolor="black", **line)

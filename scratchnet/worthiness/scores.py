@@ -1,16 +1,16 @@
 """Each system's F1, average precision and ROC AUC, with intervals and paired tests."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Int
 
 from scratchnet.evaluation import statistics
-from scratchnet.evaluation.binary import Answers, Curve, Scores, Value
+from scratchnet.evaluation.binary import Answers, Curve, Margins, Value
 from scratchnet.worthiness.ensemble import ENSEMBLE
 
-MEASURES = {
+BINARY_MEASURES = {
     "f1_default": "F1, default",
     "f1_tuned": "F1, tuned",
     "f1_best": "F1, best possible (unattainable)",
@@ -20,14 +20,14 @@ MEASURES = {
 FEWEST = 10  # texts of each kind; a bootstrap of fewer is sure of itself for no reason
 
 
-class System(NamedTuple):
-    scores: Scores
+class Scorer(NamedTuple):
+    scores: Margins
     tuned: float = 0.0  # the threshold that held-out data chose
     external: bool = False
 
 
-def answering(answers: Answers, *, external: bool) -> System:
-    return System(np.where(answers, 1.0, -1.0), external=external)
+def answering(answers: Answers, *, external: bool) -> Scorer:
+    return Scorer(np.where(answers, 1.0, -1.0), external=external)
 
 
 def measure(curve: Curve, tuned: float) -> dict[str, Value]:
@@ -41,8 +41,8 @@ def measure(curve: Curve, tuned: float) -> dict[str, Value]:
     }
 
 
-def evaluate(
-    systems: Mapping[str, System], gold: Answers, keys: Sequence[str], threshold: str
+def score_systems(
+    systems: Mapping[str, Scorer], gold: Answers, keys: Sequence[str], threshold: str
 ) -> dict[str, Any]:
     """What `eval --json` prints. Rows with equal `keys` are resampled as one."""
     drawn: dict[str, list[dict[str, Value]]] = {name: [] for name in systems}
@@ -53,7 +53,7 @@ def evaluate(
         for name, system in systems.items():
             drawn[name].append(measure(Curve.of(system.scores, gold, counts), system.tuned))
     samples = {
-        name: {m: np.concatenate([part[m] for part in parts]) for m in MEASURES}
+        name: {m: np.concatenate([part[m] for part in parts]) for m in BINARY_MEASURES}
         for name, parts in drawn.items()
     }
     results: dict[str, dict[str, Any]] = {}
@@ -67,23 +67,23 @@ def evaluate(
             "tuned_threshold": system.tuned,
             "external": system.external,
         }
-    f1, others, comparisons = f"f1_{threshold}", [name for name in systems if name != ENSEMBLE], []
+    f1 = f"f1_{threshold}"
     said = {n: s.scores > (s.tuned if threshold == "tuned" else 0) for n, s in systems.items()}
+    others, comparisons = [name for name in systems if name != ENSEMBLE], []
     for m in (f1, "average_precision"):
-        gaps = [samples[ENSEMBLE][m] - samples[name][m] for name in others]
-        differing = [groups[said[n] != said[ENSEMBLE]] if m == f1 else groups for n in others]
-        p_values = [*map(_p, gaps, differing)] if enough else [1.0] * len(others)
-        comparisons += [
-            {
-                "measure": m,
-                "first": ENSEMBLE,
-                "second": name,
-                "difference": results[ENSEMBLE][m] - results[name][m],
-                "interval": statistics.percentiles(own) if enough else (-1.0, 1.0),
-                "adjusted_p": p,
-            }
-            for name, own, p in zip(others, gaps, statistics.holm(p_values), strict=True)
-        ]
+        tests = []
+        for name in others:
+            value = results[ENSEMBLE][m] - results[name][m]
+            differing = groups[said[name] != said[ENSEMBLE]] if m == f1 else groups
+            gaps = samples[ENSEMBLE][m] - samples[name][m]
+            test = statistics.paired(value, gaps, groups, len(set(differing)))
+            tests.append(test if enough else replace(test, interval=(-1.0, 1.0), p=1.0))
+        adjusted = statistics.holm([test.p for test in tests])
+        for name, test, p in zip(others, tests, adjusted, strict=True):
+            pair = {"measure": m, "first": ENSEMBLE, "second": name}
+            comparisons.append(
+                pair | {"difference": test.value, "interval": test.interval, "adjusted_p": p}
+            )
     return {
         "rows": len(gold),
         "check_worthy_rows": int(gold.sum()),
@@ -94,10 +94,3 @@ def evaluate(
         "systems": results,
         "comparisons": comparisons,
     }
-
-
-def _p(gaps: Value, differing: Int[np.ndarray, " rows"]) -> float:
-    """Twice the share of resamples in which the difference is on its rarer side of 0, but no less
-    than the chance that all the `differing` texts would favour one system."""
-    rarer = min((gaps <= 1e-12).sum(), (gaps >= -1e-12).sum())
-    return min(1.0, 2 * max(float(rarer + 1) / (len(gaps) + 1), 0.5 ** len(set(differing))))

@@ -1,0 +1,72 @@
+"""Time two choices of the engine: members vmapped or in turn, and each hand-derived gradient."""
+
+import contextlib
+import statistics
+import sys
+from collections.abc import Callable
+from unittest import mock
+
+import jax
+import jax.numpy as jnp
+import tyro
+from flax import nnx
+
+from scratchnet import load_config
+from scratchnet.models import gradients
+from scratchnet.models.classifier import SequenceClassifier
+from scratchnet.models.encoders import lstm
+from scratchnet.training import devices, engine
+from scratchnet.training.bench import random_examples, timed_steps
+
+Timer = Callable[[int], float]
+PLAIN = {
+    "matmul": (gradients.matmul, jnp.matmul),
+    "softmax": (gradients.softmax, jax.nn.softmax),
+    "standardize": (gradients.standardize, jax.nn.standardize),
+    "fast_recur": (lstm.fast_recur, lstm.recur),
+}
+
+
+def timer(preset: str, members: int, steps: int, *, vmapped: bool = False) -> Timer:
+    config = load_config(preset, {"verdict.max_length": 64})
+    size, rngs = config.verdict.vocabulary_size, nnx.Rngs(0)
+    networks = [SequenceClassifier(config.model, size, 4, rngs=rngs)] * members
+    examples = random_examples(config, steps * config.training.batch_size)
+    engine.compiled.cache_clear()
+    take = timed_steps(networks, examples, config.training, vmapped=vmapped)
+    take(1)  # compiles
+    return take
+
+
+def timer_with_autodiff(name: str, preset: str, steps: int) -> Timer:
+    fast, plain = PLAIN[name]
+    with contextlib.ExitStack() as patches:
+        for module in list(sys.modules.values()):
+            if module.__name__.startswith("scratchnet.") and vars(module).get(name) is fast:
+                patches.enter_context(mock.patch.object(module, name, plain))
+        return timer(preset, 1, steps)
+
+
+def compare(title: str, timers: dict[str, Timer], steps: int, rounds: int) -> None:
+    """They take turns, so that a busy moment falls on all."""
+    taken = [{name: take(steps) for name, take in timers.items()} for _ in range(rounds)]
+    for name in timers:
+        median = statistics.median(own[name] for own in taken) / steps
+        print(f"{title}, {name}: {median * 1e3:.1f} ms a step", flush=True)
+
+
+def main(rounds: int = 7) -> None:
+    devices.tune_process()
+    timers = {"in turn": timer("default", 5, 16), "vmapped": timer("default", 5, 16, vmapped=True)}
+    compare("five default networks", timers, 16, rounds)
+    for preset, names in (
+        ("system-b-transformer", ("matmul", "softmax", "standardize")),
+        ("system-b-lstm", ("fast_recur",)),
+    ):
+        timers = {"as it is": timer(preset, 1, 4)}
+        timers |= {f"autodiff for {name}": timer_with_autodiff(name, preset, 4) for name in names}
+        compare(preset, timers, 4, rounds)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

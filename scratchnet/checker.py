@@ -1,0 +1,375 @@
+"""FactChecker: the whole pipeline. Read `fit` and `predict`, and then the steps that they call."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+
+import numpy as np
+
+from scratchnet.config.presets import Config
+from scratchnet.data.claims import check_claims, check_given, training_labels
+from scratchnet.data.corpus import Corpus
+from scratchnet.data.dataset import Dataset, load_corpus
+from scratchnet.data.records import (
+    Claim,
+    Evidence,
+    Passage,
+    Prediction,
+    Query,
+    are_pairs,
+    claims_hash,
+)
+from scratchnet.data.splits import claim_hash, deal, halves
+from scratchnet.evaluation.metrics import classification_scores
+from scratchnet.files.manifests import opening
+from scratchnet.files.outputs import Output
+from scratchnet.messages import ScratchnetError, log, require_finite, some, suggest, warn
+from scratchnet.models.learned import History, Learned
+from scratchnet.ranking.ranker import Ranker
+from scratchnet.runs.store import (
+    Run,
+    conditions,
+    describe_data,
+    find_index,
+    load_run,
+    save_run,
+    training_cost,
+)
+from scratchnet.search.bm25 import Ranking
+from scratchnet.search.index import cached_index
+from scratchnet.search.searcher import Searcher
+from scratchnet.text.layout import Layout
+from scratchnet.unlabelled.knowledge import Unlabelled
+from scratchnet.verdict.baselines import LinearClassifier, MajorityClassifier
+from scratchnet.verdict.cases import Case, Classifier, Course, labels_of
+
+if TYPE_CHECKING:
+    from scratchnet.models.encoders import EncoderClass
+    from scratchnet.verdict.stances import AttentionMap
+
+T = TypeVar("T")
+Passages = tuple[Evidence, ...]
+_SOURCES = ("retrieved", "given", "gold", "none")
+# Some BLAS kernels raise floating-point flags over finite products. Results are checked instead.
+_WITHOUT_FLAGS: Any = {"divide": "ignore", "over": "ignore", "invalid": "ignore"}
+
+
+class FactChecker:
+    """Finds evidence for a claim and gives a verdict.
+
+    Args:
+        config: From `load_config`; the default preset if left out.
+        encoder: A Flax module class of your own, to use in place of the built-in network.
+    """
+
+    def __init__(
+        self, config: Config | None = None, *, encoder: "EncoderClass | None" = None
+    ) -> None:
+        self.config, self._encoder = config or Config(), encoder
+        self._run: Run | None = None
+        self._corpus: Corpus | None = None
+        if encoder and not self.config.model.is_network:
+            raise ScratchnetError(f"model.kind {self.config.model.kind} has no encoder to replace.")
+
+    @np.errstate(**_WITHOUT_FLAGS)
+    def fit(
+        self,
+        data: Dataset,
+        *,
+        checkpoints: Path | None = None,
+        shared: dict[Any, Any] | None = None,
+    ) -> Self:
+        """Learn from the `train` split. No other split is read.
+
+        Args:
+            checkpoints: A folder to save to now and then, and to continue from.
+            shared: Give several fits the same dict, and they do common work only once.
+        """
+        config, start, claims = self.config, time.perf_counter(), data.split("train")
+        labels = training_labels(
+            claims, str(data.files[0] if data.files else "The training claims")
+        )
+        self._run, once = None, _Once({} if shared is None else shared, data, config)
+        _prepare_devices(config, config.training.devices)
+
+        unlabelled = self._learn_without_labels(data, claims, once)
+        retrieved = self._fit_ranker(claims, unlabelled, checkpoints, once)
+        cases, judged_on = self._training_cases(claims, labels, retrieved)
+        if config.is_stacked:
+            folds = deal(claims, config.verdict.folds, config.data)
+        else:
+            folds = halves(claims, config.training.held_out, config.data)
+        course = Course(cases, folds, unlabelled, (), checkpoints and checkpoints / "verdict.bin")
+        self._classifier = self._new_classifier(labels)
+        fitted = self._classifier.fit(course)
+
+        held_out = classification_scores(labels_of(fitted.scored), fitted.probabilities)
+        learned = {
+            "unlabelled": unlabelled.learned() if self._ranker.uses_vectors else Learned(),
+            "ranker": self._ranker.learned(),
+            "verdict": self._classifier.learned(),
+        }
+        facts = {
+            "labels": labels,
+            "seed": config.seed,
+            "seed_batching": 1,  # seeds share compiled code, but are never trained together
+            "encoder": getattr(self._encoder, "__qualname__", "own") if self._encoder else None,
+            "stemmer": self.searcher.index.analyzer.identity(),
+            "data": describe_data(data, self.searcher.index),
+            "held_out": {"claims": len(fitted.scored), **held_out, "evidence": judged_on},
+            **conditions(config.training, config.has_network),
+            "cost": training_cost(Learned.of(learned), start),
+        }
+        seen = sorted({claim_hash(claim) for claim in claims})
+        self._run, self._corpus = Run(config, learned, fitted.history, seen, facts), data.corpus
+        return self
+
+    @np.errstate(**_WITHOUT_FLAGS)
+    def predict(
+        self,
+        claims: Iterable[Claim | str],
+        *,
+        evidence: Literal["retrieved", "given", "gold", "none"] = "retrieved",
+    ) -> list[Prediction]:
+        """A verdict, probabilities and passages for each claim.
+
+        `given` judges the passages that came with each claim instead of retrieving. `gold` (only
+        those that take a side) and `none` (the claim alone) are diagnostics.
+        """
+        labels, queries = self.labels, self._queries(claims, evidence)
+        if not queries:
+            return []
+        cases = self._cases(queries, evidence)
+        probabilities, stances = self._classifier.judge(cases)
+        require_finite(probabilities, "The verdicts' probabilities")
+        predictions = []
+        for n, (query, case, row) in enumerate(zip(queries, cases, probabilities, strict=True)):
+            passages = case.evidence
+            if stances and self.config.verdict.passages == "separate":
+                sides = [labels[stance.argmax()] for stance in stances[n]]
+                passages = tuple(replace(p, stance=sides[i]) for i, p in enumerate(passages))
+            chances = dict(zip(labels, row.tolist(), strict=True))
+            predictions.append(
+                Prediction(query.id, query.text, labels[row.argmax()], passages, chances)
+            )
+        return predictions
+
+    def check(self, claim: str) -> Prediction:
+        """`predict` for one claim."""
+        return self.predict([claim])[0]
+
+    def attention(self, claim: str) -> "list[AttentionMap]":
+        """The stems and attention weights of each input that the network reads for this claim."""
+        evidence = self.check(claim).evidence
+        if not hasattr(self._classifier, "networks"):
+            raise ScratchnetError(f"A {self.config.model.kind} model has no attention weights.")
+        return self._classifier.networks.attention(Case(claim, evidence))  # type: ignore[no-any-return]
+
+    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        output = Output(Path(folder), overwrite, "run")
+        output.check()
+        save_run(self.run, output, self._corpus)
+
+    @classmethod
+    def load(
+        cls,
+        folder: str | os.PathLike[str],
+        *,
+        corpus: str | os.PathLike[str] | Corpus | None = None,
+        encoder: "EncoderClass | None" = None,
+    ) -> Self:
+        """Open a saved run. Nothing in it is executed, so an encoder of your own must be passed.
+
+        Args:
+            corpus: Where the corpus is now, if it has moved; or another corpus to search.
+        """
+        folder = Path(folder)
+        run = load_run(folder)
+        if run.facts["encoder"] and not encoder:
+            raise ScratchnetError(
+                f"{folder} was trained with the encoder {run.facts['encoder']}. "
+                "Load it in Python: FactChecker.load(folder, encoder=that_class)."
+            )
+        if not (corpus is None or isinstance(corpus, Corpus)):
+            corpus = load_corpus(Path(corpus))
+        config, checker = run.config, cls(run.config, encoder=encoder)
+        index, checker._corpus = find_index(run, folder, corpus)
+        _prepare_devices(config, 0)
+        with opening(folder), np.errstate(**_WITHOUT_FLAGS):
+            unlabelled = Unlabelled(Searcher(index, config.retrieval), config.vectors)
+            unlabelled.restore(run.learned["unlabelled"])
+            checker._run, checker._ranker = run, Ranker(unlabelled, config.ranker)
+            checker._ranker.restore(run.learned["ranker"])
+            checker._classifier = checker._new_classifier(checker.labels)
+            checker._classifier.restore(run.learned["verdict"])
+        return checker
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(self.run.facts["labels"])
+
+    @property
+    def history(self) -> History:
+        """For each epoch, the training loss and the scores on held-out training claims."""
+        return self.run.history
+
+    @property
+    def held_out(self) -> dict[str, Any]:
+        """How it scored on training claims that neither taught nor chose it, and on how many."""
+        return dict(self.run.facts["held_out"])
+
+    @property
+    def run(self) -> Run:
+        """All that `save` stores. Its `facts` are the manifest."""
+        if self._run is None:
+            raise ScratchnetError("This FactChecker has not learned yet. Call fit, or use load.")
+        return self._run
+
+    @property
+    def searcher(self) -> Searcher:
+        """The first stage of retrieval, with its index."""
+        return self._ranker.searcher
+
+    # The steps of `fit`.
+
+    def _learn_without_labels(
+        self, data: Dataset, claims: Sequence[Claim], once: "_Once"
+    ) -> Unlabelled:
+        config = self.config
+        index = once(lambda: cached_index(data.corpus, config.text), "index")
+        further = once(lambda: [cached_index(c, config.text) for c in data.unlabelled], "further")
+        searcher = once(lambda: Searcher(index, config.retrieval), "searcher", config.retrieval)
+        near = tuple(claim.text for claim in claims) if config.vectors.nearby else ()
+        return once(
+            lambda: Unlabelled(searcher, config.vectors, further, near),
+            searcher,
+            config.vectors,
+            near,
+        )
+
+    def _fit_ranker(
+        self,
+        claims: Sequence[Claim],
+        unlabelled: Unlabelled,
+        checkpoints: Path | None,
+        once: "_Once",
+    ) -> list[Ranking] | None:
+        """Returns each claim's evidence as it is retrieved out of fold, if a ranker was learned."""
+        config, devices = self.config, self.config.training.devices
+
+        def fit() -> tuple[Ranker, list[Ranking] | None]:
+            unlabelled.searcher.gold(claims)  # refuses ids that the corpus lacks
+            ranker = Ranker(unlabelled, config.ranker)
+            folds = deal(claims, config.ranker.folds, config.data)
+            return ranker, ranker.fit(
+                claims, folds, seed=config.seed, devices=devices, checkpoints=checkpoints
+            )
+
+        randomness = (config.seed, devices) if config.ranker.network_names else ()
+        self._ranker, retrieved = once(
+            fit, unlabelled, config.ranker, config.data, randomness, claims_hash(claims)
+        )
+        return retrieved
+
+    def _training_cases(
+        self, claims: Sequence[Claim], labels: Sequence[str], rankings: list[Ranking] | None
+    ) -> tuple[list[Case], str]:
+        """The cases, and which evidence they are judged on when they are held out."""
+        verdict, source = self.config.verdict, self.config.verdict.evidence
+        if source == "auto":
+            source = "gold" if are_pairs(claims) else "retrieved"
+        log.info("Training on %d claims with %s evidence", len(claims), source)
+        gold = [tuple(Evidence(*passage) for passage in own) for own in self.searcher.gold(claims)]
+        judged = taught = gold
+        if source != "gold":
+            rankings = rankings or self._ranker.rank([claim.text for claim in claims])
+            judged = taught = list(map(self.searcher.evidence, rankings))
+        if source == "mixed":
+            taught = list(map(_mixed, gold, judged))
+        # No passage is DISPUTED, so only a learned combination can get that label from stances.
+        by_passage = self.config.is_stacked and verdict.stances and verdict.passages == "separate"
+        cases = []
+        for n, claim in enumerate(claims):
+            sides = zip(claim.passages, claim.stances if by_passage else (), strict=False)
+            stances = tuple((p.text, labels.index(side)) for p, side in sides if side in labels)
+            cases.append(
+                Case(claim.text, judged[n], labels.index(str(claim.label)), taught[n], stances)
+            )
+        return cases, "gold" if source == "gold" else "retrieved"
+
+    def _new_classifier(self, labels: Sequence[str]) -> Classifier:
+        config = self.config
+        layout = Layout(self.searcher.index.analyzer, config.verdict)
+        if config.model.kind == "majority":
+            return MajorityClassifier(len(labels))
+        if config.model.kind == "linear":
+            return LinearClassifier(layout, len(labels), config.verdict, config.training)
+        from scratchnet.verdict.stacking import StackedClassifier  # only these two need JAX
+        from scratchnet.verdict.stances import NetworkClassifier, StanceNetworks
+
+        networks = StanceNetworks(layout, config.model, labels, self._encoder)
+        if config.is_stacked:
+            return StackedClassifier(networks, config.verdict, config.training, config.seed)
+        return NetworkClassifier(networks, config.verdict.combine, config.training, config.seed)
+
+    # The steps of `predict`.
+
+    def _queries(self, claims: Iterable[Claim | str], evidence: str) -> list[Query]:
+        """Labels and gold ids end here. Only the `gold` diagnostic looks the ids up."""
+        if evidence not in _SOURCES:
+            raise ScratchnetError(f"evidence can't be {evidence!r}. {suggest(evidence, _SOURCES)}")
+        items = [claims] if isinstance(claims, str | Claim) else claims
+        listed = [
+            Claim(f"claim-{n}", c) if isinstance(c, str) else c for n, c in enumerate(items, 1)
+        ]
+        check_claims(listed)
+        passages: Sequence[tuple[Passage, ...]] = [()] * len(listed)
+        if evidence == "gold":
+            passages = self.searcher.gold(listed)
+        elif evidence == "given":
+            check_given(listed)
+            passages = [claim.passages for claim in listed]
+        return [Query(c.id, c.text, own) for c, own in zip(listed, passages, strict=True)]
+
+    def _cases(self, queries: Sequence[Query], evidence: str) -> list[Case]:
+        if evidence == "retrieved":
+            rankings = self._ranker.rank([query.text for query in queries])
+            found = list(map(self.searcher.evidence, rankings))
+        else:
+            found = [tuple(Evidence(*passage) for passage in q.passages) for q in queries]
+        causes = {"retrieved": "No word is in the corpus", "given": "No evidence is given"}
+        bare = [query.id for query, passages in zip(queries, found, strict=True) if not passages]
+        if bare and evidence in causes:
+            warn(f"{causes[evidence]} for {some(bare)}, so the verdict rests on the claim alone.")
+        return [Case(query.text, passages) for query, passages in zip(queries, found, strict=True)]
+
+
+class _Once:
+    """Keeps a stage under all that it depends on, for the other fits of a study."""
+
+    def __init__(self, shared: dict[Any, Any], data: Dataset, config: Config) -> None:
+        self._shared = shared
+        self._texts = (config.text, *(corpus.sha256 for corpus in (data.corpus, *data.unlabelled)))
+
+    def __call__(self, make: Callable[[], T], *depends_on: Any) -> T:
+        key = (self._texts, *depends_on)
+        if key not in self._shared:
+            self._shared[key] = make()
+        return self._shared[key]  # type: ignore[no-any-return]
+
+
+def _mixed(gold: Passages, retrieved: Passages) -> Passages:
+    """Gold first, but as many as were retrieved and without scores, so that the number of gold
+    passages can't give the label away."""
+    passages = {passage.id: Evidence(passage.id, passage.text) for passage in (*gold, *retrieved)}
+    return tuple(passages.values())[: len(retrieved)]
+
+
+def _prepare_devices(config: Config, count: int) -> None:
+    if config.has_network:
+        from scratchnet.training.devices import prepare_devices
+
+        prepare_devices(count)

@@ -1,0 +1,104 @@
+"""The whole configuration of a run, and the TOML files and presets that it comes from."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from scratchnet.config.parts import (
+    DataConfig,
+    ModelConfig,
+    RankerConfig,
+    RetrievalConfig,
+    TextConfig,
+    TrainingConfig,
+    VectorsConfig,
+    VerdictConfig,
+)
+from scratchnet.config.section import Section, config_key, flatten
+from scratchnet.files.cache import shipped
+from scratchnet.files.manifests import kind_of
+from scratchnet.files.reading import read_text
+from scratchnet.messages import ScratchnetError, suggest
+
+S = TypeVar("S", bound=Section)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(Section):
+    """Every key of a run. Change it with `override({"model.kind": "lstm"})`."""
+
+    seed: int = config_key(0, "Seed of the initial weights, the batches and dropout.", 0, 2**31 - 1)
+    data: DataConfig = field(default_factory=DataConfig)
+    text: TextConfig = field(default_factory=TextConfig)
+    retrieval: RetrievalConfig = field(default_factory=RetrievalConfig)
+    vectors: VectorsConfig = field(default_factory=VectorsConfig)
+    ranker: RankerConfig = field(default_factory=RankerConfig)
+    model: ModelConfig = field(default_factory=ModelConfig)
+    verdict: VerdictConfig = field(default_factory=VerdictConfig)
+    training: TrainingConfig = field(default_factory=TrainingConfig)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        marked = self.verdict.pair or self.verdict.flags != "none"
+        if marked and self.model.is_network and not self.model.segments:
+            raise ScratchnetError(
+                "verdict.pair and verdict.flags need model.segments. Turn it on, or turn them off."
+            )
+        if self.model.is_network and self.model.pooling == "sides" and not self.verdict.pair:
+            raise ScratchnetError("model.pooling can be sides only with verdict.pair. Turn it on.")
+
+    @property
+    def has_network(self) -> bool:
+        """Whether it needs JAX, and so depends on the seed."""
+        return self.model.is_network or bool(self.ranker.network_names)
+
+    @property
+    def is_stacked(self) -> bool:
+        return self.model.is_network and self.verdict.combine == "learned"
+
+
+def load_config(
+    source: str | os.PathLike[str] = "default", overrides: Mapping[str, Any] | None = None
+) -> Config:
+    """A preset by name, or a TOML file, with `overrides` by dotted key on top."""
+    path = find_toml(source, shipped("configs"))
+    is_stored = path.name == "config.toml" and kind_of(path.parent) == "run"
+    defaults = as_stored(Config(), {}) if is_stored else Config()
+    return configured(defaults, path).override(overrides or {})
+
+
+def as_stored(defaults: S, values: Mapping[str, Any]) -> S:
+    """A stored config. What it lacks means what it did then, whatever today's presets say."""
+    frozen = tomllib.loads(Path(__file__).with_name("missing_keys.toml").read_text("utf-8"))
+    known = defaults.flat()
+    missing = {key: value for key, value in flatten(frozen).items() if key in known}
+    return defaults.override(missing | flatten(values))
+
+
+def configured(defaults: S, path: Path) -> S:
+    values = flatten(read_toml(path))
+    try:
+        return defaults.override(values)
+    except ScratchnetError as error:
+        raise ScratchnetError(f"{path}: {error}") from None
+
+
+def find_toml(source: str | os.PathLike[str], *presets: Path) -> Path:
+    if Path(source).is_file():
+        return Path(source)
+    names = {path.stem: path for folder in presets for path in sorted(folder.glob("*.toml"))}
+    if (name := os.fspath(source)) in names:
+        return names[name]
+    hint = "Give a data folder with --data." if Path(name).is_dir() else suggest(name, names)
+    raise ScratchnetError(f"{name} is neither a file nor a preset. {hint}")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path, "It is too large for a config. Give data with --data.")
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ScratchnetError(f"{path} is not valid TOML: {error}. Mend that line.") from None

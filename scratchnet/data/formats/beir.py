@@ -1,0 +1,62 @@
+"""BEIR's layout: queries, and a table of relevance judgements for each split."""
+
+import functools
+from collections import defaultdict
+from pathlib import Path
+
+from scratchnet.config.parts import DataConfig
+from scratchnet.data.claims import read_claims
+from scratchnet.data.dataset import Dataset, find_file
+from scratchnet.data.records import Claim
+from scratchnet.files.tables import Column, as_id, has_columns, read_rows
+from scratchnet.messages import ScratchnetError, some
+
+_COLUMNS = {
+    "id": Column(("query_id",), required=True),
+    "text": Column(("corpus_id", "doc_id"), required=True),
+    "grade": Column(("score", "relevance"), required=True),
+}
+
+
+def open_dataset(path: Path, config: DataConfig) -> Dataset | None:
+    if not (path / "qrels").is_dir():
+        return None
+    corpus, queries = find_file(path, "evidence", "corpus"), find_file(path, "queries")
+    if not (corpus and queries):
+        return None
+    qrels = {file.name.split(".")[0]: file for file in sorted((path / "qrels").glob("*.tsv*"))}
+    loaders = {name: functools.partial(read_split, queries, file) for name, file in qrels.items()}
+    return Dataset(corpus, loaders)
+
+
+def is_qrels(path: Path) -> bool:
+    return has_columns(path, _COLUMNS)
+
+
+def read_split(queries: Path | None, qrels: Path) -> list[Claim]:
+    """The judged queries, as unlabelled claims whose evidence is what was judged relevant."""
+    grades: dict[str, dict[str, int]] = defaultdict(dict)
+    for place, row in read_rows(qrels, _COLUMNS):
+        query, passage, grade = (as_id(row.get(role), qrels, place) for role in _COLUMNS)
+        if not (query and passage and grade.removeprefix("-").isdecimal()):
+            raise ScratchnetError(
+                f"{qrels}, {place}: a row needs a query id, a corpus id and a whole-number score."
+            )
+        if grades[query].setdefault(passage, int(grade)) != int(grade):
+            raise ScratchnetError(
+                f"{qrels}, {place}: {passage} has two scores for {query}. Keep one."
+            )
+    if not grades:
+        raise ScratchnetError(f"{qrels} holds no judgements. Add at least one.")
+    # Scoring needs no query text, so without the queries their ids stand in.
+    texts = (
+        {c.id: c.text for c in read_claims(queries, fields="text")}
+        if queries
+        else {q: q for q in grades}
+    )
+    if missing := [query for query in grades if query not in texts]:
+        raise ScratchnetError(f"{qrels} judges {some(missing)}, which {queries} lacks. Add them.")
+    relevant = {q: {p: g for p, g in judged.items() if g > 0} for q, judged in grades.items()}
+    return [
+        Claim(q, texts[q], evidence=tuple(r), grades=tuple(r.values())) for q, r in relevant.items()
+    ]

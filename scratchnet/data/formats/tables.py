@@ -1,0 +1,110 @@
+"""Rows that bring their own evidence: one table, or a folder with a table for each split."""
+
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from scratchnet.config.parts import DataConfig
+from scratchnet.data.claims import LABEL, TEXT, read_claims
+from scratchnet.data.dataset import Dataset, data_files
+from scratchnet.data.labels import spellings
+from scratchnet.data.records import Claim
+from scratchnet.data.splits import split_off
+from scratchnet.files.reading import suffix
+from scratchnet.files.tables import has_columns
+from scratchnet.messages import ScratchnetError, some
+
+_SPLITS = {
+    "train": "train",
+    "training": "train",
+    "dev": "dev",
+    "val": "dev",
+    "valid": "dev",
+    "validation": "dev",
+    "test": "test",
+}
+_SHARD = re.compile(r"[-_.]\d+(?:[-_]of[-_]\d+)?(?:[-_][0-9a-f]{16})?$")
+
+
+def open_dataset(path: Path, config: DataConfig) -> Dataset | None:
+    return _from_folder(path, config) if path.is_dir() else _from_file(path, config)
+
+
+def _from_file(path: Path, config: DataConfig) -> Dataset:
+    claims = read_claims(path, config)
+    train, dev = split_off(claims, config.dev_share, config)
+    splits = {"train": train, "dev": dev} if dev else {"train": train}
+    return Dataset(_corpus_of(claims, path), splits, files=[path])
+
+
+def _from_folder(folder: Path, config: DataConfig) -> Dataset | None:
+    """The corpus is the training table's passages alone, so training opens no other table."""
+    files = _files_by_split(folder, config)
+    if "train" not in files:
+        return None
+    loaders = {name: functools.partial(_read, own, config, name) for name, own in files.items()}
+    train = loaders["train"]()
+    corpus = _corpus_of(train, files["train"][0])
+    return Dataset(corpus, {**loaders, "train": train}, files=files["train"], evidence="given")
+
+
+def _files_by_split(folder: Path, config: DataConfig) -> dict[str, list[Path]]:
+    """A split's shards, in order. A table that names no split is one, under its own name."""
+    tables: dict[str, list[Path]] = defaultdict(list)
+    for file in data_files(folder):
+        name = file.name.lower().removesuffix(file.suffix.lower()).removesuffix(suffix(file))
+        tables[_SHARD.sub("", name) or name].append(file)
+    by_split: dict[str, list[str]] = defaultdict(list)
+    for name, shards in tables.items():
+        if len({suffix(file) for file in shards}) > 1:
+            raise ScratchnetError(f"{folder} has {some([f.name for f in shards])}. Keep only one.")
+        named = [_SPLITS[word] for word in re.findall(r"[a-z]+", name) if word in _SPLITS]
+        if named:
+            by_split[named[-1]].append(name)
+        elif has_columns(shards[0], {"text": TEXT.named(config.claim_column)}):
+            by_split[name].append(name)
+    files = {}
+    for split, names in by_split.items():
+        if len(names) == 1:
+            files[split] = tables[names[0]]
+        elif split == "train" and split not in names:
+            raise ScratchnetError(f"{folder} has the training tables {some(names)}. Keep only one.")
+        else:  # such as validation_matched and validation_mismatched
+            files |= {name: tables[name] for name in names}
+    in_order = [*(name for name in ("train", "dev", "test") if name in files), *files]
+    return {name: _unpacked_first(files[name]) for name in in_order}
+
+
+def _unpacked_first(files: Sequence[Path]) -> list[Path]:
+    """A packed file beside its unpacked copy is no further shard."""
+    return [file for file in files if file.with_suffix("") not in files]
+
+
+def _read(shards: Sequence[Path], config: DataConfig, split: str) -> list[Claim]:
+    claims: dict[str, Claim] = {}
+    for number, shard in enumerate(shards, 1):
+        is_labelled = split in ("train", "dev") or _has_labels(shard, config)
+        for claim in read_claims(shard, config, fields="all" if is_labelled else "evidence"):
+            id = f"{claim.id}@{number}" if claim.id in claims else claim.id
+            claims[id] = replace(claim, id=id)
+    plain = spellings(claim.label for claim in claims.values() if claim.label)
+    return [replace(c, label=plain[c.label]) if c.label else c for c in claims.values()]
+
+
+def _has_labels(path: Path, config: DataConfig) -> bool:
+    columns = {"text": TEXT.named(config.claim_column), "label": LABEL.named(config.label_column)}
+    return has_columns(path, columns)
+
+
+def _corpus_of(claims: Sequence[Claim], path: Path) -> dict[str, str]:
+    corpus = dict(sorted({passage for claim in claims for passage in claim.passages}))
+    if not corpus:
+        raise ScratchnetError(
+            f"{path} has no evidence texts. Name their column with --data.evidence-column, or, "
+            "if it has passage ids, give the folder that also holds the corpus, such as "
+            "evidence.json."
+        )
+    return corpus

@@ -1,0 +1,1 @@
+"""Bytes to rows, atomic writes, and the cache."""

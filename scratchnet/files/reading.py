@@ -1,0 +1,160 @@
+"""Open a file as text, however it was compressed or encoded, within stated limits."""
+
+import contextlib
+import io
+from collections.abc import Iterator
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from scratchnet.messages import ScratchnetError, warn
+
+MAX_TEXT = 1_000_000  # characters in one passage or claim
+MAX_RECORD = 16_000_000  # characters in one line, row or JSON entry
+MAX_NESTING = 64
+# Text packs about fivefold, so a file that passes both of these is not text that anyone wrote.
+MAX_UNPACKED, MAX_RATIO = 128 * 2**20, 100
+
+COMPRESSED = (".gz", ".xz", ".bz2")
+_BLOCK, _SAMPLE = 2**20, 2**24
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_EXPORT = "Save it as CSV (UTF-8) and give that file."
+_NOT_DATA = {
+    b"PK\x03\x04": f"a spreadsheet or a zip archive. {_EXPORT} Unpack an archive first.",
+    b"\xd0\xcf\x11\xe0": f"an Excel 97 spreadsheet. {_EXPORT}",
+    b"PAR1": "a Parquet file. Export it as CSV or JSONL.",
+    b"%PDF": "a PDF. Give a text file.",
+    b"version https://git-lfs": "a Git LFS pointer, not the data. Run `git lfs pull`.",
+    b"<!doctype html": "a web page, not the data. Download the raw file.",
+    b"<html": "a web page, not the data. Download the raw file.",
+}
+
+# The files that the running command reads, which it must never write over.
+_inputs: ContextVar[set[Path] | None] = ContextVar("inputs", default=None)
+
+
+@contextlib.contextmanager
+def noting_inputs() -> Iterator[None]:
+    token = _inputs.set(set())
+    try:
+        yield
+    finally:
+        _inputs.reset(token)
+
+
+def note_input(path: Path) -> None:
+    if (noted := _inputs.get()) is not None:
+        noted.add(path.resolve())
+
+
+def noted_inputs() -> list[Path]:
+    return sorted(_inputs.get() or ())
+
+
+def suffix(path: Path) -> str:
+    """The extension that names the format: `.json` for `evidence.json.xz`."""
+    return (Path(path.stem) if path.suffix.lower() in COMPRESSED else path).suffix.lower()
+
+
+def require_file(path: Path) -> None:
+    if not path.is_file():
+        problem = "is not a regular file" if path.exists() else "does not exist"
+        raise ScratchnetError(f"{path} {problem}. Give the path of a file.")
+    note_input(path)
+
+
+def read_blocks(path: Path) -> Iterator[str]:
+    """The file's text in blocks, with every line ending turned into `\\n`."""
+    encoding, size = _encoding(path), 0
+    limit = max(MAX_UNPACKED, MAX_RATIO * path.stat().st_size)
+    with _unpacked(path) as stream, io.TextIOWrapper(stream, encoding) as text:
+        while block := _read(text, _BLOCK, path):
+            if "\0" in block:
+                raise ScratchnetError(f"{path} holds binary data. Give a JSON, CSV or text file.")
+            if (size := size + len(block)) > limit:
+                raise ScratchnetError(
+                    f"{path} unpacks to over {MAX_RATIO} times its size, which is the limit. "
+                    "If it really is data, unpack it yourself."
+                )
+            yield block
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """The file's lines, each with its `\\n`."""
+    rest, count = "", 0
+    for block in read_blocks(path):
+        *lines, rest = (rest + block).split("\n")
+        count += len(lines)
+        yield from (line + "\n" for line in lines)
+        if len(rest) > MAX_RECORD:
+            raise too_large(f"{path}, line {count + 1}")
+    if rest:
+        yield rest + "\n"
+
+
+def read_text(path: Path, remedy: str) -> str:
+    text = ""
+    for block in read_blocks(path):
+        if len(text := text + block) > MAX_TEXT:
+            raise ScratchnetError(f"{path} has over {MAX_TEXT:,} characters, too many. {remedy}")
+    return text
+
+
+def read_start(path: Path) -> str:
+    """Enough of the file's start to recognise its format."""
+    with contextlib.closing(read_blocks(path)) as blocks:  # type: ignore[type-var]
+        return next(blocks, "")
+
+
+def too_large(place: str) -> ScratchnetError:
+    return ScratchnetError(
+        f"{place}: one record is over the limit of {MAX_RECORD:,} characters. "
+        "Look for an unclosed quote, or split the record."
+    )
+
+
+def is_unicode(text: str) -> bool:
+    """False for text with a lone surrogate, which can't be stored or printed."""
+    try:
+        return text.isascii() or bool(text.encode())
+    except UnicodeEncodeError:
+        return False
+
+
+@contextlib.contextmanager
+def _unpacked(path: Path) -> Iterator[BinaryIO]:
+    from xopen import xopen
+
+    require_file(path)
+    with path.open("rb") as file:
+        file.raw.name = ""  # type: ignore[attr-defined]  # xopen then goes by the content alone
+        with xopen(file, "rb", threads=0) as stream:
+            yield stream
+
+
+def _read(stream: Any, size: int, path: Path) -> Any:
+    try:
+        return stream.read(size)
+    except UnicodeError as error:
+        raise ScratchnetError(
+            f"{path} mixes encodings, or is cut off or damaged ({error}). Save it as UTF-8."
+        ) from None
+    except Exception as error:  # each unpacker has errors of its own
+        raise ScratchnetError(f"{path} is cut off or damaged ({error}). Copy it again.") from None
+
+
+def _encoding(path: Path) -> str:
+    import chardet
+
+    with _unpacked(path) as stream:
+        start = _read(stream, _SAMPLE, path)
+    head = start[:1024].lstrip()
+    for magic, what in _NOT_DATA.items():
+        if head.startswith(magic) or head.lower().startswith(magic):
+            raise ScratchnetError(f"{path} is {what}")
+    encoding = chardet.detect(
+        start, include_encodings=_ENCODINGS, max_bytes=_SAMPLE, compat_names=False
+    )["encoding"]
+    if encoding == "cp1252":
+        warn(f"{path} is not UTF-8, so it is read as Windows-1252.")
+    return "utf-8" if encoding in (None, "ascii") else str(encoding)

@@ -1,0 +1,62 @@
+"""What scratchnet tells its user: one error, one warning, and progress on standard error."""
+
+import difflib
+import logging
+import re
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+log = logging.getLogger("scratchnet")  # silent unless it is set to INFO
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+class ScratchnetError(ValueError):
+    """Bad input or a bad config_key. The message names the place and the remedy."""
+
+
+class ScratchnetWarning(UserWarning):
+    """The work went on, but its result may not be what the user expects."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, ScratchnetWarning, stacklevel=3)
+
+
+def some(names: Sequence[str], limit: int = 10) -> str:
+    """List names in a message without flooding it."""
+    shown = ", ".join(name[:80] for name in names[:limit])
+    return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the closest choice, or all of them if none is close."""
+    choices = list(choices)
+    if close := difflib.get_close_matches(word, choices, n=1, cutoff=0.75):
+        return f"Did you mean {close[0]}?"
+    return f"Choose from {some(choices, 20)}."
+
+
+def spelled_out(text: str) -> str:
+    """Escape codes and direction overrides as plain characters, so that they can't act."""
+    return _CONTROL.sub(lambda code: ascii(code[0])[1:-1], text)
+
+
+def require_finite(values: Any, what: str) -> None:
+    """NaN wins an argmax and loses every comparison, so it would pass for an answer."""
+    import numpy as np
+
+    if not np.isfinite(values).all():
+        raise ScratchnetError(f"{what}: a value is NaN or infinite, so there is no result.")
+
+
+def track(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
+    """Show a bar while `items` are consumed, if someone is there to see it."""
+    if not (log.isEnabledFor(logging.INFO) and sys.stderr.isatty()):
+        return items
+    from rich import console, progress
+
+    stderr = console.Console(stderr=True)
+    return progress.track(items, description, total=total, console=stderr, transient=True)

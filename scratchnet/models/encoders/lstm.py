@@ -1,0 +1,75 @@
+"""A stacked LSTM encoder (Hochreiter and Schmidhuber, 1997), optionally bidirectional."""
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float
+
+from scratchnet.config.parts import ModelConfig
+from scratchnet.models.gradients import with_one_kernel_product
+from scratchnet.models.layers import Dense, Dropout, Embedding, Ids, Mask, States
+
+Gates = Float[Array, "length batch 4*width"]
+Kernel = Float[Array, "width 4*width"]
+Outputs = Float[Array, "length batch width"]
+
+
+def recur(inputs: Gates, kernel: Kernel) -> Outputs:
+    """The recurrence, given what the inputs add to the four gates at every step."""
+
+    def step(carry: tuple[Array, Array], from_input: Array) -> tuple[tuple[Array, Array], Array]:
+        hidden, cell = carry
+        write, forget, new, read = jnp.split(from_input + hidden @ kernel, 4, axis=-1)
+        # The 1 starts the forget gate open, so that early training can see far back.
+        cell = jax.nn.sigmoid(forget + 1) * cell + jax.nn.sigmoid(write) * jnp.tanh(new)
+        hidden = jax.nn.sigmoid(read) * jnp.tanh(cell)
+        return (hidden, cell), hidden
+
+    zeros = jnp.zeros_like(inputs[0, :, : kernel.shape[0]])
+    return jax.lax.scan(step, (zeros, zeros), inputs)[1]
+
+
+fast_recur = with_one_kernel_product(recur)
+
+
+class Direction(nnx.Module):
+    def __init__(self, inputs: int, width: int, *, rngs: nnx.Rngs) -> None:
+        self.input = Dense(inputs, 4 * width, rngs=rngs)
+        self.kernel = nnx.Param(nnx.initializers.lecun_normal()(rngs.params(), (width, 4 * width)))
+
+    def __call__(self, x: Float[Array, "batch length inputs"]) -> States:
+        gates = self.input(x.swapaxes(0, 1))
+        return fast_recur(gates, self.kernel[...].astype(x.dtype)).swapaxes(0, 1)
+
+
+def reverse(x: States, mask: Mask) -> States:
+    """Reverse each row's real tokens. Padding stays last, where it can't reach them."""
+    positions = jnp.arange(mask.shape[1])
+    source = jnp.where(mask, mask.sum(axis=1, keepdims=True) - 1 - positions, positions)
+    return jnp.take_along_axis(x, source[..., None], axis=1)
+
+
+class LSTM(nnx.Module):
+    def __init__(self, config: ModelConfig, vocabulary_size: int, *, rngs: nnx.Rngs) -> None:
+        def stack() -> nnx.List[Direction]:
+            width = config.width // 2 if config.bidirectional else config.width
+            return nnx.List(
+                [Direction(config.width, width, rngs=rngs) for _ in range(config.layers)]
+            )
+
+        self.embedding = Embedding(config, vocabulary_size, rngs=rngs)
+        self.forward = stack()
+        self.backward = stack() if config.bidirectional else None
+
+    def __call__(self, tokens: Ids, segments: Ids, mask: Mask, dropout: Dropout) -> States:
+        x = self.embedding(tokens, segments)
+        for depth, forward in enumerate(self.forward):
+            x = dropout(x)
+            outputs = [forward(x)]
+            if self.backward is not None:
+                outputs.append(reverse(self.backward[depth](reverse(x, mask)), mask))
+            x = jnp.concatenate(outputs, axis=-1)
+        return x
+
+
+ENCODER = LSTM

@@ -1,0 +1,109 @@
+"""The layers that encoders share."""
+
+import math
+
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Bool, Float, Int, UInt32
+
+from scratchnet.config.parts import ModelConfig
+from scratchnet.models.gradients import matmul, standardize
+from scratchnet.text.layout import MARKS, SEGMENTS
+
+Ids = Int[Array, "batch length"]
+Mask = Bool[Array, "batch length"]
+States = Float[Array, "batch length width"]
+AttentionWeights = Float[Array, "batch heads query key"]
+_GOLDEN = 0x9E3779B9
+
+
+def _mix(x: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
+    """MurmurHash3's finaliser: each input bit flips half of the output bits."""
+    x = (x ^ (x >> 16)) * np.uint32(0x85EBCA6B)
+    x = (x ^ (x >> 13)) * np.uint32(0xC2B2AE35)
+    return x ^ (x >> 16)
+
+
+class Dropout:
+    """Made anew for each forward pass; every call draws a new mask. Without seeds it is off.
+
+    Masks come from a hash of each example's own seed, so an example is treated the same on
+    whichever device it lands. The hash is also several times cheaper on a CPU than Threefry.
+    """
+
+    def __init__(self, rate: float = 0.0, seeds: UInt32[Array, " batch"] | None = None) -> None:
+        self.rate, self.seeds, self._drawn = rate, seeds, 0
+
+    def __call__(self, x: Float[Array, "batch *rest"]) -> Float[Array, "batch *rest"]:
+        if self.seeds is None or self.rate == 0:
+            return x
+        size = math.prod(x.shape[1:])
+        bits = random_bits(self.seeds, size, self._drawn).reshape(x.shape)
+        self._drawn += size
+        return jnp.where(bits >= np.uint32(self.rate * 2**32), x * (1 / (1 - self.rate)), 0)
+
+
+def random_bits(
+    seeds: UInt32[Array, " batch"], size: int, start: int = 0
+) -> UInt32[Array, "batch size"]:
+    """Each seed's own stream, from position `start` on."""
+    counters = jnp.arange(size, dtype=jnp.uint32) + np.uint32(start % 2**32)
+    return _mix(seeds[:, None] ^ (counters * np.uint32(_GOLDEN)))
+
+
+class Dense(nnx.Linear):
+    """A linear layer computed as one flat 2-D product, whose gradient XLA runs faster on a CPU."""
+
+    def __call__(self, x: Float[Array, "*batch in"]) -> Float[Array, "*batch out"]:  # type: ignore[override]
+        flat = matmul(x.reshape(-1, x.shape[-1]), self.kernel[...].astype(x.dtype))
+        return (flat + self.bias[...].astype(x.dtype)).reshape(*x.shape[:-1], -1)  # type: ignore[index]
+
+
+class Embedding(nnx.Module):
+    """A token's vector plus its segment's, plus one for each further mark that it has."""
+
+    def __init__(self, config: ModelConfig, vocabulary_size: int, *, rngs: nnx.Rngs) -> None:
+        self.dtype, self.scale = config.state_dtype, config.width**0.5
+        start = nnx.initializers.variance_scaling(
+            config.embedding_scale**2, "fan_in", "normal", out_axis=0
+        )
+        self.tokens = nnx.Embed(vocabulary_size, config.width, embedding_init=start, rngs=rngs)
+        self.segments = nnx.Embed(SEGMENTS, config.width, rngs=rngs) if config.segments else None
+        self.marks = nnx.Embed(len(MARKS), config.width, rngs=rngs) if config.marks else None
+
+    def __call__(self, tokens: Ids, segments: Ids) -> States:
+        x = self.tokens(tokens)
+        if self.segments is not None:
+            x += self.segments(segments % SEGMENTS)
+        if self.marks is not None:
+            has_mark = segments[..., None] & np.array(MARKS) > 0
+            x += has_mark.astype(x.dtype) @ self.marks.embedding[...]
+        return (x * self.scale).astype(self.dtype)
+
+
+class LayerNorm(nnx.Module):
+    def __init__(self, width: int) -> None:
+        self.scale, self.bias = nnx.Param(jnp.ones(width)), nnx.Param(jnp.zeros(width))
+
+    def __call__(self, x: States) -> States:
+        normal = standardize(x.astype(jnp.float32))
+        return (normal * self.scale[...] + self.bias[...]).astype(x.dtype)
+
+
+def sinusoids(length: int, width: int) -> Float[np.ndarray, "length width"]:
+    feature = np.arange(width)
+    angles = np.arange(length)[:, None] / 10_000 ** (feature // 2 * 2 / width)
+    return np.where(feature % 2 == 0, np.sin(angles), np.cos(angles))
+
+
+def pool(states: States, mask: Mask, how: str) -> Float[Array, "batch width"]:
+    """One vector for each row, from its real tokens alone. A row of padding gives zeros."""
+    states, real = states.astype(jnp.float32), mask[..., None]
+    lengths = real.sum(axis=1)
+    if how == "max":
+        return jnp.where(lengths > 0, jnp.where(real, states, -1e9).max(axis=1), 0)
+    if how == "last":
+        is_last = jnp.arange(mask.shape[1])[None, :, None] == lengths[:, None] - 1
+        return jnp.where(is_last, states, 0).sum(axis=1)
+    return jnp.where(real, states, 0).sum(axis=1) / jnp.maximum(lengths, 1)

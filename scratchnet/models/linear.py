@@ -1,0 +1,114 @@
+"""Linear models, fitted by scikit-learn and kept as plain arrays."""
+
+import contextlib
+import warnings
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from scratchnet.messages import warn
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """Sums then have one order, whatever the core count."""
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1):
+        yield
+
+
+def unit(vectors: Float[np.ndarray, "*rows size"]) -> Float[np.ndarray, "*rows size"]:
+    """Scaled to length 1. A zero vector stays zero."""
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12)
+
+
+def probabilities_of(logits: Float[np.ndarray, "rows labels"]) -> Float[np.ndarray, "rows labels"]:
+    # SciPy has one, but importing it would add a tenth to the time of `check`.
+    exp = np.exp(logits.astype(np.float64) - logits.max(axis=1, keepdims=True))
+    return exp / exp.sum(axis=1, keepdims=True)
+
+
+class Logistic(NamedTuple):
+    kernel: Float[np.ndarray, "features labels"]
+    bias: Float[np.ndarray, " labels"]
+
+    def __call__(self, features: Any) -> Float[np.ndarray, "rows labels"]:
+        """Probabilities, for dense or sparse rows."""
+        return probabilities_of(features @ self.kernel + self.bias)
+
+
+def fit_logistic(
+    features: Any,
+    labels: Int[np.ndarray, " rows"],
+    classes: int,
+    *,
+    c: float,
+    weights: Float[np.ndarray, " rows"] | None = None,
+    solver: str = "lbfgs",
+) -> Logistic:
+    """`c` is the inverse strength of the L2 penalty. A label without rows is never predicted."""
+    from sklearn.linear_model import LogisticRegression
+
+    kernel, bias = np.zeros((features.shape[1], classes)), np.full(classes, -20.0)
+    present = np.unique(labels)
+    bias[present] = 0
+    if len(present) > 1:
+        model = LogisticRegression(max_iter=1000, solver=solver)
+        # scikit-learn 1.10 replaces C with its inverse.
+        model.set_params(**{"alpha": 1 / c} if "alpha" in model.get_params() else {"C": c})
+        with one_thread(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            model.fit(features, labels, sample_weight=weights)
+        scored = present[-len(model.intercept_) :]  # of two labels, only the second
+        kernel[:, scored], bias[scored] = model.coef_.T, model.intercept_
+    return Logistic(kernel, bias)
+
+
+def fit_scaler(features: Float[np.ndarray, "rows features"]) -> Float[np.ndarray, "2 features"]:
+    """Each column's mean and inverse deviation, leaving out NaN."""
+    known = np.ma.masked_invalid(features.astype(np.float64))
+    deviation = known.std(axis=0).filled(0)
+    inverse = np.where(deviation > 1e-6, 1 / deviation.clip(min=1e-6), 0)
+    return np.stack([known.mean(axis=0).filled(0), inverse])
+
+
+def scaled(
+    features: Float[np.ndarray, "rows features"], scaler: Float[np.ndarray, "2 features"]
+) -> Float[np.ndarray, "rows features"]:
+    """Standard scores. What is NaN, or never varied in training, counts as the mean."""
+    return np.where(np.isnan(features), 0, (features - scaler[0]) * scaler[1])
+
+
+def class_weights(
+    labels: Int[np.ndarray, " examples"],
+    classes: int,
+    scheme: str,
+    shares: Float[np.ndarray, " examples"] | None = None,
+) -> Float[np.ndarray, " classes"]:
+    """count ** -p with p = 0, 1/2 or 1, scaled so that the mean over examples is 1.
+
+    `shares` lets an example count as less than one.
+    """
+    counts = np.bincount(labels, shares, minlength=classes)
+    power = {"none": 0.0, "sqrt": 0.5, "inverse": 1.0}[scheme]
+    weights = np.where(counts, counts, 1) ** -power
+    return weights * counts.sum() / (weights @ counts)  # type: ignore[no-any-return]
+
+
+def fit_svm(
+    rows: Any, labels: Bool[np.ndarray, " rows"], *, c: float, weighting: str
+) -> Float[np.ndarray, " columns"]:
+    """The w that minimises |w|^2 / 2 + c * sum(class weight * max(0, 1 - y w.x)^2)."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.svm import LinearSVC
+
+    weights = dict(enumerate(class_weights(labels.astype(int), 2, weighting)))
+    svm = LinearSVC(C=c, class_weight=weights, fit_intercept=False, dual=True, random_state=0)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        svm.fit(rows, labels.astype(int))
+    if svm.n_iter_ >= svm.max_iter:
+        warn(f"An SVM did not converge with svm_c = {c:g}. Lower --svm-c.")
+    return svm.coef_[0]  # type: ignore[no-any-return]

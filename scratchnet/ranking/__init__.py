@@ -1,0 +1,1 @@
+"""From candidates to evidence, learned from gold passages."""

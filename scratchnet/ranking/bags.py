@@ -1,0 +1,103 @@
+"""Texts as bags of keywords: the form in which the feature ranker compares them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy import sparse
+
+from scratchnet.models.linear import unit
+from scratchnet.search.bm25 import lucene_idf
+from scratchnet.search.index import Index, Rows
+from scratchnet.text.store import FIRST_KEYWORD, STOP_WORD_LIST, Tokens, TokenStore
+from scratchnet.text.vocabulary import stem_hash
+from scratchnet.unlabelled.vectors import StemVectors
+
+Terms = Int[np.ndarray, " terms"]
+_NO_TERM, _NOT_LOOKED_UP = -1, -2
+
+
+class Bags(NamedTuple):
+    """Several texts, over only the terms that occur in them. All of it comes from normalised
+    tokens, so formatting can't show."""
+
+    terms: Terms  # by their numbers in the index, rising
+    idf: Float[np.ndarray, " terms"]
+    term_vectors: Float[np.ndarray, "terms size"]
+    weights: Any  # sparse, texts by terms: idf, with each row scaled to length 1
+    vectors: Float[np.ndarray, "texts size"]  # the weighted sums of term vectors, likewise
+    keyword_counts: Int[np.ndarray, " texts"]
+    word_counts: Int[np.ndarray, " texts"]
+    bigrams: Tokens  # hashes of neighbouring stems, stop words included
+
+    def terms_of(self, text: int) -> Terms:
+        starts = self.weights.indptr
+        return self.terms[self.weights.indices[starts[text] : starts[text + 1]]]  # type: ignore[no-any-return]
+
+    def dot(self, terms: Terms, values: Float[np.ndarray, " terms"]) -> Float[np.ndarray, " texts"]:
+        """Each text's weights times a vector that is given over other terms."""
+        return self.weights @ values_at(terms, values, self.terms, 0)  # type: ignore[no-any-return]
+
+
+def values_at(
+    terms: Terms, values: Float[np.ndarray, " terms"], wanted: Terms, default: float
+) -> Float[np.ndarray, " wanted"]:
+    """The value of each wanted term."""
+    picked = np.full(len(wanted), default, np.float32)
+    _, given, at = np.intersect1d(terms, wanted, assume_unique=True, return_indices=True)
+    picked[at] = values[given]
+    return picked
+
+
+class BagMaker:
+    """Makes bags from token stores: the corpus's own, or one of claims."""
+
+    def __init__(self, index: Index, vectors: StemVectors) -> None:
+        self.index, self._vectors = index, vectors
+        self._idf = lucene_idf(np.diff(index.offsets), len(index)).astype(np.float32)
+        self._matrix = np.pad(vectors.matrix, ((0, 1), (0, 0))).astype(np.float32)
+        self._vector_rows = np.full(len(index.terms), _NOT_LOOKED_UP, np.int32)
+        self._stop_hashes = [stem_hash(index.analyzer.stem(word)) for word in STOP_WORD_LIST]
+        self._hashes = np.append(np.array(self._stop_hashes, np.uint32), index.terms.hashes())
+
+    def passages(self, rows: Rows) -> Bags:
+        ids, owners = self.index.tokens.take(rows)
+        terms = np.where(ids < FIRST_KEYWORD, _NO_TERM, ids - FIRST_KEYWORD)
+        return self._bags(Tokens(terms, owners), self._hashes[ids], len(rows))
+
+    def claims(self, texts: Sequence[str]) -> Bags:
+        store = TokenStore.of(texts, self.index.analyzer)
+        stems = [store.keywords[number] for number in range(len(store.keywords))]
+        known = [_NO_TERM if term is None else term for term in map(self.index.terms.find, stems)]
+        terms = np.array([_NO_TERM] * FIRST_KEYWORD + known)
+        hashes = np.array([*self._stop_hashes, *map(stem_hash, stems)])
+        ids, owners = store.take(np.arange(len(texts)))
+        return self._bags(Tokens(terms[ids], owners), hashes[ids], len(texts))
+
+    def _bags(self, tokens: Tokens, hashes: Int[np.ndarray, " tokens"], count: int) -> Bags:
+        is_keyword = tokens.ids != _NO_TERM
+        owners = tokens.owners[is_keyword]
+        terms, columns = np.unique(tokens.ids[is_keyword], return_inverse=True)
+        weights = sparse.csr_matrix((np.ones(len(owners)), (owners, columns)), (count, len(terms)))
+        idf, holders = self._idf[terms[weights.indices]], weights.tocoo().row
+        weights.data = (idf / np.sqrt(np.bincount(holders, idf**2))[holders]).astype(np.float32)
+        vectors = self._term_vectors(terms)
+        in_one_text = tokens.owners[1:] == tokens.owners[:-1]
+        pairs = hashes[:-1].astype(np.int64) << 31 ^ hashes[1:]
+        return Bags(
+            terms,
+            self._idf[terms],
+            vectors,
+            weights,
+            unit(weights @ vectors),
+            keyword_counts=np.bincount(owners, minlength=count),
+            word_counts=np.bincount(tokens.owners, minlength=count),
+            bigrams=Tokens(pairs[in_one_text], tokens.owners[1:][in_one_text]),
+        )
+
+    def _term_vectors(self, terms: Terms) -> Float[np.ndarray, "terms size"]:
+        zeros = len(self._matrix) - 1  # the row for a stem that has no vector
+        for term in terms[self._vector_rows[terms] == _NOT_LOOKED_UP].tolist():
+            self._vector_rows[term] = self._vectors.rows.get(self.index.terms[term], zeros)
+        return self._matrix[self._vector_rows[terms]]

@@ -1,0 +1,70 @@
+"""How a claim's candidates match it, in numbers that need no labels.
+
+A new feature is a new entry in `text_features`. A stored ranker names the ones that it learned
+from and ignores the others, so never change what a name means.
+"""
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from scratchnet.models.linear import unit
+from scratchnet.ranking.bags import Bags
+from scratchnet.search.bm25 import Scores
+
+Features = dict[str, Float[np.ndarray, " passages"]]
+
+
+def matches(claim: Bags, passages: Bags) -> Bool[np.ndarray, "passages claim_terms"]:
+    return passages.weights @ (passages.terms[:, None] == claim.terms) > 0  # type: ignore[no-any-return]
+
+
+def text_features(claim: Bags, passages: Bags, bm25: Scores) -> Features:
+    """`claim` holds one text, and `bm25` the passages' scores for it."""
+    held, share = matches(claim, passages), claim.idf / claim.idf.sum()
+    order = np.argsort(-bm25, kind="stable")
+    keywords, words = passages.keyword_counts, passages.word_counts
+    closest = _closest_terms(claim, passages)
+    features = {
+        "bm25": bm25,
+        "bm25_of_best": bm25 / (np.abs(bm25).max() or 1),
+        "bm25_of_possible": bm25 / claim.idf.sum(),
+        # Tied passages share a rank, so that their place in the corpus is no cue.
+        "bm25_rank": np.log1p(np.searchsorted(-bm25[order], -bm25)),
+        "shared_keywords": held.sum(axis=1),
+        "coverage": held @ share,
+        "soft_coverage": closest @ share,
+        "near_coverage": closest**3 @ share,
+        "shared_bigrams": _shared_bigrams(claim, passages),
+        "keyword_cosine": passages.dot(claim.terms, claim.weights.data),
+        "vector_cosine": passages.vectors @ claim.vectors[0],
+        "length": np.log1p(keywords),
+        "keyword_share": keywords / words.clip(min=1),
+        "claim_length": np.full(len(bm25), np.log(len(claim.terms))),
+    }
+    for count in (10, 50):  # pseudo-relevance feedback: evidence resembles the best matches
+        best = order[:count]
+        centre = unit(np.asarray(passages.weights[best].sum(axis=0))[0])
+        features[f"keywords_like_best_{count}"] = passages.weights @ centre
+        features[f"vector_like_best_{count}"] = passages.vectors @ unit(
+            passages.vectors[best].sum(axis=0)
+        )
+    return features
+
+
+def _closest_terms(claim: Bags, passages: Bags) -> Float[np.ndarray, "passages claim_terms"]:
+    """For each of the claim's terms, the highest cosine to any term of the passage."""
+    same = passages.terms[:, None] == claim.terms
+    cosines = np.maximum(passages.term_vectors @ claim.term_vectors.T, same)
+    starts, closest = passages.weights.indptr, np.zeros((len(passages.vectors), len(claim.terms)))
+    filled = np.diff(starts) > 0
+    closest[filled] = np.maximum.reduceat(cosines[passages.weights.indices], starts[:-1][filled])
+    return closest
+
+
+def _shared_bigrams(claim: Bags, passages: Bags) -> Float[np.ndarray, " passages"]:
+    """The share of the claim's distinct bigrams that each passage has."""
+    wanted, (bigrams, owners) = np.unique(claim.bigrams.ids), passages.bigrams
+    is_wanted = np.isin(bigrams, wanted)
+    held = np.zeros((len(passages.vectors), len(wanted)), bool)
+    held[owners[is_wanted], wanted.searchsorted(bigrams[is_wanted])] = True
+    return held.sum(axis=1) / max(len(wanted), 1)

@@ -1,0 +1,166 @@
+"""What training claims and their gold passages tell about a new claim's candidates."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from scipy import sparse
+
+from scratchnet.data.splits import twin_key
+from scratchnet.models.learned import Learned
+from scratchnet.models.linear import fit_logistic, unit
+from scratchnet.ranking.bags import BagMaker, Bags, values_at
+from scratchnet.ranking.features import Features, matches
+from scratchnet.search.index import Rows
+
+
+class Solved(NamedTuple):
+    """A training claim, with its gold passages and those that prematch finds."""
+
+    text: str
+    gold: Rows
+    matched: Rows
+
+    @property
+    def negatives(self) -> Rows:
+        return self.matched[~np.isin(self.matched, self.gold)]
+
+
+def would_give_gold_away(solved: Sequence[Solved], passages: int) -> bool:
+    """Whether a passage is likely to be a new claim's gold because no training claim has it.
+
+    That is so where the corpus was put together from the claims' own passages, whatever format
+    it came in. A memory would then pick out the passages that came with the scored claims.
+    """
+    users: dict[int, set[str]] = defaultdict(set)
+    for claim in solved:
+        for row in claim.gold.tolist():
+            users[row].add(twin_key(claim.text))
+    # As many claims again would bring about as many new passages as only one claim uses now.
+    used_once = sum(len(own) == 1 for own in users.values())
+    if passages - len(users) < max(len(users), 3 * used_once):
+        return True
+    # Unrelated passages can hide that. Then another claim's gold is rarely a claim's own.
+    known, is_gold = [], []
+    for claim in solved:
+        own, best = {twin_key(claim.text)}, claim.matched[:10]
+        known += [not users.get(row, own) <= own for row in best.tolist()]
+        is_gold += np.isin(best, claim.gold).tolist()
+    gold_and_known = np.count_nonzero(np.logical_and(known, is_gold))
+    by_chance = sum(known) * sum(is_gold) / max(len(known), 1)
+    return bool(gold_and_known < by_chance - 3 * np.sqrt(by_chance))
+
+
+def remember(solved: Sequence[Solved], maker: BagMaker) -> Learned:
+    """Learn a `Memory`. Passages and stems are stored by name, so it fits any index."""
+    index, claims = maker.index, maker.claims([claim.text for claim in solved])
+    pairs = np.array([(n, row) for n, claim in enumerate(solved) for row in claim.gold], int)
+    owners, gold_rows = pairs.reshape(-1, 2).T
+    rows, at = np.unique(gold_rows, return_inverse=True)
+    gold = maker.passages(rows)
+    shares = sparse.csr_matrix(
+        (1 / np.bincount(owners)[owners], (owners, at)), (len(solved), len(rows))
+    )
+
+    # Gold passages repeat some of a claim's keywords ("glacier") and rarely others ("alarmist").
+    # Each term's rate is drawn towards a guess, as if two more claims had shown that.
+    repeated = np.zeros(len(claims.terms))
+    for n, row in zip(owners, at, strict=True):
+        both = np.intersect1d(claims.terms_of(n), gold.terms_of(row), assume_unique=True)
+        repeated[claims.terms.searchsorted(both)] += 1 / len(solved[n].gold)
+    uses = claims.weights.getnnz(axis=0)
+    guess = 0.7 * repeated.sum() / max(uses.sum(), 1)
+
+    # A ridge regression from a claim's vector to the mean vector of its gold passages.
+    centre = claims.vectors.sum(axis=0) / max(len(solved), 1)
+    inputs, targets = unit(claims.vectors - centre), unit(shares @ unit(gold.vectors - centre))
+    projection = np.linalg.solve(inputs.T @ inputs + np.eye(len(centre)), inputs.T @ targets)
+
+    others = np.setdiff1d(np.concatenate([rows, *(claim.negatives[::4] for claim in solved)]), rows)
+    vectors = np.concatenate([maker.passages(others).vectors, gold.vectors])
+    prior = fit_logistic(vectors, np.repeat([0, 1], [len(others), len(rows)]), 2, c=1.0)
+    return Learned(
+        {
+            "gold_claims": owners,
+            "gold_passages": at,
+            "checksums": np.array([_checksum(index.texts[row]) for row in rows], np.uint32),
+            "repeat_rates": np.append((repeated + 2 * guess) / (uses + 2), guess),
+            "centre": centre,
+            "projection": projection.astype(np.float32),
+            "prior": prior.kernel[:, 1],
+        },
+        {
+            "claims": [claim.text for claim in solved],
+            "passages": [index.ids[row] for row in rows],
+            "stems": [index.terms[term] for term in claims.terms],
+        },
+    )
+
+
+def _checksum(text: str) -> int:
+    return zlib.crc32(text.encode())
+
+
+class Memory:
+    def __init__(self, learned: Learned, maker: BagMaker) -> None:
+        self.learned, index = learned, maker.index
+        self._weights, names = learned.weights, learned.vocabulary
+        self._claims = claims = maker.claims(names["claims"])
+        self._centred = unit(claims.vectors - self._weights["centre"])
+        self._topic = unit(np.asarray(claims.weights.sum(axis=0))[0])
+        terms = [index.terms.find(stem) for stem in names["stems"]]
+        self._terms = np.array([term for term in terms if term is not None], int)
+        self._rates = self._weights["repeat_rates"][:-1][[term is not None for term in terms]]
+
+        # In another corpus, an id may be missing or belong to another text.
+        rows, is_there = (
+            np.zeros(len(names["passages"]), int),
+            np.zeros(len(names["passages"]), bool),
+        )
+        for n, id in enumerate(names["passages"]):
+            row = index.ids.find(id)
+            if row is not None and _checksum(index.texts[row]) == self._weights["checksums"][n]:
+                rows[n], is_there[n] = row, True
+        gold = self._weights["gold_passages"]
+        self._owners = self._weights["gold_claims"][is_there[gold]]
+        self._rows = rows[gold][is_there[gold]]
+
+    def neighbours(self, claim: Bags, count: int) -> Rows:
+        """The gold passages of the `count` most similar training claims."""
+        by_keywords, by_vector = self._similarities(claim)
+        similarity = by_keywords + by_vector / 2
+        nearest = np.argsort(-similarity, kind="stable")[:count]
+        return self._rows[np.isin(self._owners, nearest[similarity[nearest] > 0])]
+
+    def features(self, claim: Bags, passages: Bags, rows: Rows) -> Features:
+        """`rows` are those of `passages`, in rising order."""
+        weights, among = self._weights, np.isin(self._rows, rows)
+        owners, at = self._owners[among], rows.searchsorted(self._rows[among])
+        centred, asked = (unit(bags.vectors - weights["centre"]) for bags in (passages, claim))
+        needed = (
+            values_at(self._terms, self._rates, claim.terms, weights["repeat_rates"][-1])
+            * claim.idf
+        )
+        features = {
+            "times_gold": np.log1p(np.bincount(at, minlength=len(rows))),
+            "prior": passages.vectors @ weights["prior"],
+            "on_topic": passages.dot(self._claims.terms, self._topic),
+            "learned_coverage": matches(claim, passages) @ needed / (needed.sum() or 1),
+            "centred_cosine": centred @ asked[0],
+            "projected_cosine": centred @ unit(asked[0] @ weights["projection"]),
+        }
+        by_keywords, by_vector = (values[owners] for values in self._similarities(claim))
+        for name, similarity, power in (("keywords", by_keywords, 2), ("vector", by_vector, 4)):
+            features[f"gold_for_similar_{name}"] = np.bincount(at, similarity**power, len(rows))
+            nearest = np.zeros(len(rows))
+            np.maximum.at(nearest, at, similarity)
+            features[f"gold_for_nearest_{name}"] = nearest
+        return features
+
+    def _similarities(self, claim: Bags) -> tuple[Float[np.ndarray, " claims"], ...]:
+        """The cosine to each training claim, of keywords and of vectors."""
+        by_vector = self._centred @ unit(claim.vectors[0] - self._weights["centre"])
+        return self._claims.dot(claim.terms, claim.weights.data), by_vector.clip(min=0)

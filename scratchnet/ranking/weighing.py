@@ -1,0 +1,96 @@
+"""Logistic regression over a claim's candidates, and how many of the best become evidence."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from scratchnet.messages import ScratchnetError, require_finite, some
+from scratchnet.models.learned import Learned
+from scratchnet.models.linear import Logistic, fit_logistic, fit_scaler, scaled
+from scratchnet.ranking.features import Features
+from scratchnet.search.bm25 import Scores
+from scratchnet.search.index import Rows
+
+_EASY_STEP = 10
+
+
+class Candidates(NamedTuple):
+    """A claim's candidate passages, and their features by name."""
+
+    rows: Rows
+    features: Features
+    is_hard: Bool[np.ndarray, " passages"]  # the few that have a real chance
+
+
+def _in_context(
+    candidates: Candidates, names: Sequence[str]
+) -> Float[np.ndarray, "passages columns"]:
+    """Each feature, and how far it is from the claim's ten highest: a passage has to compete."""
+    features = np.stack([candidates.features[name] for name in names], axis=1)
+    require_finite(features, "The ranker's features")
+    return np.hstack([features, features - np.sort(features, axis=0)[-10:].mean(axis=0)])
+
+
+class Sample(NamedTuple):
+    """The candidates to learn from: every gold or hard one, and a tenth of the others."""
+
+    features: Float[np.ndarray, "passages columns"]
+    is_gold: Int[np.ndarray, " passages"]
+    weights: Float[np.ndarray, " passages"]  # they undo the sampling, to keep scores calibrated
+
+    @classmethod
+    def of(cls, candidates: Candidates, gold: Rows) -> "Sample":
+        is_gold = np.isin(candidates.rows, gold)
+        weights = np.where(candidates.is_hard | is_gold, 1, _EASY_STEP)
+        kept = (weights == 1) | (np.arange(len(weights)) % _EASY_STEP == 0)
+        features = _in_context(candidates, list(candidates.features))
+        return cls(features[kept], is_gold[kept].astype(int), weights[kept])
+
+
+class Weighing(NamedTuple):
+    """Turns the features that it names into each candidate's chance of being gold."""
+
+    names: list[str]
+    scaler: Float[np.ndarray, "2 columns"]
+    logistic: Logistic
+
+    @classmethod
+    def fit(cls, names: list[str], samples: Sequence[Sample]) -> "Weighing":
+        features, is_gold, weights = map(np.concatenate, zip(*samples, strict=True))
+        scaler = fit_scaler(features)
+        inputs = scaled(features, scaler)
+        logistic = fit_logistic(
+            inputs, is_gold, 2, c=0.1, weights=weights, solver="newton-cholesky"
+        )
+        return cls(names, scaler, logistic)
+
+    def scores(self, candidates: Candidates) -> Scores:
+        if unknown := [name for name in self.names if name not in candidates.features]:
+            raise ScratchnetError(
+                f"The ranker needs the features {some(unknown)}. Upgrade scratchnet."
+            )
+        return self.logistic(scaled(_in_context(candidates, self.names), self.scaler))[:, 1]
+
+    def learned(self) -> Learned:
+        return Learned({"scaler": self.scaler, **self.logistic._asdict()}, {"features": self.names})
+
+    @classmethod
+    def restore(cls, learned: Learned) -> "Weighing":
+        logistic = Logistic(learned.weights["kernel"], learned.weights["bias"])
+        return cls(learned.vocabulary["features"], learned.weights["scaler"], logistic)
+
+
+def cascade(scores: Scores, thresholds: tuple[float, ...]) -> int:
+    """System A's rule: those above the first threshold that any passes, or else all."""
+    for threshold in thresholds:
+        if above := np.count_nonzero(scores > threshold):
+            return int(above)
+    return len(scores)
+
+
+def best_expected_f(probabilities: Scores, gold_size: float) -> int:
+    """The k with the highest 2 * expected hits / (k + the usual number of gold passages)."""
+    expected = np.cumsum(probabilities) / (np.arange(1, len(probabilities) + 1) + gold_size)
+    return int(expected.argmax()) + 1 if len(expected) else 0

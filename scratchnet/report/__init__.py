@@ -1,0 +1,1 @@
+"""Pages and tables about runs, studies, prediction files and data sets."""

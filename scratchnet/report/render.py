@@ -1,0 +1,110 @@
+"""The one report renderer: a self-contained page, or tables."""
+
+import base64
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from scratchnet.files.outputs import Output
+from scratchnet.messages import ScratchnetError, some, spelled_out, suggest
+from scratchnet.report import tables
+from scratchnet.report.summary import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SUFFIXES = (".html", ".csv", ".md", ".tex")
+
+
+class Report(NamedTuple):
+    title: str
+    notes: Sequence[str]
+    tables: Mapping[str, tables.Table]
+    figures: Iterable[tuple[str, "Figure"]]  # with their captions; drawn only for a page
+    recommendation: str | None = None
+    claims: Callable[[], dict[str, Any]] | None = None  # for a page's list of claims
+
+
+def report_output(path: Path, *, overwrite: bool) -> Output:
+    if path.suffix.lower() not in SUFFIXES:
+        raise ScratchnetError(f"{path} has an unknown extension. Use one of {some(SUFFIXES)}.")
+    output = Output(path, overwrite)
+    output.check()
+    return output
+
+
+def write_report(summary: Summary, output: Output, table: str | None = None) -> None:
+    found = tables.tables_of(summary)
+    if not found:
+        raise ScratchnetError(f"{summary.title} has no finished runs yet. Run the study first.")
+    if table and table not in found:
+        raise ScratchnetError(f"There is no table {table}. {suggest(table, found)}")
+
+    def figures() -> Iterator[tuple[str, "Figure"]]:
+        from scratchnet.report.figures import draw
+
+        yield from draw(summary)
+
+    chosen = {table: found[table]} if table else found
+    claims = functools.partial(_claim_list, summary)
+    render(
+        Report(summary.title, summary.notes, chosen, figures(), summary.recommendation, claims),
+        output,
+    )
+
+
+def render(report: Report, output: Output) -> None:
+    """Write in the format that the extension names. A CSV file holds the first table."""
+    notes, chosen = [*report.notes, *filter(None, [report.recommendation])], report.tables.values()
+    match output.path.suffix.lower():
+        case ".csv":
+            parts = [tables.to_csv(next(iter(chosen)))]
+        case ".md":
+            parts = [f"{tables.escape_markdown(note)}\n" for note in notes]
+            parts += map(tables.to_markdown, chosen)
+        case ".tex":
+            parts = [f"{tables.escape_latex(note)}\n" for note in notes]
+            parts += map(tables.to_latex, chosen)
+        case _:
+            parts = [_page(report)]
+    output.write_text("\n".join(parts))
+
+
+def _page(report: Report) -> str:
+    import jinja2
+
+    from scratchnet.report.figures import as_svg
+
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    images = {name: base64.b64encode(svg).decode() for name, svg in as_svg(report.figures).items()}
+    claims = _harmless(report.claims()) if report.claims else None
+    page = environment.get_template("page.html").render(report=report, images=images, claims=claims)
+    return spelled_out(page)
+
+
+def _harmless(value: Any) -> Any:
+    """JSON would carry an escape code into the page as a number, past `spelled_out`."""
+    if isinstance(value, dict):
+        return {key: _harmless(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_harmless(item) for item in value]
+    return spelled_out(value) if isinstance(value, str) else value
+
+
+def _claim_list(summary: Summary) -> dict[str, Any]:
+    """Each system's first run, claim by claim. A passage's text is stored once."""
+    texts = {passage.id: passage.text for claim in summary.claims for passage in claim.passages}
+    systems = []
+    for system in summary.systems:
+        run, correct = next(iter(system.runs.values())), summary.outcomes[system.name].correct[0]
+        texts |= {p.id: p.text for prediction in run for p in prediction.evidence if p.text}
+        rows = [
+            [p.label, bool(right), p.evidence_ids] for p, right in zip(run, correct, strict=True)
+        ]
+        systems.append({"name": system.name, "rows": rows})
+    claims = [[claim.id, claim.text, claim.label, claim.evidence] for claim in summary.claims]
+    return {"claims": claims, "systems": systems, "texts": list(texts.items())}

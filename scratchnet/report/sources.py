@@ -1,0 +1,140 @@
+"""Make a summary of a run, or of prediction files."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+from scratchnet.checker import FactChecker
+from scratchnet.config.presets import Config
+from scratchnet.data.costs import cost_path, read_cost
+from scratchnet.data.dataset import SYNTHETIC, Dataset
+from scratchnet.data.predictions import read_predictions
+from scratchnet.data.records import Claim
+from scratchnet.data.splits import warn_if_seen
+from scratchnet.evaluation.outcomes import accuracy, match, outcomes
+from scratchnet.evaluation.scores import warn_of_spellings
+from scratchnet.messages import ScratchnetError
+from scratchnet.report.summary import Summary, System
+from scratchnet.runs.score import diagnose, training_claims
+from scratchnet.search.searcher import Searcher
+
+CLAIM_ALONE = "claim alone"
+CLAIM_ALONE_KEYS: dict[str, Any] = {"model.kind": "linear", "verdict.linear_passages": 0}
+
+
+def choice_note(config: Config, held_out: Mapping[str, Any]) -> str:
+    if config.is_stacked:
+        return (
+            "The combination and its calibration were learned out of fold on the training claims, "
+            f"with {held_out['evidence']} evidence."
+        )
+    select_by = config.training.select_by if config.model.is_network else "last"
+    if select_by == "last" or not held_out["claims"]:
+        return "The last epoch was kept, so no claims chose the model."
+    return (
+        f"The epoch was chosen by {select_by} on held-out training claims, "
+        f"with {held_out['evidence']} evidence."
+    )
+
+
+def source_notes(source: str) -> list[str]:
+    if source == SYNTHETIC:
+        return ["The data is synthetic: its scores say nothing about real claims."]
+    return []
+
+
+def claim_alone_baseline(training: Sequence[Claim], claims: Sequence[Claim]) -> System:
+    """What the wording of the claims gives away: a linear model that never sees a passage."""
+    bare = [Claim(claim.id, claim.text, claim.label) for claim in training]
+    config = Config().override(
+        CLAIM_ALONE_KEYS | {"ranker.kind": "none", "verdict.evidence": "gold"}
+    )
+    checker = FactChecker(config).fit(Dataset({"none": "none"}, {"train": bare}))
+    return System(CLAIM_ALONE, {0: checker.predict(claims, evidence="none")})
+
+
+def with_gold_texts(claims: Sequence[Claim], searcher: Searcher) -> list[Claim]:
+    """The claims, each carrying its gold passages, for a report that must stand alone."""
+    return [replace(c, passages=own) for c, own in zip(claims, searcher.gold(claims), strict=True)]
+
+
+def summarise_files(
+    paths: Sequence[Path],
+    claims: Sequence[Claim],
+    *,
+    allow_missing: bool = False,
+    evidence: str = "retrieved",
+    training: Sequence[Claim] = (),
+) -> Summary:
+    """Any systems' prediction files. With `allow_missing`, on the claims that all of them have.
+
+    With given evidence, a baseline is trained on the `training` claims alone.
+    """
+    # A pattern such as results/*.json takes in the cost records too.
+    paths = [path for path in paths if path not in set(map(cost_path, paths))]
+    short = len({path.name for path in paths}) == len(paths)
+    names = [path.name if short else str(path) for path in paths]
+    read, common = [read_predictions(path) for path in paths], list(claims)
+    for path, predictions in zip(paths, read, strict=True):
+        try:
+            found, own = match(predictions, claims, allow_missing=allow_missing)
+            outcomes([found], own)
+            warn_of_spellings(found, own)
+        except ScratchnetError as error:
+            raise ScratchnetError(f"{path}: {error}") from None
+        ids = {claim.id for claim in own}
+        common = [claim for claim in common if claim.id in ids]
+    if not common:
+        raise ScratchnetError("The files have no claim in common. Predict the same claims in each.")
+    systems = []
+    for number, (name, predictions) in enumerate(zip(names, read, strict=True), 1):
+        by_id = {prediction.id: prediction for prediction in predictions}
+        title = name if names.count(name) == 1 else f"{name} ({number})"
+        run = [by_id[claim.id] for claim in common]
+        systems.append(System(title, {0: run}, cost=read_cost(paths[number - 1])))
+    notes = [
+        f"Scored on {len(common):,} of the {len(claims):,} claims given.",
+        "The files don't say which claims chose the models.",
+        "Each file is one run, so the tests don't cover what another seed would change.",
+        majority_note(common),
+    ]
+    if evidence == "given":
+        notes.append("The evidence was given.")
+        systems += [claim_alone_baseline(training, common)] if training else []
+    return Summary("Comparison", common, systems, notes, "accuracy", evidence=evidence)
+
+
+def majority_note(claims: Sequence[Claim]) -> str:
+    label, count = Counter(claim.label for claim in claims).most_common(1)[0]
+    return f"Always answering {label} scores an accuracy of {count / len(claims):.3f}."
+
+
+def summarise_run(
+    name: str,
+    checker: FactChecker,
+    data: Dataset,
+    split: str,
+    evidence: Literal["retrieved", "given"],
+) -> Summary:
+    claims, training, config = data.split(split), training_claims(data), checker.config
+    warn_if_seen(claims, checker.run.seen)
+    predictions, diagnostics, baselines = checker.predict(claims, evidence=evidence), {}, []
+    if evidence == "retrieved":
+        diagnosed = diagnose(checker, claims, training)
+        diagnostics = {kind: accuracy(labels, claims) for kind, labels in diagnosed.items()}
+    elif training:
+        baselines = [claim_alone_baseline(training, claims)]
+    histories = [checker.history] if config.model.is_network else []
+    system = System(
+        name, {config.seed: predictions}, config.model.is_network, diagnostics, histories
+    )
+    notes = [
+        f"Scored by the {len(claims):,} claims of the {split} split, with {evidence} evidence.",
+        choice_note(config, checker.held_out),
+        majority_note(claims),
+        *source_notes(data.source),
+    ]
+    shown = with_gold_texts(claims, checker.searcher)
+    return Summary(f"Run {name}", shown, [system, *baselines], notes, evidence=evidence)

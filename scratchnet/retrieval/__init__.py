@@ -1,1 +1,0 @@
-"""From a claim to its evidence passages."""

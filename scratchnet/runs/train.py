@@ -1,0 +1,155 @@
+"""Train into a run's folder, safely and resumably; and train a run again, to see if it matches."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scratchnet.checker import FactChecker
+from scratchnet.config.presets import Config, read_toml
+from scratchnet.config.section import flatten
+from scratchnet.data.dataset import Dataset
+from scratchnet.data.records import claims_hash
+from scratchnet.files.cache import other_code
+from scratchnet.files.manifests import kind_of, read_manifest, write_manifest
+from scratchnet.files.outputs import Output
+from scratchnet.files.writing import discard, locked
+from scratchnet.messages import ScratchnetError, log, some, warn
+from scratchnet.models.learned import Learned
+from scratchnet.runs.score import run_dataset
+from scratchnet.runs.store import Run, conditions, load_run, save_run
+
+
+def fingerprint(config: Config, data: Dataset) -> dict[str, Any]:
+    """All that must be the same for a training to be the same."""
+    claims = claims_hash(data.split("train"))
+    return config.flat() | {"the training claims": claims, "the corpus": data.corpus.sha256}
+
+
+def train_run(
+    config: Config, data: Dataset, folder: Path, *, resume: bool, overwrite: bool
+) -> None:
+    """Train into `folder`. Until it is whole, the work is kept beside it in `folder.partial`."""
+    wanted = fingerprint(config, data)
+    partial = folder.resolve().with_name(f"{folder.resolve().name}.partial")
+    has_run = kind_of(folder) == "run"
+    if resume and has_run and not overwrite and not kind_of(partial):
+        _confirm_finished(folder, wanted)
+        return
+    output = Output(folder, overwrite or (resume and has_run), "run")
+    output.check()
+    partial.parent.mkdir(parents=True, exist_ok=True)
+    with locked(partial, wait=False) as hold:
+        if hold == "taken":
+            raise ScratchnetError(
+                f"Another process is training {folder}. Wait, or use another --out."
+            )
+        now = conditions(config.training, config.has_network)
+        if not (resume and _can_continue(partial, wanted, now)):
+            _begin(partial, wanted, now, resume)
+        try:
+            checker = FactChecker(config).fit(data, checkpoints=partial)
+        except ScratchnetError:
+            if not any(partial.glob("*.bin")):  # else there is work worth resuming
+                discard(partial)
+            raise
+        save_run(checker.run, output, data.corpus)
+        discard(partial)
+
+
+def assist_run(config: Config, data: Dataset) -> None:
+    """Train on a host that is not the writer. It gets any checkpoint from the writer."""
+    FactChecker(config).fit(data, checkpoints=Path(os.devnull))
+
+
+def _confirm_finished(folder: Path, wanted: dict[str, Any]) -> None:
+    facts = load_run(folder).facts
+    written = flatten(read_toml(folder / "config.toml"))
+    written["the training claims"] = facts["data"]["claims_sha256"]
+    written["the corpus"] = facts["data"]["corpus_sha256"]
+    _require_same(written, wanted, folder)
+    if other := other_code(facts["versions"]):
+        warn(f"{folder} was trained by {other}. Pass --overwrite to train it again.")
+    log.info("%s is already finished", folder)
+
+
+def _can_continue(partial: Path, wanted: dict[str, Any], now: dict[str, Any]) -> bool:
+    if kind_of(partial) != "training":
+        return False
+    begun = read_manifest(partial, "training", {"fingerprint": dict, "conditions": dict})
+    _require_same(begun["fingerprint"], wanted, partial)
+    if other := other_code(begun["conditions"]):
+        warn(f"{partial} was begun by {other}, so training starts again.")
+        return False
+    present = now["versions"] | now["hardware"]
+    if changed := [key for key, value in present.items() if begun["conditions"].get(key) != value]:
+        warn(f"{some(changed)} changed since it began, so the run won't reproduce exactly.")
+    return True
+
+
+def _begin(partial: Path, wanted: dict[str, Any], now: dict[str, Any], resume: bool) -> None:
+    if any(partial.glob("*.bin")) and not resume:
+        log.info("Starting afresh; --resume would have continued from %s", partial)
+    output = Output(partial, True, "training", unlisted=("*.bin",))
+    output.check()
+    with output.draft() as draft:
+        draft.mkdir()
+        fields = {"fingerprint": wanted, "conditions": now["versions"] | now["hardware"]}
+        write_manifest(draft, "training", fields)
+
+
+def _require_same(old: dict[str, Any], new: dict[str, Any], folder: Path) -> None:
+    if changed := [key for key in new if old.get(key, new[key]) != new[key]]:
+        raise ScratchnetError(
+            f"{folder} can't be resumed, because {some(changed)} changed. "
+            "Repeat the original command, or start again without --resume."
+        )
+
+
+class Reproduction(NamedTuple):
+    results: list[str]  # what came out differently
+    conditions: list[str]  # what was different beforehand
+    other_code: str | None
+
+
+def reproduce_run(folder: Path, source: str | None) -> Reproduction:
+    old = load_run(folder)
+    if old.facts["encoder"]:
+        raise ScratchnetError(
+            f"{folder} uses the encoder {old.facts['encoder']}. Fit it again in Python."
+        )
+    config = old.config
+    if config.has_network:
+        config = config.override({"training.devices": old.facts["hardware"]["devices"]})
+    new = FactChecker(config).fit(run_dataset(old, source, config.data)).run
+    was, now = _conditions_of(old), _conditions_of(new)
+    changed = [
+        f"{key} was {was.get(key, 'not recorded')}, and is {now.get(key, 'not set')}"
+        for key in now | was
+        if was.get(key) != now.get(key)
+    ]
+    results = _differences(Learned.of(old.learned), Learned.of(new.learned))
+    if was["data.passages_sha256"] != now["data.passages_sha256"]:
+        results.insert(0, "the passages")
+    return Reproduction(results, changed, other_code(old.facts["versions"]))
+
+
+def _conditions_of(run: Run) -> dict[str, Any]:
+    data = {key: run.facts["data"][key] for key in ("claims_sha256", "passages_sha256")}
+    return flatten(
+        {key: run.facts[key] for key in ("stemmer", "versions", "hardware")} | {"data": data}
+    )
+
+
+def _differences(old: Learned, new: Learned) -> list[str]:
+    found = []
+    if any(old.vocabulary.get(name) != list(words) for name, words in new.vocabulary.items()):
+        found.append("the vocabulary")
+    for name in old.weights | new.weights:
+        before, after = old.weights.get(name), new.weights.get(name)
+        if before is None or after is None or after.shape != before.shape:
+            found.append(f"{name} (its shape)")
+        elif after.tobytes() != before.tobytes():
+            found.append(f"{name} (by up to {np.abs(after - before).max():.1e})")
+    return found

@@ -1,0 +1,1 @@
+"""The index, BM25 and prematch. Nothing here sees a label."""

@@ -1,0 +1,112 @@
+"""BM25 (Robertson and Zaragoza, 2009) over an index.
+
+score(q, d) = sum over t in q of idf(t) * tf * (k1 + 1) / (tf + k1 * (1 - b + b * |d| / mean |d|))
+"""
+
+import functools
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from scratchnet.search.index import Index, Rows
+
+Scores = Float[np.ndarray, " passages"]
+
+
+class Ranking(NamedTuple):
+    rows: Rows
+    scores: Scores
+
+
+def lucene_idf(df: Int[np.ndarray, " terms"], passages: int) -> Float[np.ndarray, " terms"]:
+    """ln(1 + (N - df + 0.5) / (df + 0.5)), which is always positive."""
+    return np.log1p((passages - df + 0.5) / (df + 0.5))
+
+
+def okapi_idf(df: Int[np.ndarray, " terms"], passages: int) -> Float[np.ndarray, " terms"]:
+    """ln((N - df + 0.5) / (df + 0.5)); as in rank-bm25, a quarter of the mean where negative."""
+    idf = np.log(passages - df + 0.5) - np.log(df + 0.5)
+    return np.where(idf < 0, 0.25 * idf.sum() / max(len(idf), 1), idf)
+
+
+def best(rows: Rows, scores: Scores, k: int) -> Ranking:
+    """The `k` highest scores. Of equal ones, the passage earlier in the corpus comes first."""
+    if len(rows) > k:
+        kept = scores >= np.partition(scores, -k)[-k]
+        rows, scores = rows[kept], scores[kept]
+    order = np.lexsort((rows, -scores))[:k]
+    return Ranking(rows[order], scores[order])
+
+
+class BM25:
+    """Lucene's variant scores in float32, as Lucene does; Okapi's in float64, as rank-bm25 does."""
+
+    def __init__(
+        self, index: Index, *, k1: float, b: float, idf: Literal["lucene", "okapi"]
+    ) -> None:
+        self.index, self.k1 = index, k1
+        formula, dtype = (lucene_idf, "float32") if idf == "lucene" else (okapi_idf, "float64")
+        self.idf = formula(np.diff(index.offsets), len(index))
+        relative_lengths = index.lengths / (index.lengths.mean() or 1)
+        self._damping = (k1 * (1 - b + b * relative_lengths)).astype(dtype)
+        self._totals = np.zeros(len(index), dtype)  # scratch space, so one BM25 serves one thread
+        self._term = functools.lru_cache(4096)(self._term_scores)  # claims share their costly terms
+
+    def score(self, terms: Sequence[int], rows: Rows) -> Scores:
+        """The scores of the given passages."""
+        self._add_up(terms)
+        return self._totals[rows]
+
+    def search_all(self, terms: Sequence[int], k: int) -> Ranking:
+        """The best `k` of the passages that share a term, found by looking at each of them."""
+        rows, _ = self.index.shared_terms(terms)
+        return best(rows, self.score(terms, rows), k)
+
+    def search(self, terms: Sequence[int], k: int) -> Ranking:
+        """What `search_all` returns, with less work.
+
+        The k-th best score in any sample of passages is a floor under the k-th best of all. A
+        rare term's passages make a small sample with a high floor, which few others reach.
+        """
+        sample = np.empty(0, np.intp)
+        for sample in sorted((self._term(term).rows for term in set(terms)), key=len):
+            if len(sample) >= 10 * k:
+                break
+        if len(sample) < k or (floor := np.partition(self.score(terms, sample), -k)[-k]) <= 0:
+            return self.search_all(terms, k)
+        rows = np.flatnonzero(self._totals >= floor)
+        return best(rows, self._totals[rows], k)
+
+    def _add_up(self, terms: Sequence[int]) -> None:
+        self._totals.fill(0)
+        for term, repeats in sorted(Counter(terms).items()):
+            rows, scores = self._term(term)
+            np.add.at(self._totals, rows, scores if repeats == 1 else repeats * scores)
+
+    def _term_scores(self, term: int) -> Ranking:
+        rows, counts = self.index.postings(term)
+        rows, counts = rows.astype(np.intp), counts.astype(self._totals.dtype)
+        weight = float(self.idf[term]) * (self.k1 + 1)
+        return Ranking(rows, weight * counts / (counts + self._damping.take(rows)))
+
+
+class ReferenceBM25(BM25):
+    """rank-bm25 itself: thousands of times slower, and here to be compared with."""
+
+    def __init__(self, index: Index, *, k1: float, b: float) -> None:
+        from rank_bm25 import BM25Okapi
+
+        super().__init__(index, k1=k1, b=b, idf="okapi")
+        passages = (index.analyzer.keywords(index.texts[row]) for row in range(len(index)))
+        self._engine = BM25Okapi(passages, k1=k1, b=b) if len(index.terms) else None
+
+    def score(self, terms: Sequence[int], rows: Rows) -> Scores:
+        if self._engine is None:  # it divides by zero on a corpus without keywords
+            return np.zeros(len(rows))
+        return np.nan_to_num(self._engine.get_scores([self.index.terms[t] for t in terms]))[rows]
+
+    def search(self, terms: Sequence[int], k: int) -> Ranking:
+        return self.search_all(terms, k)

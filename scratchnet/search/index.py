@@ -1,0 +1,108 @@
+"""A saved, memory-mapped inverted index that also holds the passages' text and tokens."""
+
+import contextlib
+import functools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Int
+
+from scratchnet.config.parts import TextConfig
+from scratchnet.config.presets import Config, as_stored
+from scratchnet.data.corpus import Corpus
+from scratchnet.data.records import Evidence
+from scratchnet.files.cache import cache_dir, cached, code_hash
+from scratchnet.files.manifests import misfit, opening, peek, read_manifest, value_hash
+from scratchnet.files.writing import atomic
+from scratchnet.messages import ScratchnetError, warn
+from scratchnet.search.indexing import build_index
+from scratchnet.search.strings import Strings, load_array
+from scratchnet.text.stems import Analyzer
+from scratchnet.text.store import TokenStore
+
+Rows = Int[np.ndarray, " passages"]
+_FIELDS = {"corpus_sha256": str, "text": dict, "stemmer": str}
+_CODE = ("files/", "data/corpus", "text/", "search/")  # that an index's contents depend on
+
+
+class Index:
+    """Passages are known by their row, which is their position in the corpus."""
+
+    def __init__(self, folder: Path) -> None:
+        manifest = read_manifest(folder, "index", _FIELDS)
+        self.folder, self.corpus_hash = folder, str(manifest["corpus_sha256"])
+        self._has_tokens = manifest["format_version"] > 1
+        with opening(folder):
+            # Equal for the same passages, whatever format or compression they came in.
+            names = ("ids.bin", "ids.offsets.npy", "texts.bin", "texts.offsets.npy")
+            self.content_hash = value_hash([manifest["files"][name] for name in names])
+            self.analyzer = Analyzer(_text_config(manifest))
+            self.ids = Strings(folder, "ids")
+            self.texts = Strings(folder, "texts")
+            self.terms = Strings(folder, "terms")
+            self.lengths = load_array(folder / "lengths.npy")
+            self.offsets = load_array(folder / "postings.offsets.npy")
+            self._rows = load_array(folder / "postings.rows.npy")
+            self._counts = load_array(folder / "postings.counts.npy")
+        if manifest["stemmer"] != self.analyzer.identity():
+            warn(
+                f"{folder} was built with {manifest['stemmer']}, but {self.analyzer.identity()} "
+                "is installed, and a few stems may differ. Rebuild it to be exact."
+            )
+
+    @functools.cached_property
+    def tokens(self) -> TokenStore:
+        """Every passage's tokens in order. Format 1 did not store them, and analyses them again."""
+        if not self._has_tokens:
+            return TokenStore.of((self.texts[row] for row in range(len(self))), self.analyzer)
+        ids, offsets = self.folder / "tokens.npy", self.folder / "tokens.offsets.npy"
+        return TokenStore(load_array(ids), load_array(offsets), self.terms)
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def term_ids(self, text: str) -> list[int]:
+        """The keywords of `text` that the corpus has, repeats included."""
+        found = map(self.terms.find, self.analyzer.keywords(text))
+        return [term for term in found if term is not None]
+
+    def postings(self, term: int) -> tuple[Rows, Int[np.ndarray, " passages"]]:
+        """The rows that hold a term, in order, and how often each does."""
+        span = slice(self.offsets[term], self.offsets[term + 1])
+        return self._rows[span], self._counts[span]
+
+    def shared_terms(self, terms: Sequence[int]) -> tuple[Rows, Int[np.ndarray, " passages"]]:
+        """The rows that hold any of the terms, in order, and how many distinct ones each does."""
+        holders = [self.postings(term)[0] for term in set(terms)]
+        return np.unique(np.concatenate([self._rows[:0], *holders]), return_counts=True)
+
+    def evidence(self, row: int, score: float | None = None) -> Evidence:
+        return Evidence(self.ids[row], self.texts[row], score)
+
+
+def _text_config(manifest: Mapping[str, Any]) -> TextConfig:
+    return as_stored(Config(), {"text": manifest["text"]}).text
+
+
+def cached_index(corpus: Corpus, config: TextConfig) -> Index:
+    """The index of this corpus under this config, built if it is missing or damaged."""
+
+    def build(folder: Path) -> None:
+        with atomic(folder) as draft:
+            build_index(corpus, config, draft)
+
+    key = value_hash(corpus.sha256, config, Analyzer(config).identity(), code_hash(*_CODE))
+    return cached(cache_dir() / "indexes" / key[:32], Index, build)
+
+
+def surviving_index(corpus_hash: str, config: TextConfig) -> Index | None:
+    """For a corpus whose file is gone: an index of it that any release left in the cache."""
+    for folder in sorted((cache_dir() / "indexes").glob("[!.]*")):
+        manifest = peek(folder)
+        if not misfit(manifest, _FIELDS) and manifest["corpus_sha256"] == corpus_hash:
+            with contextlib.suppress(ScratchnetError):
+                if _text_config(manifest) == config:
+                    return Index(folder)
+    return None

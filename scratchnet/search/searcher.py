@@ -1,0 +1,90 @@
+"""The first stage of retrieval, which learns nothing: BM25, prematch, or one after the other."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from scratchnet.config.parts import RetrievalConfig
+from scratchnet.data.records import Claim, Evidence, Passage
+from scratchnet.messages import ScratchnetError, require_finite, some
+from scratchnet.search.bm25 import BM25, Ranking, ReferenceBM25, best
+from scratchnet.search.index import Index
+
+
+class Searcher:
+    def __init__(self, index: Index, config: RetrievalConfig) -> None:
+        self.index, self.config = index, config
+        self.bm25 = (
+            ReferenceBM25(index, k1=config.k1, b=config.b)
+            if config.engine == "rank-bm25"
+            else BM25(index, k1=config.k1, b=config.b, idf=config.engine)
+        )
+        self.candidates = functools.lru_cache(2**12)(self._candidates)
+        self.prematched = functools.lru_cache(2**12)(self._prematched)
+
+    def _candidates(self, text: str) -> Ranking:
+        """The candidates for a claim, best first. None if the corpus has none of its keywords."""
+        terms, size = self.index.term_ids(text), max(self.config.candidates, self.config.top_k)
+        if self.config.method == "bm25":
+            return self.bm25.search(terms, size)
+        matched = prematch(self.bm25, terms, size)
+        if self.config.method == "prematch":
+            return matched
+        return best(matched.rows, self.bm25.score(terms, matched.rows), size)
+
+    def _prematched(self, text: str) -> Ranking:
+        return prematch(self.bm25, self.index.term_ids(text), self.config.candidates)
+
+    def best(self, text: str) -> Ranking:
+        """The evidence, where no ranker chooses it."""
+        rows, scores = self.candidates(text)
+        return Ranking(rows[: self.config.top_k], scores[: self.config.top_k])
+
+    def evidence(self, ranking: Ranking) -> tuple[Evidence, ...]:
+        require_finite(ranking.scores, "The passages' scores")
+        return tuple(map(self.index.evidence, ranking.rows.tolist(), ranking.scores.tolist()))
+
+    def search(self, text: str) -> tuple[Evidence, ...]:
+        return self.evidence(self.best(text))
+
+    def gold(self, claims: Sequence[Claim]) -> list[tuple[Passage, ...]]:
+        """Each claim's gold passages, from its own row or else from the corpus."""
+        found, missing = [], []
+        for claim in claims:
+            texts = dict(claim.passages)
+            for id in claim.evidence:
+                if id in texts:
+                    continue
+                if (row := self.index.ids.find(id)) is None:
+                    missing.append(f"{id} (of {claim.id})")
+                else:
+                    texts[id] = self.index.texts[row]
+            found.append(tuple(Passage(id, texts[id]) for id in claim.evidence if id in texts))
+        if missing:
+            raise ScratchnetError(
+                f"The corpus lacks the gold passages {some(missing, 5)}. "
+                "Check that claims and corpus belong together, or remove these ids."
+            )
+        return found
+
+
+def prematch(bm25: BM25, terms: Sequence[int], size: int) -> Ranking:
+    """About `size` passages, most shared keywords first. The scores are those counts.
+
+    Round one keeps the passages that share one keyword with the claim, round two those that share
+    two, and so on. The first round that leaves at most `size` passages is kept whole, and filled
+    up by BM25 from the round before.
+    """
+    rows, shared = bm25.index.shared_terms(terms)
+    round = 1
+    while np.count_nonzero(shared >= round) > size:
+        round += 1
+    kept, before = rows[shared >= round], rows[shared == round - 1]
+    if len(kept) < size:
+        kept = np.concatenate(
+            [kept, best(before, bm25.score(terms, before), size - len(kept)).rows]
+        )
+    counts = shared[rows.searchsorted(kept)]
+    order = np.lexsort((kept, -bm25.score(terms, kept), -counts))
+    return Ranking(kept[order], counts[order].astype(float))

@@ -1,0 +1,173 @@
+"""The engine: a pure function from a state and a chunk of steps to the next state.
+
+Several members (folds, repeats, seeds) train side by side on the same examples, along the leading
+axis of every parameter. The same function runs under `jit` on one device and `pmap` on several.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from flax import nnx
+from jaxtyping import Array, Float, Int
+
+from scratchnet.training.batches import CHUNK, Steps, cut_to
+from scratchnet.training.networks import Batch, Loss
+
+_AXIS = "devices"
+_WARM_UP = 100  # a schedule runs over a thousand parts of the training
+_SCHEDULES = {
+    "constant": optax.constant_schedule(1.0),
+    "linear": optax.join_schedules(
+        [optax.linear_schedule(0, 1, _WARM_UP), optax.linear_schedule(1, 0, 1000 - _WARM_UP)],
+        [_WARM_UP],
+    ),
+}
+
+
+class State(NamedTuple):
+    step: Int[Array, ""]
+    params: Any
+    optimizer: Any
+
+
+class Inputs(NamedTuple):
+    """What stays on the device, unchanged, for the whole training."""
+
+    examples: Batch
+    rates: Float[Array, " members"]
+    total_steps: Int[Array, ""]
+    random: Any  # the keys of any `nnx.Dropout` in a user's own encoder
+
+
+class Task(NamedTuple):
+    """What the engine is compiled for. Seeds and learning rates are not in it."""
+
+    graph: Any
+    loss: Loss
+    lengths: tuple[int, ...]  # the padded length of each bucket
+    precision: str
+    schedule: str
+    clip: float
+    weight_decay: float
+    vmapped: bool
+
+    def optimizer(self, rate: Float[Array, ""] | float) -> optax.GradientTransformation:
+        return optax.chain(
+            optax.clip_by_global_norm(self.clip) if self.clip else optax.identity(),
+            optax.adamw(rate, weight_decay=self.weight_decay),
+        )
+
+
+def train(
+    task: Task, axis: str | None, state: State, inputs: Inputs, chunk: Steps, count: Int[Array, ""]
+) -> tuple[State, Float[Array, "members steps"]]:
+    """Take the first `count` steps of `chunk`, and return their losses too."""
+
+    def one_member(member: tuple[Any, ...]) -> tuple[Any, Any, Array]:
+        params, optimizer, rate, chosen, weights, seeds = member
+
+        def step(n: Array, carried: tuple[Any, Any, Array]) -> tuple[Any, Any, Array]:
+            params, optimizer, losses = carried
+            batch = {name: array[chosen[n]] for name, array in inputs.examples.items()}
+            batch |= {"weights": weights[n], "seeds": seeds[n]}
+            loss, gradients = loss_and_gradients(
+                task, axis, params, inputs.random, batch, chunk.buckets[n]
+            )
+            progress = 1000 * (state.step + n + 0.5) / inputs.total_steps
+            update = task.optimizer(rate * _SCHEDULES[task.schedule](progress)).update
+            changes, optimizer = update(gradients, optimizer, params)
+            return optax.apply_updates(params, changes), optimizer, losses.at[n].set(loss)
+
+        # A scan with a count of its own, so that a short last chunk needs no other program.
+        return jax.lax.fori_loop(0, count, step, (params, optimizer, jnp.zeros(len(chosen))))  # type: ignore[no-any-return]
+
+    members = (
+        state.params,
+        state.optimizer,
+        inputs.rates,
+        chunk.chosen,
+        chunk.weights,
+        chunk.seeds,
+    )
+    with jax.default_matmul_precision(task.precision):
+        trained = (
+            jax.vmap(one_member)(members) if task.vmapped else jax.lax.map(one_member, members)
+        )
+    params, optimizer, losses = trained
+    return State(state.step + count, params, optimizer), losses
+
+
+def loss_and_gradients(
+    task: Task, axis: str | None, params: Any, random: Any, batch: Batch, bucket: Int[Array, ""]
+) -> tuple[Float[Array, ""], Any]:
+    """The weighted mean loss of the whole batch, and its gradient, wherever its rows are."""
+
+    def total(x: Any) -> Any:
+        return jax.lax.psum(x, axis) if axis else x
+
+    def reseeded(x: Array) -> Array:
+        is_key = jnp.issubdtype(x.dtype, jax.dtypes.prng_key)
+        return jax.random.fold_in(x, batch["seeds"][0]) if is_key else x
+
+    weights = batch["weights"] / jnp.maximum(total(batch["weights"].sum()), 1e-30)
+
+    def own_share(params: Any, length: int) -> Array:
+        network = nnx.merge(task.graph, params, jax.tree.map(reseeded, random), copy=True)
+        losses = task.loss(network, cut_to(batch, length))
+        return jnp.where(weights > 0, losses * weights, 0).sum()
+
+    by_bucket = [functools.partial(jax.value_and_grad(own_share), length=n) for n in task.lengths]
+    # Differentiate first and sum afterwards: the gradient of a `psum` counts each device again.
+    return total(jax.lax.switch(bucket, by_bucket, params))  # type: ignore[no-any-return]
+
+
+def first_state(task: Task, params: Any) -> State:
+    optimizer = jax.jit(jax.vmap(task.optimizer(1.0).init))(params)
+    return State(jnp.zeros((), jnp.int32), params, optimizer)
+
+
+@functools.lru_cache(32)
+def compiled(task: Task, devices: tuple[Any, ...]) -> Callable[..., tuple[State, Array]]:
+    if len(devices) == 1:
+        return jax.jit(functools.partial(train, task, None), donate_argnums=0)
+    return jax.pmap(functools.partial(train, task, _AXIS), _AXIS, devices=devices, donate_argnums=0)
+
+
+class Engine:
+    """`train`, compiled for `devices` (those of all hosts). Each gets a part of every batch."""
+
+    def __init__(self, task: Task, inputs: Inputs, devices: Sequence[Any]) -> None:
+        self._train, self._devices = compiled(task, tuple(devices)), devices
+        self._own = [n for n, d in enumerate(devices) if d.process_index == jax.process_index()]
+        self._inputs = self.place(inputs)
+
+    def __call__(self, state: State, steps: Steps) -> tuple[State, Array]:
+        """Start on up to `CHUNK` steps, and return at once. `state` is used up."""
+        count, devices = np.int32(len(steps.buckets)), len(self._devices)
+        chunk = steps.padded(CHUNK, devices)
+        if devices == 1:
+            return self._train(state, self._inputs, chunk, count)
+        own_parts = [chunk.share(n, devices) for n in self._own]
+        stacked = jax.tree.map(lambda *parts: np.stack(parts), *own_parts)
+        return self._train(state, self._inputs, stacked, np.full(len(self._own), count))
+
+    def place(self, tree: Any) -> Any:
+        """A copy on each device."""
+        if len(self._devices) == 1:
+            return jax.tree.map(jnp.array, tree)
+        copy = jax.pmap(lambda _, whole: whole, in_axes=(0, None), devices=self._devices)
+        return copy(np.zeros(len(self._own)), tree)
+
+    def fetch(self, tree: Any) -> Any:
+        """One device's copy, in NumPy. It waits until that is computed."""
+
+        def one_copy(x: Array) -> np.ndarray:
+            shape = x.shape if len(self._devices) == 1 else x.shape[1:]
+            return np.array(x.addressable_data(0)).reshape(shape)
+
+        return jax.tree.map(one_copy, tree)

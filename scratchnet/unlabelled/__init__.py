@@ -1,0 +1,1 @@
+"""What is learned from text alone: stem vectors, masked stems and contrasts."""

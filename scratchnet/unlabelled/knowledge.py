@@ -1,0 +1,124 @@
+"""All that is learned without labels, as one object that the ranker and the verdict share."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from scratchnet.config.parts import ModelConfig, TrainingConfig, VectorsConfig
+from scratchnet.models.learned import Learned
+from scratchnet.search.index import Index
+from scratchnet.search.searcher import Searcher
+from scratchnet.text.layout import Layout
+from scratchnet.text.vocabulary import Vocabulary
+from scratchnet.unlabelled.vectors import StemVectors, stem_vectors, with_stem_vectors
+
+if TYPE_CHECKING:
+    from scratchnet.models.classifier import PooledEncoder
+    from scratchnet.training.networks import Blueprint
+
+_CORPUS_SHARE = 0.75  # of a vocabulary that masked stems train; the training texts add the rest
+
+
+class Unlabelled:
+    """Vocabularies, stem vectors and first weights. Each costs time, so it is made on request.
+
+    Args:
+        further: The indexes of more corpora, besides the one that is searched.
+        claims: The training claims' texts, which `vectors.nearby` looks around.
+    """
+
+    def __init__(
+        self,
+        searcher: Searcher,
+        config: VectorsConfig,
+        further: Sequence[Index] = (),
+        claims: Sequence[str] = (),
+    ) -> None:
+        self.searcher, self.config, self._claims = searcher, config, claims
+        self.indexes = [searcher.index, *further]
+        self._vectors: StemVectors | None = None
+
+    @property
+    def vectors(self) -> StemVectors:
+        if self._vectors is None:
+            self._vectors = stem_vectors(self.searcher.bm25, self.config, self._claims)
+        return self._vectors
+
+    def learned(self) -> Learned:
+        """What prediction needs of it. The rest lives on in the networks."""
+        return Learned.of({"vectors": self.vectors.learned()})
+
+    def restore(self, learned: Learned) -> None:
+        if learned.weights:
+            self._vectors = StemVectors.restore(learned.part("vectors"))
+
+    def vocabulary(
+        self, layout: Layout, texts: Iterable[str], model: ModelConfig, training: TrainingConfig
+    ) -> Vocabulary:
+        """The commonest stems of `texts`; after the corpus's, if masked stems are to be trained."""
+        start = Vocabulary.empty(model.hashed_stems)
+        if training.masked_budget:
+            start = self._corpus_vocabulary(layout, model)
+        config = layout.config
+        counts = layout.count_stems(texts)
+        return start.extended(counts, min_count=config.min_count, size=config.vocabulary_size)
+
+    def first_networks(
+        self, blueprint: "Blueprint", training: TrainingConfig, seeds: Sequence[int], seed: int
+    ) -> "list[PooledEncoder]":
+        """A network for each of `seeds`, with what the corpus can teach it. `seed` is the run's."""
+        from scratchnet.training.networks import learned_by
+
+        networks = [blueprint.new(own) for own in seeds]
+        if blueprint.model.embeddings == "corpus":
+            networks = [self._with_vectors(network, blueprint) for network in networks]
+        if training.masked_budget:
+            taught = learned_by(self._masked_encoder(blueprint, training, seed))
+            networks = [_overlaid(network, taught) for network in networks]
+        return networks
+
+    def _masked_encoder(
+        self, blueprint: "Blueprint", training: TrainingConfig, seed: int
+    ) -> "PooledEncoder":
+        """It knows the corpora alone, so every fold of a study finds it in the cache."""
+        from scratchnet.unlabelled.masked import train_masked
+
+        vocabulary = self._corpus_vocabulary(blueprint.layout, blueprint.model)
+        model = replace(blueprint.model, stem_dropout=0.0)
+        bare = replace(blueprint, model=model, vocabulary=vocabulary, classes=None)
+        start = bare.new(seed)
+        if model.embeddings == "corpus":
+            start = self._with_vectors(start, bare)
+        return train_masked(start, bare, self.indexes, training, seed)
+
+    def _corpus_vocabulary(self, layout: Layout, model: ModelConfig) -> Vocabulary:
+        size, counts = int(_CORPUS_SHARE * layout.config.vocabulary_size), Counter[str]()
+        for index in self.indexes:
+            uses = np.bincount(index.tokens.ids)
+            for id in np.argsort(-uses, kind="stable")[:size].tolist():
+                counts[index.tokens.stem(id, index.analyzer)] += int(uses[id])
+        empty = Vocabulary.empty(model.hashed_stems)
+        return empty.extended(counts, min_count=layout.config.min_count, size=size)
+
+    def _with_vectors(self, network: "PooledEncoder", blueprint: "Blueprint") -> "PooledEncoder":
+        from scratchnet.models.classifier import own_embedding
+
+        if embedding := own_embedding(network):
+            table = embedding.tokens.embedding
+            stems = blueprint.vocabulary.stems
+            table[...] = with_stem_vectors(np.asarray(table[...]), stems, self.vectors)
+        return network
+
+
+def _overlaid(network: "PooledEncoder", taught: Learned) -> "PooledEncoder":
+    """The network with the taught weights. Its head and its further stems keep their own."""
+    from scratchnet.training.networks import learned_by, with_weights
+
+    weights = {name: array.copy() for name, array in learned_by(network).weights.items()}
+    for name, array in taught.weights.items():
+        corner = tuple(slice(size) for size in array.shape)
+        weights[name][corner] = array
+    return with_weights(network, weights)

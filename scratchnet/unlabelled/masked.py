@@ -1,0 +1,157 @@
+"""Masked-stem training (Devlin et al., 2019): hide a quarter of the stems, and predict them.
+
+Passages that share a rare stem are packed side by side, so that the encoder learns to look across
+a separator, as it must from a claim to its evidence.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from flax import nnx
+from jaxtyping import Array, Float, Int
+
+from scratchnet.config.parts import TrainingConfig
+from scratchnet.files.cache import cache_folder, machine, versions
+from scratchnet.files.manifests import value_hash
+from scratchnet.messages import log
+from scratchnet.models.classifier import PooledEncoder, own_embedding
+from scratchnet.models.gradients import matmul
+from scratchnet.models.layers import Dense, LayerNorm, random_bits
+from scratchnet.search.index import Index
+from scratchnet.text.layout import IN_PASSAGE
+from scratchnet.text.store import FIRST_KEYWORD, STOP_WORD_LIST
+from scratchnet.text.tokens import FILLERS, STOP_WORDS
+from scratchnet.text.vocabulary import SEPARATOR, SPECIAL, UNKNOWN
+from scratchnet.training.batches import Examples, round_up
+from scratchnet.training.devices import describe_devices
+from scratchnet.training.loop import fit_networks
+from scratchnet.training.networks import Batch, Blueprint, computation_hash, learned_by
+
+_EVERY = 4  # one stem in so many is hidden
+_RUN = 16  # neighbouring passages that are sampled together
+_TOKENS_A_STEP = 4096
+
+
+class MaskedModel(nnx.Module):
+    """An encoder under a head that names stems. The head shares our own encoders' embeddings."""
+
+    def __init__(self, body: PooledEncoder, vocabulary_size: int, *, rngs: nnx.Rngs) -> None:
+        self.body, self.config, width = body, body.config, body.config.width
+        self.dense, self.norm = Dense(width, width, rngs=rngs), LayerNorm(width)
+        self.bias = nnx.Param(jnp.zeros(vocabulary_size))
+        self.stems = None if own_embedding(body) else nnx.Embed(vocabulary_size, width, rngs=rngs)
+
+    def __call__(self, states: Float[Array, "hidden width"]) -> Float[Array, "hidden vocabulary"]:
+        embedding = own_embedding(self.body)
+        table = embedding.tokens.embedding if embedding else self.stems.embedding  # type: ignore[union-attr]
+        asked = self.norm(jax.nn.gelu(self.dense(states)))
+        return matmul(asked, table[...].T.astype(asked.dtype)) + self.bias[...]
+
+
+def masked_loss(model: MaskedModel, batch: Batch) -> Float[Array, " batch"]:
+    """The mean of -log P(stem) over the hidden places: one of every four in a row, at random."""
+    tokens, seeds = batch["tokens"], batch["seeds"]
+    rows, count = jnp.arange(len(tokens))[:, None], tokens.shape[1] // _EVERY
+    offsets = random_bits(seeds + 1, count) % _EVERY
+    places = _EVERY * jnp.arange(count) + offsets.astype(jnp.int32)
+    wanted = tokens[rows, places]
+    is_stem = wanted >= len(SPECIAL)
+    hidden = tokens.at[rows, places].set(jnp.where(is_stem, UNKNOWN, wanted))
+    states = model.body.states(hidden, batch["segments"], seeds)[rows, places]
+    logits = model(states.reshape(-1, states.shape[-1])).astype(jnp.float32)
+    losses = optax.softmax_cross_entropy_with_integer_labels(logits, wanted.ravel())
+    return (losses.reshape(wanted.shape) * is_stem).sum(axis=1) / is_stem.sum(axis=1).clip(min=1)
+
+
+def packed_stream(index: Index, blueprint: Blueprint, budget: int) -> Int[np.ndarray, " tokens"]:
+    """About `budget` tokens, or the whole corpus: related passages, with separators between."""
+    store, order = index.tokens, _by_rarest_stem(index)
+    runs = np.array_split(order, max(len(order) // _RUN, 1))
+    shuffled = np.concatenate([runs[n] for n in np.random.default_rng(0).permutation(len(runs))])
+    enough = np.searchsorted(np.cumsum(np.diff(store.offsets)[shuffled]), budget) + 1
+    ids, owners = store.take(shuffled[:enough])
+    kept = ~np.isin(ids, _dropped_ids(blueprint.layout.config.words))
+    ids, owners = ids[kept], owners[kept]
+    used = np.flatnonzero(np.bincount(ids)).tolist()
+    token_of = np.zeros(FIRST_KEYWORD + len(store.keywords), np.int32)
+    token_of[used] = blueprint.vocabulary.encode(store.stem(id, index.analyzer) for id in used)
+    return np.insert(token_of[ids], np.flatnonzero(np.diff(owners)) + 1, SEPARATOR)
+
+
+def _by_rarest_stem(index: Index) -> Int[np.ndarray, " passages"]:
+    """The passages that have words, sorted by the rarest stem that they share with another."""
+    store, uses = index.tokens, np.diff(index.offsets)
+    rarity = np.full(FIRST_KEYWORD + len(uses), len(uses), np.int32)  # 0 is the rarest
+    shared = np.flatnonzero(uses > 1)
+    rarity[FIRST_KEYWORD + shared[np.argsort(uses[shared], kind="stable")]] = np.arange(len(shared))
+    rows = np.flatnonzero(np.diff(store.offsets))
+    rarest = np.minimum.reduceat(rarity[store.ids], store.offsets[rows]) if len(rows) else rows
+    return rows[np.argsort(rarest, kind="stable")]
+
+
+def _dropped_ids(words: str) -> list[int]:
+    dropped = {"content": FILLERS, "alphabetic": STOP_WORDS, "all": frozenset[str]()}[words]
+    return [id for id, word in enumerate(STOP_WORD_LIST) if word in dropped]
+
+
+def train_masked(
+    start: PooledEncoder,
+    blueprint: Blueprint,
+    indexes: Sequence[Index],
+    training: TrainingConfig,
+    seed: int,
+) -> PooledEncoder:
+    """Spend the budget on the corpora in their order, in several passes if they are too small."""
+    budget, length = training.masked_budget, blueprint.layout.config.max_length
+    stream = np.empty(0, np.int32)
+    for index in indexes:
+        if len(stream) < budget:
+            stream = np.append(stream, packed_stream(index, blueprint, budget - len(stream)))
+    if not len(stream):
+        return start
+    passes = max(round(budget / len(stream)), 1)
+    tokens = np.pad(stream, (0, round_up(len(stream), length) - len(stream))).reshape(-1, length)
+    past_a_separator = np.maximum.accumulate(tokens == SEPARATOR, axis=1)
+    examples = {
+        "tokens": tokens,
+        "segments": np.where(past_a_separator, IN_PASSAGE, 0).astype(np.int32),
+    }
+    config = TrainingConfig(
+        epochs=passes,
+        batch_size=min(max(_TOKENS_A_STEP // length, training.batch_size), len(tokens)),
+        learning_rate=training.learning_rate,
+        weight_decay=training.weight_decay,
+        buckets=1,
+        devices=training.devices,
+    )
+    model = MaskedModel(start, len(blueprint.vocabulary), rngs=nnx.Rngs(seed))
+    log.info("Masked-stem training on %s tokens", f"{passes * len(stream):,}")
+    checkpoint = cached_training(model, blueprint, examples, config, seed)
+    weights = np.ones((1, len(tokens)))
+    [trained], _ = fit_networks(
+        [model], masked_loss, examples, weights, config, seeds=[seed], checkpoint=checkpoint
+    )
+    return trained.body
+
+
+def cached_training(
+    network: nnx.Module, blueprint: Blueprint, examples: Examples, config: TrainingConfig, seed: int
+) -> Path | None:
+    """A checkpoint in the cache, named after all that the training depends on. A finished one is
+    its result, and an unfinished one is continued."""
+    digest = hashlib.sha256()
+    for name, array in sorted((learned_by(network).weights | examples).items()):
+        digest.update(f"{name} {array.shape}".encode())
+        digest.update(np.ascontiguousarray(array).data)
+    key = value_hash(
+        [digest.hexdigest(), blueprint.model, config, seed],
+        [versions(), machine(), describe_devices(config.devices)],
+        computation_hash(blueprint) if blueprint.encoder else None,
+    )
+    folder = cache_folder("encoders")
+    return folder / f"{key[:32]}.bin" if folder else None

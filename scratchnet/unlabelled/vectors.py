@@ -1,0 +1,157 @@
+"""Stem vectors from the corpus alone: an SVD of positive PMI (Levy, Goldberg and Dagan, 2015)."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from jaxtyping import Bool, Float
+
+from scratchnet.config.parts import VectorsConfig
+from scratchnet.files.cache import ReadOnlyCacheError, cache_dir, cached, code_hash, machine
+from scratchnet.files.manifests import (
+    array_bytes,
+    json_bytes,
+    read_manifest,
+    value_hash,
+    write_manifest,
+)
+from scratchnet.files.writing import atomic
+from scratchnet.messages import log
+from scratchnet.models.learned import Learned
+from scratchnet.models.linear import one_thread, unit
+from scratchnet.search.bm25 import BM25
+from scratchnet.search.index import Index
+
+Among = Bool[np.ndarray, " passages"]
+_MOST_PAIRS = 3e8  # a larger corpus is sampled evenly, which bounds time and memory
+_BLOCK = 1000
+
+
+class StemVectors:
+    def __init__(self, stems: Sequence[str], matrix: Float[np.ndarray, "stems size"]) -> None:
+        self.stems, self.matrix = list(stems), matrix
+        self.rows = {stem: row for row, stem in enumerate(stems)}
+
+    def __call__(self, stems: Sequence[str]) -> Float[np.ndarray, "stems size"]:
+        """Zero for a stem that has no vector."""
+        rows = np.array([self.rows.get(stem, -1) for stem in stems], int)
+        vectors = np.zeros((len(rows), self.matrix.shape[1]), np.float32)
+        vectors[rows >= 0] = self.matrix[rows[rows >= 0]]
+        return vectors
+
+    def learned(self) -> Learned:
+        return Learned({"matrix": self.matrix}, {"stems": self.stems})
+
+    @classmethod
+    def restore(cls, learned: Learned) -> "StemVectors":
+        return cls(learned.vocabulary["stems"], learned.weights["matrix"])
+
+
+def stem_vectors(bm25: BM25, config: VectorsConfig, claims: Sequence[str]) -> StemVectors:
+    """From the whole corpus; and beside those, from the passages near the claims, where a word
+    has the sense that it has in their field."""
+    index = bm25.index
+    whole = cached_vectors(index, config.stems, config.size)
+    if not config.nearby:
+        return whole
+    near = np.zeros(len(index), bool)
+    for claim in claims:
+        near[bm25.search(index.term_ids(claim), config.nearby).rows] = True
+    matrices = whole.matrix, cached_vectors(index, config.stems, config.size, near).matrix
+    return StemVectors(whole.stems, np.hstack(matrices) * np.float16(0.5**0.5))
+
+
+def cached_vectors(index: Index, stems: int, size: int, among: Among | None = None) -> StemVectors:
+    """`learn_vectors`, unless the cache has them whole."""
+    chosen = np.ones(len(index), bool) if among is None else among
+
+    def read(folder: Path) -> StemVectors:
+        read_manifest(folder, "vectors")
+        matrix = safetensors.numpy.load_file(folder / "vectors.safetensors")["matrix"]
+        return StemVectors(json.loads((folder / "stems.json").read_bytes()), matrix)
+
+    def build(folder: Path) -> None:
+        vectors = learn_vectors(index, stems, size, chosen)
+        with atomic(folder) as draft:
+            draft.mkdir()
+            (draft / "stems.json").write_bytes(json_bytes(vectors.stems))
+            (draft / "vectors.safetensors").write_bytes(array_bytes({"matrix": vectors.matrix}))
+            write_manifest(draft, "vectors", {})
+
+    key = value_hash(
+        [index.content_hash, index.analyzer.config, index.analyzer.identity()],
+        [hashlib.sha256(chosen.tobytes()).hexdigest(), stems, size],
+        [metadata.version(name) for name in ("numpy", "scipy", "scikit-learn")],
+        [code_hash("text/", "search/", "unlabelled/vectors", "models/linear"), machine()],
+    )
+    try:
+        return cached(cache_dir() / "vectors" / key[:32], read, build)
+    except ReadOnlyCacheError:
+        return learn_vectors(index, stems, size, chosen)
+
+
+def learn_vectors(index: Index, stems: int, size: int, among: Among) -> StemVectors:
+    """Unit vectors for the commonest stems. Stems that share passages with the same stems agree."""
+    from sklearn.utils.extmath import randomized_svd
+
+    log.info("Learning stem vectors from the corpus")
+    df = np.diff(index.offsets)
+    terms = np.argsort(-df, kind="stable")[: min(stems, np.count_nonzero(df > 1))]
+    matrix = np.zeros((len(terms), size), np.float16)
+    if len(terms) and (pmi := positive_pmi(cooccurrences(index, terms.tolist(), among))).nnz:
+        with one_thread():
+            left, values, _ = randomized_svd(pmi, min(size, len(terms)), n_iter=3, random_state=0)
+        # A stem without company would be rounding noise, scaled up.
+        matrix[:, : len(values)] = unit(left * values**0.5) * (np.diff(pmi.indptr) > 0)[:, None]
+    return StemVectors([index.terms[term] for term in terms], matrix)
+
+
+def cooccurrences(index: Index, terms: list[int], among: Among) -> Any:
+    """Sparse, terms by terms: the passages that hold both, where there are at least two."""
+    from scipy import sparse
+
+    step = int(np.square(index.lengths[among], dtype=float).sum() // _MOST_PAIRS) + 1
+    rows = [held[among[held] & (held % step == 0)] for held, _ in map(index.postings, terms)]
+    starts = np.cumsum([0, *map(len, rows)])
+    holders = sparse.csr_matrix(
+        (np.ones(starts[-1], np.float32), np.concatenate(rows), starts), (len(terms), len(index))
+    )
+    by_passage, blocks = holders.T.tocsr(), []
+    for start in range(0, len(terms), _BLOCK):
+        block = (holders[start : start + _BLOCK] @ by_passage).tocoo()
+        block.data[(block.data < 2) | (block.row + start == block.col)] = 0
+        block.eliminate_zeros()
+        blocks.append(block.tocsr())
+    return sparse.vstack(blocks, format="csr")
+
+
+def positive_pmi(counts: Any) -> Any:
+    """max(0, ln(P(b | a) / P(b))), with P(b) from counts ** 0.75 to temper rare stems."""
+    totals = np.asarray(counts.sum(axis=1)).ravel()
+    context = totals**0.75 / (np.sum(totals**0.75) or 1)
+    expected = np.repeat(totals, np.diff(counts.indptr)) * context[counts.indices]
+    pmi = counts.copy()
+    pmi.data = np.log(counts.data / expected).clip(min=0)
+    pmi.eliminate_zeros()
+    return pmi
+
+
+def with_stem_vectors(
+    table: Float[np.ndarray, "stems width"], stems: Sequence[str], vectors: StemVectors
+) -> Float[np.ndarray, "stems width"]:
+    """The table, at the same scale, with the principal components of the stems' vectors in it."""
+    table, found = table.copy(), vectors(stems)
+    if (known := found.any(axis=1)).sum() > 1:
+        with one_thread():
+            left, values, _ = np.linalg.svd(
+                found[known] - found[known].mean(0), full_matrices=False
+            )
+        components = (left * values)[:, : table.shape[1]]
+        if components.std() > 1e-6:
+            table[known, : components.shape[1]] = components * table.std() / components.std()
+    return table

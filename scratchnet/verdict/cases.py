@@ -1,0 +1,107 @@
+"""What every classifier takes and gives, and the calibration that they share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from scratchnet.data.records import Evidence, Pair
+from scratchnet.data.splits import Folds
+from scratchnet.models.learned import History, Learned
+from scratchnet.models.linear import probabilities_of
+from scratchnet.unlabelled.knowledge import Unlabelled
+
+Probabilities = Float[np.ndarray, "cases labels"]
+Stances = Float[np.ndarray, "passages labels"]
+
+
+class Case(NamedTuple):
+    """A claim with the passages to judge it by. The other fields are for training."""
+
+    claim: str
+    evidence: tuple[Evidence, ...] = ()
+    label: int = 0
+    lesson: tuple[Evidence, ...] | None = None  # passages to train on, if not `evidence`
+    stances: tuple[tuple[str, int], ...] = ()  # passages with labels of their own, which come first
+
+    def taught(self) -> "Case":
+        return self if self.lesson is None else self._replace(evidence=self.lesson)
+
+    @property
+    def texts(self) -> list[str]:
+        return [passage.text for passage in self.evidence]
+
+
+def labels_of(cases: Sequence[Case]) -> Int[np.ndarray, " cases"]:
+    return np.array([case.label for case in cases], np.int32)
+
+
+class Course(NamedTuple):
+    """All that a classifier learns from."""
+
+    cases: Sequence[Case]
+    folds: Folds
+    unlabelled: Unlabelled
+    pairs: Sequence[Pair] = ()
+    checkpoint: Path | None = None
+
+
+class Fitted(NamedTuple):
+    """How training went, and the verdicts on claims that neither taught nor chose the model."""
+
+    history: History
+    scored: Sequence[Case]
+    probabilities: Probabilities
+
+
+class Verdicts(NamedTuple):
+    probabilities: Probabilities
+    stances: list[Stances] | None = None  # for each case, where a network read it
+
+
+class Classifier(Protocol):
+    def fit(self, course: Course) -> Fitted: ...
+    def judge(self, cases: Sequence[Case]) -> Verdicts: ...
+    def learned(self) -> Learned: ...
+    def restore(self, learned: Learned) -> None: ...
+
+
+class Temperature(NamedTuple):
+    """Temperature scaling (Guo et al., 2017): it changes the confidence, and never the verdict."""
+
+    value: float = 1.0
+
+    @classmethod
+    def fit(cls, raw: Probabilities, labels: Int[np.ndarray, " cases"]) -> "Temperature":
+        """The likeliest. A prior keeps a handful of claims from moving it far from 1."""
+
+        def cost(log_value: float) -> float:
+            chances = cls(np.exp(log_value))(raw)[np.arange(len(labels)), labels]
+            return float(2 * log_value**2 - np.log(chances + 1e-12).sum())
+
+        return cls(float(np.exp(min(np.linspace(-3, 3, 241), key=cost))))
+
+    def __call__(self, probabilities: Probabilities) -> Probabilities:
+        return probabilities_of(np.log(probabilities + 1e-12) / self.value)
+
+    def learned(self) -> Learned:
+        return Learned({"temperature": np.array([self.value])})
+
+    @classmethod
+    def restore(cls, learned: Learned) -> "Temperature":
+        return cls(float(learned.weights["temperature"][0]))
+
+
+def by_fixed_rule(cases: Sequence[Stances], how: str) -> Probabilities:
+    """From stances to verdicts: the mean probabilities, or the shares of the vote.
+
+    In a vote the mean probabilities count as half a voter: enough to break a tie, never enough
+    to overturn a lead.
+    """
+    means = np.stack([stances.mean(axis=0) for stances in cases])
+    if how != "vote":
+        return means
+    votes = np.stack([np.bincount(s.argmax(axis=1), minlength=s.shape[1]) for s in cases])
+    return (votes + means / 2) / (votes.sum(axis=1, keepdims=True) + 1 / 2)

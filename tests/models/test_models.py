@@ -1,0 +1,186 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import nnx
+from scipy import special
+
+from scratchnet import load_config
+from scratchnet.config.parts import ModelConfig
+from scratchnet.models import gradients
+from scratchnet.models.classifier import SequenceClassifier
+from scratchnet.models.encoders import lstm
+from scratchnet.models.encoders.transformer import Attention
+from scratchnet.models.layers import Dropout
+from scratchnet.text.vocabulary import PAD, SEPARATOR, UNKNOWN
+
+RNG = np.random.default_rng(0)
+MASK = np.arange(7) < np.array([7, 3, 5, 1])[:, None]
+TOKENS, SEGMENTS = RNG.integers(3, 20, MASK.shape) * MASK, RNG.integers(0, 8, MASK.shape) * MASK
+KINDS = {
+    "transformer": {},
+    "transformer-max": {"pooling": "max"},
+    "lstm-last": {"kind": "lstm", "pooling": "last"},
+    "bidirectional": {"kind": "lstm", "bidirectional": True},
+}
+
+
+@pytest.fixture(autouse=True)
+def _exact_products():
+    """Training and prediction set this; these tests call the layers themselves."""
+    with jax.default_matmul_precision("highest"):
+        yield
+
+
+def build(**changes):
+    config = ModelConfig(width=8, heads=2, layers=2, feed_forward=16, **changes)
+    return SequenceClassifier(config, 21, 4, rngs=nnx.Rngs(0))
+
+
+@nnx.jit
+def logits(model, tokens, segments):
+    return model(tokens, segments)
+
+
+@nnx.jit
+def states(model, tokens):
+    return model.encoder(tokens, SEGMENTS, MASK, Dropout())
+
+
+@pytest.mark.parametrize("kind", ["transformer", "bidirectional", "lstm-last"])
+def test_a_token_affects_its_own_row_and_no_other(kind):
+    model, changed = build(**KINDS[kind]), TOKENS.copy()
+    changed[0, 3] = 20
+    moved = np.abs(states(model, changed) - states(model, TOKENS)).max(axis=-1)
+    first_reached = 3 if kind == "lstm-last" else 0
+    assert (moved[0, first_reached:] > 1e-5).all()
+    assert not moved[0, :first_reached].any()
+    assert not moved[1:].any()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_logits_are_the_same_alone_shuffled_and_with_more_padding(kind):
+    model, order = build(**KINDS[kind]), np.array([2, 0, 3, 1])
+    expected = logits(model, TOKENS, SEGMENTS)
+    np.testing.assert_allclose(
+        logits(model, TOKENS[1:2, :3], SEGMENTS[1:2, :3]), expected[1:2], atol=1e-5
+    )
+    np.testing.assert_allclose(
+        logits(model, TOKENS[order], SEGMENTS[order]), expected[order], atol=1e-5
+    )
+    padded = logits(model, *(np.pad(x, ((0, 1), (0, 9))) for x in (TOKENS, SEGMENTS)))
+    np.testing.assert_allclose(padded[:-1], expected, atol=1e-5)
+    assert np.isfinite(padded[-1]).all()
+
+
+def test_attention_equals_a_plain_reference():
+    block, x = Attention(8, 2, rngs=nnx.Rngs(0)), RNG.normal(size=(4, 7, 8)).astype(np.float32)
+    nnx.update(
+        block,
+        jax.tree.map(lambda p: RNG.normal(size=p.shape).astype(np.float32) / 2, nnx.state(block)),
+    )
+    actual, _ = block(jnp.asarray(x), MASK, Dropout())
+
+    def linear(layer, x):
+        return x @ np.asarray(layer.kernel[...]) + np.asarray(layer.bias[...])
+
+    for row, length in enumerate(MASK.sum(axis=1)):
+        q, k, v = (
+            linear(layer, x[row, :length]) for layer in (block.query, block.key, block.value)
+        )
+        heads = [
+            special.softmax(q[:, h] @ k[:, h].T / 2, axis=1) @ v[:, h]
+            for h in (slice(0, 4), slice(4, 8))
+        ]
+        np.testing.assert_allclose(
+            actual[row, :length], linear(block.out, np.hstack(heads)), atol=1e-5
+        )
+
+
+def test_the_recurrence_equals_a_plain_loop():
+    inputs, kernel = RNG.normal(size=(5, 2, 12)), RNG.normal(size=(3, 12))
+    hidden = cell = np.zeros((2, 3))
+    for step, actual in zip(
+        inputs, lstm.fast_recur(jnp.asarray(inputs), jnp.asarray(kernel)), strict=True
+    ):
+        write, forget, new, read = np.split(step + hidden @ kernel, 4, axis=1)
+        cell = special.expit(forget + 1) * cell + special.expit(write) * np.tanh(new)
+        hidden = special.expit(read) * np.tanh(cell)
+        np.testing.assert_allclose(actual, hidden, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("fast", "plain", "shapes"),
+    [
+        (gradients.matmul, jnp.matmul, [(2, 3, 4), (2, 4, 5)]),
+        (gradients.softmax, jax.nn.softmax, [(3, 5)]),
+        (gradients.standardize, jax.nn.standardize, [(3, 5)]),
+        (lstm.fast_recur, lstm.recur, [(5, 2, 12), (3, 12)]),
+    ],
+    ids=["matmul", "softmax", "standardize", "recur"],
+)
+def test_hand_derived_gradients_equal_autodiff(fast, plain, shapes):
+    arguments = [jnp.asarray(np.random.default_rng(1).normal(size=shape)) for shape in shapes]
+
+    def value_and_gradients(function):
+        value, pull_back = jax.vjp(function, *arguments)
+        return value, *pull_back(jnp.cos(jnp.arange(value.size)).reshape(value.shape))
+
+    both = jax.jit(lambda: (value_and_gradients(fast), value_and_gradients(plain)))()
+    for actual, expected in zip(*both, strict=True):
+        np.testing.assert_allclose(actual, expected, atol=1e-5)
+
+
+def test_word_order_matters_through_positions_alone():
+    row, segments = TOKENS[:1], np.zeros_like(TOKENS[:1])
+    for positions, same in (("none", True), ("sinusoidal", False)):
+        model = build(positions=positions)
+        assert (
+            np.allclose(
+                logits(model, row, segments), logits(model, row[:, ::-1], segments), atol=1e-5
+            )
+            == same
+        )
+
+
+def test_dropout_masks_are_independent_and_keep_the_mean():
+    dropout, ones = Dropout(0.25, jnp.arange(4, dtype=jnp.uint32)), jnp.ones((4, 20_000))
+    draws = np.concatenate([dropout(ones), dropout(ones)])
+    np.testing.assert_allclose((draws == 0).mean(axis=1), 0.25, atol=0.015)
+    np.testing.assert_allclose(draws.mean(), 1, atol=0.01)
+    with_neighbours = np.concatenate([draws[:, 1:], draws[:, :-1]])
+    assert np.abs(np.corrcoef(with_neighbours) - np.eye(16)).max() < 0.03
+
+
+def test_stem_dropout_hides_stems_in_training_only():
+    class Spy(nnx.Module):
+        def __init__(self, *args, **kwargs):
+            pass
+
+        def __call__(self, tokens, segments, mask, dropout):
+            seen.append(np.asarray(tokens))
+            return jnp.zeros((*tokens.shape, 8))
+
+    seen, tokens = [], np.tile([9, SEPARATOR, PAD], (2, 2000))
+    model = SequenceClassifier(ModelConfig(width=8, stem_dropout=0.3), 21, 4, Spy, rngs=nnx.Rngs(0))
+    model(tokens, tokens)
+    model(tokens, tokens, np.array([1, 2], np.uint32))
+    np.testing.assert_array_equal(seen[0], tokens)
+    np.testing.assert_array_equal(seen[1][tokens != 9], tokens[tokens != 9])
+    assert (seen[1][tokens == 9] == UNKNOWN).mean() == pytest.approx(0.3, abs=0.03)
+
+
+@pytest.mark.parametrize("kind", ["transformer", "lstm"])
+def test_bfloat16_is_close_to_float32_and_keeps_float32_weights(kind):
+    half = build(kind=kind, dtype="bfloat16")
+    assert states(half, TOKENS).dtype == jnp.bfloat16
+    assert {str(x.dtype) for x in jax.tree.leaves(nnx.state(half))} == {"float32"}
+    np.testing.assert_allclose(
+        logits(half, TOKENS, SEGMENTS), logits(build(kind=kind), TOKENS, SEGMENTS), atol=0.08
+    )
+
+
+def test_system_b_transformer_has_the_published_size():
+    config = load_config("system-b-transformer").model
+    model = nnx.eval_shape(lambda: SequenceClassifier(config, 5886, 4, rngs=nnx.Rngs(0)))
+    assert sum(x.size for x in jax.tree.leaves(nnx.state(model))) == 4_670_468

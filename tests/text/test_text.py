@@ -1,0 +1,97 @@
+import unicodedata
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from scratchnet.config.parts import TextConfig
+from scratchnet.data.corpus import Corpus
+from scratchnet.search.index import cached_index
+from scratchnet.text.stems import Analyzer
+from scratchnet.text.tokens import normalise, split_sentences, split_words, tokenize
+from scratchnet.text.vocabulary import SPECIAL, UNKNOWN, Vocabulary
+
+texts = st.text() | st.text("aeéN nt'’.,-10\u0301\u00a0CO2[]")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("It isn't 1.5 °C.", "it is not 1.5 c"),
+        ("We can’t, won't and cannot", "we can not will not and can not"),
+        ("1,000,000 or 1,2 or 3.14.", "1000000 or 1 2 or 3.14"),
+        ("Earth's man-made v2.5", "earth man made v2.5"),
+        ("CO 2, CO₂, CO\u00a02 and N 2O", "co2 co2 co2 and n2o"),
+        ("Hot[citation needed] and [very] dry", "hot and very dry"),
+        ("El Niño, Nin\u0303o, ﬁre, gla\u00adcier", "el nino nino fire glacier"),
+        ("Климат йод 北京 हिन्दी", "климат йод 北京 हिन्दी"),
+    ],
+)
+def test_tokens(text, expected):
+    assert tokenize(text) == expected.split()
+
+
+@given(texts)
+def test_unicode_forms_and_curly_apostrophes_give_the_same_tokens(text):
+    expected = tokenize(unicodedata.normalize("NFC", text))
+    assert tokenize(unicodedata.normalize("NFD", text)) == expected
+    assert tokenize(text.replace("'", "’")) == tokenize(text)
+
+
+@given(texts)
+def test_no_token_spans_white_space_so_the_indexer_may_split_there_first(text):
+    tokens = tokenize(text)
+    assert tokens == [word for chunk in normalise(text).split() for word in split_words(chunk)]
+    assert all(token and token.split() == [token] for token in tokens)
+
+
+@pytest.mark.parametrize(
+    ("stemmer", "expected"),
+    [
+        ("pystemmer", "mice generous melt"),
+        ("snowball", "mice generous melt"),
+        ("porter", "mice gener melt"),
+        ("lemma", "mouse generously melt"),
+        ("none", "mice generously melted"),
+    ],
+)
+def test_stemmers(stemmer, expected):
+    assert (
+        Analyzer(TextConfig(stemmer=stemmer)).keywords("The mice generously melted")
+        == expected.split()
+    )
+
+
+def test_the_classifier_keeps_what_retrieval_drops():
+    analyzer, text = Analyzer(TextConfig()), "The fire isn't more or less than 2.5"
+    assert analyzer.keywords(text) == ["fire", "2.5"]
+    assert analyzer.stems(text, "content") == ["fire", "not", "more", "less", "than", "2.5"]
+    assert analyzer.stems(text, "alphabetic") == ["fire"]
+
+
+def test_sentences_end_at_stops_but_not_inside_numbers_or_abbreviations():
+    text = "Title\nIt rose 1.5 cm, e.g. here. Why? Nobody knows."
+    assert split_sentences(text) == ["Title", "It rose 1.5 cm, e.g. here.", "Why?", "Nobody knows."]
+
+
+def test_vocabulary_keeps_the_commonest_stems():
+    vocabulary = Vocabulary.empty().extended(
+        Counter("cbaazbcadd"), min_count=2, size=len(SPECIAL) + 3
+    )
+    assert vocabulary.stems == [*SPECIAL, "a", "b", "c"]
+    assert vocabulary.encode("adz") == [len(SPECIAL), UNKNOWN, UNKNOWN]
+
+
+def test_unknown_stems_share_the_hashed_ids_and_no_others():
+    vocabulary = Vocabulary.empty(8).extended({"ice": 2}, min_count=1, size=10)
+    ice, *unknown = Vocabulary(vocabulary.stems).encode(["ice", *map(str, range(200))])
+    assert (ice, set(unknown)) == (len(SPECIAL) + 8, set(range(len(SPECIAL), ice)))
+
+
+@pytest.mark.parametrize(("version", "expected"), [(1, "ice lrb film rrb"), (2, "ice film")])
+def test_fevers_bracket_marks_are_words_only_to_the_first_analyser(version, expected):
+    config, text = TextConfig(version=version), "Ice -LRB-film-RRB-"
+    assert Analyzer(config).keywords(text) == expected.split()
+    terms = cached_index(Corpus({"p": text}), config).terms
+    assert [terms[n] for n in range(len(terms))] == expected.split()
