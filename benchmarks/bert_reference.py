@@ -1,5 +1,6 @@
 """System A with its pretrained models, beside a scratchnet run, and their parts crossed.
 
+If the run's data is a folder of split tables, one encoder is fine-tuned on its pairs instead.
 Run the same command again to continue after a stop.
 """
 
@@ -17,16 +18,19 @@ import numpy as np
 import torch
 import tyro
 from bert_models import DEVICE, Pretrained, fine_tune
+from bert_pairs import PairJudge
 
 from scratchnet import (
     Claim,
+    Dataset,
     Evidence,
     FactChecker,
     Passage,
     Prediction,
     ScratchnetError,
 )
-from scratchnet.data.costs import cost_output, peak_memory, write_cost
+from scratchnet.data.predictions import cost_output, peak_memory, write_cost
+from scratchnet.data.records import claims_hash
 from scratchnet.data.splits import split_off
 from scratchnet.evaluation.metrics import classification_scores, evidence_f
 from scratchnet.files.manifests import value_hash
@@ -34,6 +38,7 @@ from scratchnet.files.writing import write_text
 from scratchnet.messages import log
 from scratchnet.models.linear import class_weights, probabilities_of
 from scratchnet.ranking.weighing import cascade
+from scratchnet.runs.probe import probe_judge, read_minimal_pairs
 from scratchnet.runs.score import run_cost, run_dataset
 from scratchnet.runs.store import load_run
 from scratchnet.search.searcher import Searcher
@@ -190,6 +195,35 @@ def record_cost(predictions: Path, cost: Mapping[str, float]) -> None:
     write_cost(cost_output(predictions, overwrite=True), predictions, cost)
 
 
+def judge_pairs(
+    settings: Settings, checker: FactChecker, data: Dataset, run: Path, out: Path, work: Path
+) -> None:
+    """Both systems' verdicts on every split but `train`, a folder for each, and on the probe."""
+    training, peer = data.split("train"), PairJudge(settings.classifier, checker.labels)
+    checkpoint = work / value_hash(settings, claims_hash(training))[:16] / "pairs.pt"
+    schedule = {"epochs": settings.epochs, "rate": settings.learning_rate}
+    trained = peer.fit(training, **schedule, bfloat16=settings.bfloat16, checkpoint=checkpoint)
+    peer_cost = peer.net.size | {
+        "training_seconds": trained["seconds"],
+        "peak_memory_bytes": trained["peak"],
+    }
+
+    def ours(claims: Sequence[Claim]) -> list[str]:
+        return [str(p.label) for p in checker.predict(claims, evidence="given")]
+
+    for name, judge, cost in (
+        ("scratchnet", ours, run_cost(run, checker)),
+        ("peer", peer.judge, peer_cost),
+    ):
+        for split in set(data.split_names) - {"train"}:
+            claims, path = data.split(split), out / split / f"{name}.json"
+            labels, per_claim = timed(judge, claims)
+            write(path, claims, labels, [claim.passages for claim in claims])
+            record_cost(path, {**cost, **per_claim})
+        probed = probe_judge(judge, read_minimal_pairs())
+        write_text(out / f"{name}-probe.json", json.dumps(probed, indent=1) + "\n")
+
+
 def main(
     run: Path,
     /,
@@ -214,6 +248,9 @@ def main(
     dataset = run_dataset(stored, data, stored.config.data)
     checker = FactChecker.load(run, corpus=dataset.corpus if data else None)
     claims, training = dataset.split(split), dataset.split("train")
+    if dataset.evidence == "given":
+        judge_pairs(settings, checker, dataset, run, out, work)
+        return
     fitted, held_out = split_off(training, 0.1, checker.config.data)
     key = value_hash(
         settings,

@@ -22,8 +22,7 @@ from scratchnet.data.labels import LABELS
 from scratchnet.models.classifier import SequenceClassifier
 from scratchnet.search.index import cached_index
 from scratchnet.search.searcher import Searcher
-from scratchnet.text.layout import Layout
-from scratchnet.text.vocabulary import Vocabulary
+from scratchnet.text.layout import Layout, Vocabulary
 from scratchnet.training import devices
 from scratchnet.training.batches import (
     Examples,

@@ -12,10 +12,12 @@ import numpy as np
 from scratchnet.config.presets import Config
 from scratchnet.data.claims import check_claims, check_given, training_labels
 from scratchnet.data.corpus import Corpus
-from scratchnet.data.dataset import Dataset, load_corpus
+from scratchnet.data.dataset import Dataset, all_training_claims, further_pairs, load_corpus
+from scratchnet.data.labels import REFUTES, SUPPORTS
 from scratchnet.data.records import (
     Claim,
     Evidence,
+    Pair,
     Passage,
     Prediction,
     Query,
@@ -24,7 +26,7 @@ from scratchnet.data.records import (
 )
 from scratchnet.data.splits import claim_hash, deal, halves
 from scratchnet.evaluation.metrics import classification_scores
-from scratchnet.files.manifests import opening
+from scratchnet.files.manifests import opening, value_hash
 from scratchnet.files.outputs import Output
 from scratchnet.messages import ScratchnetError, log, require_finite, some, suggest, warn
 from scratchnet.models.learned import History, Learned
@@ -48,6 +50,7 @@ from scratchnet.verdict.cases import Case, Classifier, Course, labels_of
 
 if TYPE_CHECKING:
     from scratchnet.models.encoders import EncoderClass
+    from scratchnet.verdict.reader import Reader
     from scratchnet.verdict.stances import AttentionMap
 
 T = TypeVar("T")
@@ -102,8 +105,15 @@ class FactChecker:
             folds = deal(claims, config.verdict.folds, config.data)
         else:
             folds = halves(claims, config.training.held_out, config.data)
-        course = Course(cases, folds, unlabelled, (), checkpoints and checkpoints / "verdict.bin")
-        self._classifier = self._new_classifier(labels)
+        further = further_pairs(data, labels) if config.model.is_network else []
+        reader = self._fit_reader(labels, further, unlabelled, checkpoints, once)
+        pairs = self._contrasts(config.verdict.contrasts, labels, unlabelled) + (
+            [] if reader else further
+        )
+        course = Course(
+            cases, folds, unlabelled, pairs, checkpoints and checkpoints / "verdict.bin"
+        )
+        self._classifier = self._new_classifier(labels, reader)
         fitted = self._classifier.fit(course)
 
         held_out = classification_scores(labels_of(fitted.scored), fitted.probabilities)
@@ -123,7 +133,7 @@ class FactChecker:
             **conditions(config.training, config.has_network),
             "cost": training_cost(Learned.of(learned), start),
         }
-        seen = sorted({claim_hash(claim) for claim in claims})
+        seen = sorted(set(map(claim_hash, all_training_claims(data))))
         self._run, self._corpus = Run(config, learned, fitted.history, seen, facts), data.corpus
         return self
 
@@ -148,9 +158,8 @@ class FactChecker:
         predictions = []
         for n, (query, case, row) in enumerate(zip(queries, cases, probabilities, strict=True)):
             passages = case.evidence
-            if stances and self.config.verdict.passages == "separate":
-                sides = [labels[stance.argmax()] for stance in stances[n]]
-                passages = tuple(replace(p, stance=sides[i]) for i, p in enumerate(passages))
+            if stances:
+                passages = tuple(replace(p, stance=stances[n][i]) for i, p in enumerate(passages))
             chances = dict(zip(labels, row.tolist(), strict=True))
             predictions.append(
                 Prediction(query.id, query.text, labels[row.argmax()], passages, chances)
@@ -203,7 +212,9 @@ class FactChecker:
             unlabelled.restore(run.learned["unlabelled"])
             checker._run, checker._ranker = run, Ranker(unlabelled, config.ranker)
             checker._ranker.restore(run.learned["ranker"])
-            checker._classifier = checker._new_classifier(checker.labels)
+            has_reader = bool(run.learned["verdict"].part("reader").weights)
+            reader = checker._new_reader() if has_reader else None
+            checker._classifier = checker._new_classifier(checker.labels, reader)
             checker._classifier.restore(run.learned["verdict"])
         return checker
 
@@ -300,20 +311,61 @@ class FactChecker:
             )
         return cases, "gold" if source == "gold" else "retrieved"
 
-    def _new_classifier(self, labels: Sequence[str]) -> Classifier:
+    def _contrasts(self, count: int, labels: Sequence[str], unlabelled: Unlabelled) -> list[Pair]:
+        if not (count and self.config.model.is_network):
+            return []
+        if not {SUPPORTS, REFUTES} <= set(labels):
+            log.info("Contrasts teach SUPPORTS and REFUTES, which are not among the labels")
+            return []
+        return unlabelled.contrasts(count, self.config.seed)
+
+    def _fit_reader(
+        self,
+        labels: Sequence[str],
+        further: list[Pair],
+        unlabelled: Unlabelled,
+        checkpoints: Path | None,
+        once: "_Once",
+    ) -> "Reader | None":
+        config, devices = self.config, self.config.training.devices
+        count = config.reader.contrasts if config.has_reader else 0
+        if not (contrasts := self._contrasts(count, labels, unlabelled)):
+            return None
+
+        def fit() -> "Reader":
+            checkpoint = checkpoints and checkpoints / "reader.bin"
+            return self._new_reader().fit(
+                contrasts + further,
+                unlabelled,
+                seed=config.seed,
+                devices=devices,
+                checkpoint=checkpoint,
+            )
+
+        return once(fit, config.reader, config.seed, devices, value_hash(further))
+
+    def _new_reader(self) -> "Reader":
+        from scratchnet.verdict.reader import Reader
+
+        return Reader(self.searcher.index.analyzer, self.config.reader)
+
+    def _new_classifier(self, labels: Sequence[str], reader: "Reader | None") -> Classifier:
         config = self.config
-        layout = Layout(self.searcher.index.analyzer, config.verdict)
+        marks = config.model.marks and not self._encoder  # a user's encoder is promised ids 0 to 7
+        layout = Layout(self.searcher.index.analyzer, config.verdict, marks=marks)
         if config.model.kind == "majority":
             return MajorityClassifier(len(labels))
         if config.model.kind == "linear":
             return LinearClassifier(layout, len(labels), config.verdict, config.training)
-        from scratchnet.verdict.stacking import StackedClassifier  # only these two need JAX
+        from scratchnet.verdict.reader import ReadingClassifier  # only these need JAX
+        from scratchnet.verdict.stacking import StackedClassifier
         from scratchnet.verdict.stances import NetworkClassifier, StanceNetworks
 
         networks = StanceNetworks(layout, config.model, labels, self._encoder)
-        if config.is_stacked:
-            return StackedClassifier(networks, config.verdict, config.training, config.seed)
-        return NetworkClassifier(networks, config.verdict.combine, config.training, config.seed)
+        if not config.is_stacked:
+            return NetworkClassifier(networks, config.verdict.combine, config.training, config.seed)
+        stacked = StackedClassifier(networks, config.verdict, config.training, config.seed)
+        return ReadingClassifier(stacked, reader, labels) if reader else stacked
 
     # The steps of `predict`.
 

@@ -136,3 +136,25 @@ def forge(folder, change=lambda manifest: None):
     change(manifest)
     signature = hashlib.sha256(json.dumps([manifest], sort_keys=True).encode()).hexdigest()
     (folder / "manifest.json").write_text(json.dumps(manifest | {"sha256": signature}))
+
+
+def english_corpus(count=1500):
+    """Invented sentences with enough different words to generate contrasts from."""
+    draw = random.Random(0)
+
+    def word():
+        return "".join(draw.choice("bdfgklmprstvz") + draw.choice("aou") for _ in range(3))
+
+    templates = (
+        "In the {} of {N} the {} was {A} for the {} in {Y}.",
+        "The {} from {N} {V} the {} with {D} of its {}.",
+        "A {} {} at the {} is {A} than the {} to visit in {N}.",
+        "The {} {} has {D} {} and was {V} by the {} of {N}.",
+    )
+    corpus = {}
+    for n in range(count):
+        slots = {"N": word().title(), "Y": draw.randrange(1900, 2020), "D": draw.randrange(2, 500)}
+        slots["A"] = draw.choice(["larger", "colder", "faster", "cheaper", "older"])
+        slots["V"] = draw.choice(["visited", "followed", "replaced"])
+        corpus[f"s{n}"] = draw.choice(templates).format(*(word() for _ in range(4)), **slots)
+    return corpus

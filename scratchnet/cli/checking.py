@@ -8,9 +8,13 @@ from scratchnet.checker import FactChecker
 from scratchnet.cli.common import NO_CHANGES, Changes, load_checker, with_columns
 from scratchnet.cli.display import print_json, print_passages, say
 from scratchnet.data.claims import read_claims
-from scratchnet.data.costs import cost_output, write_cost
 from scratchnet.data.dataset import SYNTHETIC
-from scratchnet.data.predictions import prediction_output, write_predictions
+from scratchnet.data.predictions import (
+    cost_output,
+    prediction_output,
+    write_cost,
+    write_predictions,
+)
 from scratchnet.data.records import Claim, Prediction
 from scratchnet.files.reading import read_text
 from scratchnet.messages import ScratchnetError

@@ -22,6 +22,7 @@ from scratchnet.runs.store import load_run
 T = TypeVar("T")
 # The `--section.key VALUE` arguments, which `main` collects.
 Changes = Annotated[Mapping[str, str], tyro.conf.Suppress]
+Repeated = Annotated[tuple[T, ...], tyro.conf.UseAppendAction]
 EvidenceFlag = Literal["retrieved", "given"] | None
 NO_CHANGES: Mapping[str, str] = types.MappingProxyType({})
 

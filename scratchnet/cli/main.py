@@ -24,6 +24,7 @@ COMMANDS = {
     "predict": ("checking", "Write verdicts and evidence for a file of claims"),
     "check": ("checking", "Check one claim, or a document"),
     "eval": ("scoring", "Score a run, an index or a prediction file"),
+    "probe": ("scoring", "Test whether a run's verdict follows the evidence"),
     "compare": ("studying", "Compare prediction files with paired tests"),
     "study": ("studying", "Train variants under several seeds, and compare them"),
     "report": ("studying", "Write a page or tables about a run, a study or prediction files"),

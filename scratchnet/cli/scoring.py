@@ -22,6 +22,7 @@ from scratchnet.evaluation.outcomes import DIAGNOSTICS, MEASURES
 from scratchnet.evaluation.scores import evaluate, ranking_scores
 from scratchnet.files.manifests import kind_of
 from scratchnet.messages import ScratchnetError, some, warn
+from scratchnet.runs.probe import probe_run, read_minimal_pairs
 from scratchnet.runs.score import run_dataset, score_run, training_claims
 from scratchnet.runs.store import load_run
 from scratchnet.search.index import Index
@@ -75,6 +76,30 @@ def eval(
             for name, value in scores.items()
             if name != "overlap"
         )
+
+
+def probe(
+    run: Path, /, *, pairs: Path | None = None, corpus: Path | None = None, json: bool = False
+) -> None:
+    """Give a run one passage with a true and a false claim, many times. Both must be right.
+
+    Args:
+        run: A trained run.
+        pairs: A table with passage, supported, refuted and perhaps kind. By default the
+            model-written pairs that ship with scratchnet.
+        corpus: Where the run's corpus is now, if it has moved.
+        json: Print JSON.
+    """
+    from scratchnet.report.tables import probe_table
+
+    chosen = read_minimal_pairs(pairs)
+    found = probe_run(load_checker(run, corpus), chosen)
+    if json:
+        print_json(found)
+    else:
+        table = probe_table(found)
+        say(f"{table.caption}:")
+        print_table(table.text_rows())
 
 
 def _score_run(

@@ -7,6 +7,7 @@ from scratchnet.cli.common import (
     NO_CHANGES,
     Changes,
     EvidenceFlag,
+    Repeated,
     changed,
     load_checker,
     preset_for,
@@ -26,9 +27,8 @@ from scratchnet.report.tables import tables_of
 from scratchnet.runs.score import run_dataset, training_claims
 from scratchnet.runs.store import load_run
 from scratchnet.study.plan import load_plan
-from scratchnet.study.results import summarise_study
 from scratchnet.study.runner import run_study
-from scratchnet.study.store import REPORTS
+from scratchnet.study.store import REPORTS, summarise_study
 
 
 def study(
@@ -37,6 +37,8 @@ def study(
     *,
     out: Path,
     data: str = SYNTHETIC,
+    also: Repeated[str] = (),
+    unlabelled: Repeated[str] = (),
     seeds: list[int] | None = None,
     split: str | None = None,
     evidence: EvidenceFlag = None,
@@ -51,6 +53,8 @@ def study(
         config: A study's preset or TOML file; or a plain config, to cross-validate it.
         out: The study's folder.
         data: A folder, one file, `climate-fever` or `synthetic`.
+        also: A further data set, whose training pairs teach the stances too. Repeatable.
+        unlabelled: A further corpus, for masked stems and contrasts. Repeatable.
         seeds: Seeds, in place of the file's.
         split: `cv` or a split's name, in place of the file's.
         evidence: Score retrieved evidence, or each claim's given passages.
@@ -63,7 +67,7 @@ def study(
     flags = {"seeds": seeds, "split": split, "evidence": evidence, "training.devices": devices}
     overrides = {**changes, **{key: value for key, value in flags.items() if value is not None}}
     plan = load_plan(config, overrides, preset=preset_for(data))
-    dataset = load_dataset(data, plan.base.data)
+    dataset = load_dataset(data, plan.base.data, also=also, unlabelled=unlabelled)
     start_jax(*plan.variants.values())
     summary = run_study(
         plan, dataset, out, shard=(int(parts[1]), int(parts[2])), overwrite=overwrite
@@ -131,7 +135,7 @@ def report(
     Args:
         what: A study, a run, or prediction files.
         out: A .html, .csv, .md or .tex file.
-        table: Only this table: results, costs, comparisons, diagnostics or seeds.
+        table: Only this table: results, costs, comparisons, diagnostics, seeds or probe.
         split: For a run: which claims. By default dev, else test.
         evidence: For a run or files: whether the evidence is retrieved or given.
         data: For a run: its data set, if that has moved.

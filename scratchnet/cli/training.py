@@ -3,7 +3,14 @@
 import os
 from pathlib import Path
 
-from scratchnet.cli.common import NO_CHANGES, Changes, note_synthetic, preset_for, start_jax
+from scratchnet.cli.common import (
+    NO_CHANGES,
+    Changes,
+    Repeated,
+    note_synthetic,
+    preset_for,
+    start_jax,
+)
 from scratchnet.cli.display import print_json, print_keys, print_table, say
 from scratchnet.config.presets import Config, load_config
 from scratchnet.data.dataset import SYNTHETIC, Dataset, load_dataset
@@ -18,6 +25,8 @@ def train(
     /,
     *,
     data: str = SYNTHETIC,
+    also: Repeated[str] = (),
+    unlabelled: Repeated[str] = (),
     out: Path | None = None,
     seed: int | None = None,
     devices: int | None = None,
@@ -34,6 +43,8 @@ def train(
     Args:
         config: A preset or a TOML file. By default `default`, or `demo` for synthetic data.
         data: A folder, one file, `climate-fever` or `synthetic`.
+        also: A further data set, whose training pairs teach the stances too. Repeatable.
+        unlabelled: A further corpus, for masked stems and contrasts. Repeatable.
         out: The run's folder. By default runs/ and the data's name.
         seed: Seed of the initial weights, the batches and dropout.
         devices: Devices on each host; simulated if there are no accelerators. By default all.
@@ -51,7 +62,7 @@ def train(
     }
     chosen = load_config(config or preset_for(data), {**changes, **flags})
     folder = out or Path("runs", Path(data).resolve().name.split(".")[0] or "run")
-    dataset = load_dataset(data, chosen.data)
+    dataset = load_dataset(data, chosen.data, also=also, unlabelled=unlabelled)
     note_synthetic(dataset.source)
     start_jax(chosen)
     if not (distributed or coordinator):

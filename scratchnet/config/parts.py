@@ -140,7 +140,8 @@ class ModelConfig(Section):
         0, "Vectors that stems outside the vocabulary share by hash; 0 gives all one.", 0, 10**6
     )
     pooling: Literal["mean", "max", "last", "sides"] = config_key(
-        "mean", "How token states become one. `sides` pools claim and passage apart."
+        "mean",
+        "How token states become one. `sides` takes the claim's and the passage's maxima apart.",
     )
     dropout: float = config_key(0.1, "Share of activations zeroed in training.", 0, 0.95)
     stem_dropout: float = config_key(0.3, "Share of stems hidden in training.", 0, 0.95)
@@ -194,9 +195,10 @@ class LayoutConfig(Section):
     flags: Literal["none", "stems", "bigrams", "both"] = config_key(
         "both", "Mark the stems and bigrams that claim and passage share."
     )
-    words: Literal["content", "alphabetic", "all"] = config_key(
+    words: Literal["content", "linked", "alphabetic", "all"] = config_key(
         "content",
-        "`content` drops fillers but keeps negations and numbers; `alphabetic` drops those too.",
+        "`content` drops fillers but keeps negations and numbers; `alphabetic` drops those too; "
+        "`linked` keeps by, from, to and the like as well.",
     )
     max_length: int = config_key(96, "Most tokens in one input.", 8, 8192)
     long_passages: Literal["sentences", "cut"] = config_key(
@@ -232,6 +234,26 @@ class VerdictConfig(LayoutConfig):
     linear_passages: float = config_key(
         0.5, "`linear`: weight of the passages; 0 ignores them.", 0, 100
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReaderConfig(Section):
+    contrasts: int = config_key(
+        330_000, "`learned`: generated pairs that teach a reader of passages; 0 leaves it out.", 0
+    )
+    width: int = config_key(64, "Size of a token's state; 16 divides it.", 16, 8192)
+    layers: int = config_key(3, "Stacked layers.", 1, 128)
+    learning_rate: float = config_key(3e-3, "Adam's step size.", 1e-12)
+    masked_tokens: int = config_key(0, "Tokens of masked-stem training before the pairs.", 0)
+    threshold: float = config_key(
+        0.95, "How sure it must be of a passage's side, for the verdict to follow.", 0, 1
+    )
+    given_threshold: float = config_key(0.1, "The same, for one passage that was given.", 0, 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.width % 16:
+            raise ScratchnetError(f"width ({self.width}) must be a multiple of 16.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,6 +11,7 @@ from scratchnet.config.parts import (
     DataConfig,
     ModelConfig,
     RankerConfig,
+    ReaderConfig,
     RetrievalConfig,
     TextConfig,
     TrainingConfig,
@@ -38,6 +39,7 @@ class Config(Section):
     ranker: RankerConfig = field(default_factory=RankerConfig)
     model: ModelConfig = field(default_factory=ModelConfig)
     verdict: VerdictConfig = field(default_factory=VerdictConfig)
+    reader: ReaderConfig = field(default_factory=ReaderConfig)
     training: TrainingConfig = field(default_factory=TrainingConfig)
 
     def __post_init__(self) -> None:
@@ -54,6 +56,10 @@ class Config(Section):
     def has_network(self) -> bool:
         """Whether it needs JAX, and so depends on the seed."""
         return self.model.is_network or bool(self.ranker.network_names)
+
+    @property
+    def has_reader(self) -> bool:
+        return self.is_stacked and self.reader.contrasts > 0
 
     @property
     def is_stacked(self) -> bool:

@@ -49,6 +49,7 @@ class Corpus:
     def __init__(self, source: str | os.PathLike[str] | Mapping[str, str]) -> None:
         self.path = None if isinstance(source, Mapping) else Path(source)
         self._texts = source if isinstance(source, Mapping) else {}
+        self.source = str(self.path.resolve()) if self.path else ""  # for `load_corpus`
         if self.path:
             require_file(self.path)
 

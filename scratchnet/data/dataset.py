@@ -1,16 +1,21 @@
 """A data set: a corpus and named splits of claims, recognised from what is on disk."""
 
+import logging
 import os
-from collections.abc import Callable, Mapping, Sequence
+import tomllib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from scratchnet.config.parts import DataConfig
-from scratchnet.data.catalogue import catalogue, download
 from scratchnet.data.claims import read_claims
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.formats import hooks, synthetic
-from scratchnet.data.records import Claim
+from scratchnet.data.labels import LABELS, identity, ordered
+from scratchnet.data.records import Claim, Pair
+from scratchnet.data.splits import twin_key
+from scratchnet.files.cache import cache_dir, shipped
+from scratchnet.files.manifests import file_hash
 from scratchnet.files.reading import COMPRESSED, suffix
 from scratchnet.files.tables import Column, has_columns
 from scratchnet.messages import ScratchnetError, log, some, suggest
@@ -120,13 +125,67 @@ def _open(source: str | os.PathLike[str], config: DataConfig) -> Dataset:
     )
 
 
+def all_training_claims(data: Dataset) -> list[Claim]:
+    return [claim for own in (data, *data.also) for claim in own.split("train")]
+
+
+def further_pairs(data: Dataset, labels: Sequence[str]) -> list[Pair]:
+    """The training pairs of `data.also`, with their labels spelled as `labels` spells them.
+
+    One that repeats a training claim is left out, since that claim may be held out.
+    """
+    own = {twin_key(claim.text) for claim in data.split("train")} if data.also else set()
+    spelled, pairs = {identity(label): label for label in labels}, []
+    for other in data.also:
+        found = list(_labelled_passages(other))
+        for _, _, label in found:
+            spelled.setdefault(
+                identity(label), identity(label) if identity(label) in LABELS else label
+            )
+        among = ordered(spelled[identity(label)] for _, _, label in found)
+        if len(among) < 2 or set(among).isdisjoint(labels):
+            raise ScratchnetError(
+                f"{other.source or 'A further data set'} needs passages with two or more labels, "
+                f"and one of {some(labels)}, but has {some(among) or 'none'}. Leave it out."
+            )
+        new = [
+            Pair(claim, texts, spelled[identity(label)], among)
+            for claim, texts, label in found
+            if twin_key(claim) not in own
+        ]
+        log.info(
+            "%s: %d further pairs, after %d that repeat a training claim",
+            other.source,
+            len(new),
+            len(found) - len(new),
+        )
+        pairs += new
+    return pairs
+
+
+def _labelled_passages(data: Dataset) -> Iterator[tuple[str, tuple[str, ...], str]]:
+    """A claim with its gold passages, or with each passage that has a label of its own."""
+    claims = data.split("train")
+    wanted = {id for claim in claims if not claim.passages for id in claim.evidence}
+    corpus = {id: text for id, text in data.corpus if id in wanted} if wanted else {}
+    for claim in claims:
+        texts = dict(claim.passages) or corpus
+        gold = tuple(texts[id] for id in claim.evidence if id in texts)
+        for passage, stance in zip(claim.passages, claim.stances, strict=False):
+            yield claim.text, (passage.text,), stance
+        if gold and claim.label and not claim.stances:
+            yield claim.text, gold, claim.label
+
+
 def load_corpus(source: Path) -> Corpus:
     """A corpus file, or the corpus of any data set."""
     if source.is_file() and not has_columns(source, _CLAIMS_WITH_EVIDENCE):
         return Corpus(source)
     if source.is_dir() and (file := find_file(source, "evidence", "corpus")):
         return Corpus(file)
-    return load_dataset(str(source)).corpus
+    data = load_dataset(str(source))
+    data.corpus.source = data.source
+    return data.corpus
 
 
 class Truth(NamedTuple):
@@ -176,3 +235,34 @@ def find_file(folder: Path, *stems: str) -> Path | None:
 def _stem_of(file: Path) -> str:
     unpacked = file.with_suffix("") if file.suffix.lower() in COMPRESSED else file
     return unpacked.stem.lower().replace("_", "-")
+
+
+_RETRIES = 2
+
+
+def catalogue() -> dict[str, Any]:
+    return tomllib.loads(shipped("data/catalogue.toml").read_text("utf-8"))
+
+
+def download(*, url: str, sha256: str, file: str) -> Path:
+    path = cache_dir() / "data" / file
+    if path.is_file() and file_hash(path) == sha256:
+        return path
+    import pooch
+
+    log.info("Downloading %s", url)
+    pooch.get_logger().setLevel(logging.WARNING)
+    by_hand = f"Download it yourself, check that its SHA-256 is {sha256}, and save it as {path}"
+    if path.is_file():
+        by_hand += " (the file that is there now has another hash)"
+    try:
+        registry, urls = {file: f"sha256:{sha256}"}, {file: url}
+        store = pooch.Pooch(path.parent, "", registry, urls, retry_if_failed=_RETRIES)
+        store.fetch(file, downloader=pooch.HTTPDownloader(timeout=30))
+    except OSError as error:
+        raise ScratchnetError(
+            f"{url} can't be fetched ({type(error).__name__}). {by_hand}."
+        ) from None
+    except ValueError:
+        raise ScratchnetError(f"{url} sent a file with the wrong hash. {by_hand}.") from None
+    return path

@@ -8,8 +8,7 @@ from scratchnet.config.parts import ModelConfig
 from scratchnet.messages import ScratchnetError
 from scratchnet.models.encoders import EncoderClass, encoder_class
 from scratchnet.models.layers import Dense, Dropout, Embedding, Ids, States, pool
-from scratchnet.text.layout import IN_PASSAGE
-from scratchnet.text.vocabulary import PAD, SPECIAL, UNKNOWN
+from scratchnet.text.layout import IN_PASSAGE, PAD, SPECIAL, UNKNOWN
 
 
 class PooledEncoder(nnx.Module):
@@ -33,7 +32,7 @@ class PooledEncoder(nnx.Module):
         if self.config.pooling != "sides":
             return pool(states, mask, self.config.pooling)
         in_passage = segments & IN_PASSAGE > 0
-        sides = [pool(states, mask & side, "mean") for side in (~in_passage, in_passage)]
+        sides = [pool(states, mask & side, "max") for side in (~in_passage, in_passage)]
         return jnp.concatenate(sides, axis=1)
 
     def states(self, tokens: Ids, segments: Ids, seeds: UInt32[Array, " batch"] | None) -> States:

@@ -9,7 +9,8 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from scratchnet.config.parts import ModelConfig
 from scratchnet.models.gradients import matmul, standardize
-from scratchnet.text.layout import MARKS, SEGMENTS
+from scratchnet.text.layout import SEGMENTS
+from scratchnet.text.marks import MARKS
 
 Ids = Int[Array, "batch length"]
 Mask = Bool[Array, "batch length"]

@@ -9,7 +9,7 @@ from scratchnet.config.parts import PATCH, ModelConfig
 from scratchnet.models.classifier import PooledEncoder
 from scratchnet.models.encoders.transformer import Layer
 from scratchnet.models.layers import Dense, Dropout, Ids, States, pool, sinusoids
-from scratchnet.text.vocabulary import PAD
+from scratchnet.text.layout import PAD
 
 Pixels = UInt8[Array, "batch size size 3"]
 Seeds = UInt32[Array, " batch"] | None

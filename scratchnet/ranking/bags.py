@@ -10,8 +10,8 @@ from scipy import sparse
 from scratchnet.models.linear import unit
 from scratchnet.search.bm25 import lucene_idf
 from scratchnet.search.index import Index, Rows
+from scratchnet.text.stems import stem_hash
 from scratchnet.text.store import FIRST_KEYWORD, STOP_WORD_LIST, Tokens, TokenStore
-from scratchnet.text.vocabulary import stem_hash
 from scratchnet.unlabelled.vectors import StemVectors
 
 Terms = Int[np.ndarray, " terms"]

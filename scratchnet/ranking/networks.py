@@ -17,8 +17,7 @@ from scratchnet.models.linear import probabilities_of, unit
 from scratchnet.ranking.memory import Solved
 from scratchnet.search.bm25 import Scores
 from scratchnet.search.index import Index, Rows
-from scratchnet.text.layout import Layout
-from scratchnet.text.vocabulary import PAD, UNKNOWN, Vocabulary
+from scratchnet.text.layout import PAD, UNKNOWN, Layout, Vocabulary
 from scratchnet.training.batches import Examples, pad_rows
 from scratchnet.training.networks import Batch, Blueprint, cross_entropy, infer, learned_by
 from scratchnet.unlabelled.knowledge import Unlabelled

@@ -10,7 +10,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from scratchnet.data.costs import COSTS
+from scratchnet.data.predictions import COSTS
 from scratchnet.evaluation import metrics
 from scratchnet.evaluation.outcomes import MEASURES
 from scratchnet.report.summary import Summary

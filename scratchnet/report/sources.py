@@ -8,15 +8,15 @@ from typing import Any, Literal
 
 from scratchnet.checker import FactChecker
 from scratchnet.config.presets import Config
-from scratchnet.data.costs import cost_path, read_cost
 from scratchnet.data.dataset import SYNTHETIC, Dataset
-from scratchnet.data.predictions import read_predictions
+from scratchnet.data.predictions import cost_path, read_cost, read_predictions
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import warn_if_seen
 from scratchnet.evaluation.outcomes import accuracy, match, outcomes
 from scratchnet.evaluation.scores import warn_of_spellings
 from scratchnet.messages import ScratchnetError
 from scratchnet.report.summary import Summary, System
+from scratchnet.runs.probe import can_probe, probe_run, read_minimal_pairs
 from scratchnet.runs.score import diagnose, training_claims
 from scratchnet.search.searcher import Searcher
 
@@ -137,4 +137,7 @@ def summarise_run(
         *source_notes(data.source),
     ]
     shown = with_gold_texts(claims, checker.searcher)
-    return Summary(f"Run {name}", shown, [system, *baselines], notes, evidence=evidence)
+    probe = probe_run(checker, read_minimal_pairs()) if can_probe(checker) else None
+    return Summary(
+        f"Run {name}", shown, [system, *baselines], notes, evidence=evidence, probe=probe
+    )

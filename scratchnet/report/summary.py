@@ -48,6 +48,7 @@ class Summary:
     failed: Sequence[str] = ()
     pending: int = 0
     evidence: str = "retrieved"
+    probe: Mapping[str, Any] | None = None  # of a run, on the shipped minimal pairs
 
     @property
     def measures(self) -> dict[str, str]:

@@ -1,13 +1,12 @@
 """A summary's tables, and their CSV, Markdown and LaTeX. In each, users' text stays text."""
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from scratchnet.data.costs import COSTS
-from scratchnet.data.predictions import csv_text
+from scratchnet.data.predictions import COSTS, csv_text
 from scratchnet.evaluation.outcomes import DIAGNOSTICS, MEASURES
 from scratchnet.messages import spelled_out
 from scratchnet.report.summary import Summary
@@ -63,7 +62,18 @@ def tables_of(summary: Summary) -> dict[str, Table]:
         "diagnostics": _diagnostics(summary),
         "seeds": _seeds(summary),
     }
+    if summary.probe:
+        found["probe"] = probe_table(summary.probe)
     return {name: table for name, table in found.items() if table.rows}
+
+
+def probe_table(probe: Mapping[str, Any]) -> Table:
+    rows: list[list[Cell]] = [
+        [kind, own["pairs"], own["right"], Estimate(own["accuracy"], *own["interval"])]
+        for kind, own in [*probe["kinds"].items(), ("all", probe)]
+    ]
+    caption = "Minimal pairs with both claims right; guessing passes a quarter"
+    return Table(caption, ["Kind", "Pairs", "Right", "Share"], rows)
 
 
 def _results(summary: Summary) -> Table:

@@ -9,8 +9,8 @@ import numpy as np
 
 from scratchnet.checker import FactChecker
 from scratchnet.config.parts import DataConfig
-from scratchnet.data.costs import peak_memory
 from scratchnet.data.dataset import Dataset, load_dataset
+from scratchnet.data.predictions import peak_memory
 from scratchnet.data.records import Claim, Prediction
 from scratchnet.data.splits import near_twins, warn_if_seen, with_known_gold
 from scratchnet.evaluation.metrics import evidence_f, label_by_count, recall_at
@@ -21,14 +21,17 @@ from scratchnet.runs.store import CORPUS, Run
 from scratchnet.search.searcher import Searcher
 
 
+def data_source(run: Run, given: str | None) -> str:
+    """Where the data is that a run was trained on, unless the user names other data."""
+    source: str = given or run.facts["data"]["source"]
+    if not given and (not source or (Path(source).is_absolute() and not Path(source).exists())):
+        where = f"is not at {source}" if source else "has no file"
+        raise ScratchnetError(f"The run's data {where}. Say where it is with --data.")
+    return source
+
+
 def run_dataset(run: Run, source: str | None, config: DataConfig) -> Dataset:
-    """The data set that a run was trained on, or the one that the user names instead."""
-    if source is None:
-        source = run.facts["data"]["source"]
-        if not source or (Path(source).is_absolute() and not Path(source).exists()):
-            where = f"is not at {source}" if source else "has no file"
-            raise ScratchnetError(f"The run's data {where}. Say where it is with --data.")
-    return load_dataset(source, config)
+    return load_dataset(data_source(run, source), config)
 
 
 def run_cost(folder: Path, checker: FactChecker) -> dict[str, float]:

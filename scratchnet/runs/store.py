@@ -15,8 +15,8 @@ from scratchnet.config.parts import TrainingConfig
 from scratchnet.config.presets import Config, as_stored
 from scratchnet.config.section import Section
 from scratchnet.data.corpus import Corpus
-from scratchnet.data.costs import peak_memory
 from scratchnet.data.dataset import Dataset
+from scratchnet.data.predictions import peak_memory
 from scratchnet.data.records import claims_hash
 from scratchnet.files.cache import machine, versions
 from scratchnet.files.manifests import (
@@ -28,6 +28,7 @@ from scratchnet.files.manifests import (
     misfit,
     opening,
     read_manifest,
+    value_hash,
     write_manifest,
 )
 from scratchnet.files.outputs import Output
@@ -188,11 +189,24 @@ def training_cost(learned: Learned, start: float) -> dict[str, float]:
     }
 
 
+def further_hash(data: Dataset) -> str | None:
+    """Of what `--also` and `--unlabelled` add, if they add anything."""
+    pairs = [(claims_hash(other.split("train")), other.corpus.sha256) for other in data.also]
+    corpora = [corpus.sha256 for corpus in data.unlabelled]
+    return value_hash(pairs, corpora) if pairs or corpora else None
+
+
 def describe_data(data: Dataset, index: Index) -> dict[str, Any]:
     """Where the data is, and hashes of everything that a weight can have been learned from."""
+    corpora = [data.corpus, *(other.corpus for other in data.also), *data.unlabelled]
+    files = [file for own in (data, *data.also) for file in own.files]
+    hashes = {str(file.resolve()): file_hash(file) for file in files}
     return {
         "source": data.source,
-        "files": {str(file.resolve()): file_hash(file) for file in data.files},
+        "files": hashes | {str(own.path.resolve()): own.sha256 for own in corpora if own.path},
+        "also": [other.source for other in data.also],
+        "unlabelled": [corpus.source for corpus in data.unlabelled],
+        "further_sha256": further_hash(data),
         "corpus": str(data.corpus.path.resolve()) if data.corpus.path else None,
         "corpus_sha256": index.corpus_hash,
         "passages": len(index),

@@ -1,6 +1,7 @@
 """Train into a run's folder, safely and resumably; and train a run again, to see if it matches."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,28 +10,46 @@ import numpy as np
 from scratchnet.checker import FactChecker
 from scratchnet.config.presets import Config, read_toml
 from scratchnet.config.section import flatten
-from scratchnet.data.dataset import Dataset
+from scratchnet.data.dataset import Dataset, load_dataset
 from scratchnet.data.records import claims_hash
 from scratchnet.files.cache import other_code
-from scratchnet.files.manifests import kind_of, read_manifest, write_manifest
+from scratchnet.files.manifests import kind_of, misfit, read_manifest, write_manifest
 from scratchnet.files.outputs import Output
 from scratchnet.files.writing import discard, locked
 from scratchnet.messages import ScratchnetError, log, some, warn
 from scratchnet.models.learned import Learned
-from scratchnet.runs.score import run_dataset
-from scratchnet.runs.store import Run, conditions, load_run, save_run
+from scratchnet.runs.score import data_source
+from scratchnet.runs.store import Run, conditions, further_hash, load_run, save_run
 
 
 def fingerprint(config: Config, data: Dataset) -> dict[str, Any]:
     """All that must be the same for a training to be the same."""
-    claims = claims_hash(data.split("train"))
-    return config.flat() | {"the training claims": claims, "the corpus": data.corpus.sha256}
+    return config.flat() | {
+        "the training claims": claims_hash(data.split("train")),
+        "the corpus": data.corpus.sha256,
+        "the further data": further_hash(data),
+    }
+
+
+def check_further_data(configs: Collection[Config], data: Dataset) -> None:
+    """Refuse data that nothing would learn from, which the manifest would list all the same."""
+    networks = [config for config in configs if config.model.is_network]
+    if data.also and not networks:
+        raise ScratchnetError("Only a network learns from --also. Leave it out.")
+    reads_text = (c.has_reader or c.verdict.contrasts or c.training.masked_budget for c in networks)
+    if data.unlabelled and not (
+        any(reads_text) or any(c.ranker.self_supervised_steps for c in configs)
+    ):
+        raise ScratchnetError(
+            "Nothing learns from --unlabelled. Set training.masked_tokens or verdict.contrasts."
+        )
 
 
 def train_run(
     config: Config, data: Dataset, folder: Path, *, resume: bool, overwrite: bool
 ) -> None:
     """Train into `folder`. Until it is whole, the work is kept beside it in `folder.partial`."""
+    check_further_data([config], data)
     wanted = fingerprint(config, data)
     partial = folder.resolve().with_name(f"{folder.resolve().name}.partial")
     has_run = kind_of(folder) == "run"
@@ -68,6 +87,7 @@ def _confirm_finished(folder: Path, wanted: dict[str, Any]) -> None:
     written = flatten(read_toml(folder / "config.toml"))
     written["the training claims"] = facts["data"]["claims_sha256"]
     written["the corpus"] = facts["data"]["corpus_sha256"]
+    written["the further data"] = facts["data"].get("further_sha256")
     _require_same(written, wanted, folder)
     if other := other_code(facts["versions"]):
         warn(f"{folder} was trained by {other}. Pass --overwrite to train it again.")
@@ -122,7 +142,13 @@ def reproduce_run(folder: Path, source: str | None) -> Reproduction:
     config = old.config
     if config.has_network:
         config = config.override({"training.devices": old.facts["hardware"]["devices"]})
-    new = FactChecker(config).fit(run_dataset(old, source, config.data)).run
+    also, unlabelled = (old.facts["data"].get(key, []) for key in ("also", "unlabelled"))
+    if misfit([also, unlabelled], [[str]]) or not all([*also, *unlabelled]):
+        raise ScratchnetError(
+            f"{folder} learned from data that has no file. Fit it again in Python."
+        )
+    data = load_dataset(data_source(old, source), config.data, also=also, unlabelled=unlabelled)
+    new = FactChecker(config).fit(data).run
     was, now = _conditions_of(old), _conditions_of(new)
     changed = [
         f"{key} was {was.get(key, 'not recorded')}, and is {now.get(key, 'not set')}"
@@ -136,7 +162,10 @@ def reproduce_run(folder: Path, source: str | None) -> Reproduction:
 
 
 def _conditions_of(run: Run) -> dict[str, Any]:
-    data = {key: run.facts["data"][key] for key in ("claims_sha256", "passages_sha256")}
+    data = {
+        key: run.facts["data"].get(key)
+        for key in ("claims_sha256", "passages_sha256", "further_sha256")
+    }
     return flatten(
         {key: run.facts[key] for key in ("stemmer", "versions", "hardware")} | {"data": data}
     )

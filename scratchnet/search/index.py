@@ -20,11 +20,19 @@ from scratchnet.messages import ScratchnetError, warn
 from scratchnet.search.indexing import build_index
 from scratchnet.search.strings import Strings, load_array
 from scratchnet.text.stems import Analyzer
-from scratchnet.text.store import TokenStore
+from scratchnet.text.store import FIRST_KEYWORD, TokenStore
 
 Rows = Int[np.ndarray, " passages"]
 _FIELDS = {"corpus_sha256": str, "text": dict, "stemmer": str}
-_CODE = ("files/", "data/corpus", "text/", "search/")  # that an index's contents depend on
+_RUN = 16  # passages that stay side by side in `related_order`
+INDEX_CODE = (
+    "files/",
+    "data/corpus",
+    "text/tokens",
+    "text/stems",
+    "text/store",
+    "search/",
+)  # that an index's contents depend on
 
 
 class Index:
@@ -78,6 +86,20 @@ class Index:
         holders = [self.postings(term)[0] for term in set(terms)]
         return np.unique(np.concatenate([self._rows[:0], *holders]), return_counts=True)
 
+    def related_order(self) -> Rows:
+        """The passages that have words, shuffled in short runs that share their rarest stem."""
+        store, uses = self.tokens, np.diff(self.offsets)
+        rarity = np.full(FIRST_KEYWORD + len(uses), len(uses), np.int32)  # 0 is the rarest
+        shared = np.flatnonzero(uses > 1)
+        rarest_first = shared[np.argsort(uses[shared], kind="stable")]
+        rarity[FIRST_KEYWORD + rarest_first] = np.arange(len(shared))
+        rows = np.flatnonzero(np.diff(store.offsets))
+        if len(rows):
+            rarest = np.minimum.reduceat(rarity[store.ids], store.offsets[rows])
+            rows = rows[np.argsort(rarest, kind="stable")]
+        run_order = np.random.default_rng(0).permutation(len(rows) // _RUN + 1)
+        return rows[np.argsort(run_order[np.arange(len(rows)) // _RUN], kind="stable")]
+
     def evidence(self, row: int, score: float | None = None) -> Evidence:
         return Evidence(self.ids[row], self.texts[row], score)
 
@@ -93,7 +115,7 @@ def cached_index(corpus: Corpus, config: TextConfig) -> Index:
         with atomic(folder) as draft:
             build_index(corpus, config, draft)
 
-    key = value_hash(corpus.sha256, config, Analyzer(config).identity(), code_hash(*_CODE))
+    key = value_hash(corpus.sha256, config, Analyzer(config).identity(), code_hash(*INDEX_CODE))
     return cached(cache_dir() / "indexes" / key[:32], Index, build)
 
 

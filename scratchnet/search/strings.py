@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import UInt32
 
-from scratchnet.text.vocabulary import stem_hash
+from scratchnet.text.stems import stem_hash
 
 
 def load_array(path: Path) -> np.ndarray:

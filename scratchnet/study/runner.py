@@ -21,14 +21,14 @@ from scratchnet.messages import ScratchnetError, log, some, suggest, warn
 from scratchnet.report.sources import with_gold_texts
 from scratchnet.report.summary import Summary
 from scratchnet.runs.score import diagnose
+from scratchnet.runs.store import further_hash
+from scratchnet.runs.train import check_further_data
 from scratchnet.search.index import cached_index
 from scratchnet.search.searcher import Searcher
 from scratchnet.study.plan import Plan, for_given_evidence, load_plan, seeds_of
-from scratchnet.study.results import summarise_study
-from scratchnet.study.store import Job, Store, study_output
-from scratchnet.text.layout import Layout
+from scratchnet.study.store import Job, Store, study_output, summarise_study
+from scratchnet.text.layout import Layout, Vocabulary
 from scratchnet.text.stems import Analyzer
-from scratchnet.text.vocabulary import Vocabulary
 
 
 def run_study(
@@ -62,6 +62,7 @@ def run_study(
         )
     evidence = data.evidence if plan.design.evidence == "auto" else plan.design.evidence
     plan = for_given_evidence(plan) if evidence == "given" else plan
+    check_further_data(plan.variants.values(), data)
     splits = _splits(plan, data, evidence)
     store = _open_store(plan, data, splits, Path(folder), overwrite)
     recorded = _record_plan(plan, encoders, evidence, store)
@@ -89,6 +90,7 @@ def run_study(
 def _splits(plan: Plan, data: Dataset, evidence: str) -> list[Split]:
     train, name, count = data.split("train"), plan.design.split, plan.design.folds
     training_labels(train, data.source or "The training claims")
+    further = [claim_hash(claim) for other in data.also for claim in other.split("train")]
     if name == "train":
         raise ScratchnetError('A study can\'t score the claims it trains on. Use split = "cv".')
     if name == "cv":
@@ -99,7 +101,7 @@ def _splits(plan: Plan, data: Dataset, evidence: str) -> list[Split]:
         splits = [(train, data.split(name))]
     for number, (rest, scored) in enumerate(splits, 1):
         training_labels(rest, f"Without fold {number}")
-        warn_if_seen(scored, map(claim_hash, rest))
+        warn_if_seen(scored, [*map(claim_hash, rest), *further])
         if not scored or not all(claim.label for claim in scored):
             raise ScratchnetError(f"The {name} split has no labels to score with. Choose another.")
         if evidence == "given":
@@ -120,6 +122,7 @@ def _open_store(
         "folds": len(splits),
         "the claims or their split": value_hash(sides),
         "the corpus": searcher.index.content_hash,
+        "the further data": further_hash(data),
     }
     return Store.open(folder, identity, claims, source=data.source, overwrite=overwrite)
 

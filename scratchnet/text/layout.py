@@ -1,21 +1,21 @@
-"""Lay a claim and its passages out as a network's inputs: stems and segment ids."""
+"""A network's inputs: a claim and its passages as stems and segment ids, and the stems' ids."""
 
 import functools
 import itertools
+import operator
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from scratchnet.config.parts import LayoutConfig
-from scratchnet.text.stems import Analyzer
+from scratchnet.text.marks import Marker
+from scratchnet.text.stems import Analyzer, stem_hash
 from scratchnet.text.tokens import split_sentences
-from scratchnet.text.vocabulary import SEPARATOR, SPECIAL
 
 Phrase = list[str]
-# A token's segment id is the sum of the marks that apply to it.
+# A token's segment id is the sum of the flags that apply to it, and of any marks.
 IN_PASSAGE, SHARED_STEM, SHARED_BIGRAM = 1, 2, 4
 SEGMENTS = 8
-MARKS = SMALLER, LARGER, OPPOSITE, AKIN, NAME = 8, 16, 32, 64, 128
 
 
 class Input(NamedTuple):
@@ -24,8 +24,9 @@ class Input(NamedTuple):
 
 
 class Layout:
-    def __init__(self, analyzer: Analyzer, config: LayoutConfig) -> None:
+    def __init__(self, analyzer: Analyzer, config: LayoutConfig, *, marks: bool = False) -> None:
         self.analyzer, self.config = analyzer, config
+        self._marker = Marker(analyzer) if marks else None
         self.stems = functools.lru_cache(2**15)(
             functools.partial(analyzer.stems, words=config.words)
         )
@@ -37,14 +38,14 @@ class Layout:
     def inputs(self, claim: str, passages: Sequence[str]) -> list[Input]:
         """One input for each passage, or one for all; without passages, the claim alone."""
         if self.config.passages == "joined" or not passages:
-            return [self._input(self.stems(claim), passages)]
-        return [self._input(self.stems(claim), [text]) for text in passages]
+            return [self._input(claim, passages)]
+        return [self._input(claim, [text]) for text in passages]
 
-    def _input(self, claim: Phrase, texts: Sequence[str]) -> Input:
+    def _input(self, claim_text: str, texts: Sequence[str]) -> Input:
         """`claim <separator> passage <separator> passage`, leaving room for the passages."""
         limit, passages = self.config.max_length, [self.stems(text) for text in texts]
         needed = sum(map(len, passages)) + max(len(passages), 1)
-        claim = claim[: max(limit // 2, limit - needed)]
+        claim = self.stems(claim_text)[: max(limit // 2, limit - needed)]
         if len(claim) + needed > limit and self.config.long_passages == "sentences":
             passages = self._best_sentences(claim, texts, limit - len(claim) - len(texts))
         stems, segments = list(claim), self._flags(claim, passages)
@@ -52,6 +53,9 @@ class Layout:
             stems += [SPECIAL[SEPARATOR], *passage]
             side = IN_PASSAGE if self.config.pair else 0
             segments += [side, *(side + flags for flags in self._flags(passage, [claim]))]
+        if self._marker:
+            in_claim, in_evidence = self._marker(claim, stems[len(claim) :], [claim_text, *texts])
+            segments = list(map(operator.add, segments, in_claim + in_evidence))
         return Input(stems[:limit], segments[:limit])
 
     def _flags(self, stems: Phrase, others: Sequence[Phrase]) -> list[int]:
@@ -88,3 +92,39 @@ def _best_window(stems: Phrase, wanted: set[str], size: int) -> Phrase:
     hits = [0, *itertools.accumulate(stem in wanted for stem in stems)]
     start = max(range(len(stems) - size + 1), key=lambda i: hits[i + size] - hits[i], default=0)
     return stems[start : start + size]
+
+
+SPECIAL = ("<pad>", "<unknown>", "<separator>")
+PAD, UNKNOWN, SEPARATOR = range(len(SPECIAL))
+
+
+class Vocabulary:
+    """The special tokens, then any that unknown stems share by hash, then the stems."""
+
+    def __init__(self, stems: Sequence[str]) -> None:
+        self.stems = list(stems)
+        self._ids = {stem: id for id, stem in enumerate(self.stems)}
+        self._hashed = sum(stem.startswith("<hashed ") for stem in self.stems)
+
+    @classmethod
+    def empty(cls, hashed: int = 0) -> "Vocabulary":
+        return cls([*SPECIAL, *(f"<hashed {number}>" for number in range(hashed))])
+
+    def extended(self, counts: Mapping[str, int], *, min_count: int, size: int) -> "Vocabulary":
+        """With the commonest new stems after its own, and ties in alphabetical order."""
+        new = [stem for stem, n in counts.items() if n >= min_count and stem not in self._ids]
+        new.sort(key=lambda stem: (-counts[stem], stem))
+        room = max(size + self._hashed - len(self), 0)
+        return Vocabulary([*self.stems, *new[:room]])
+
+    def __len__(self) -> int:
+        return len(self.stems)
+
+    def encode(self, stems: Iterable[str]) -> list[int]:
+        ids = self._ids
+        return [ids[stem] if stem in ids else self._unknown(stem) for stem in stems]
+
+    def _unknown(self, stem: str) -> int:
+        if not self._hashed:
+            return UNKNOWN
+        return len(SPECIAL) + stem_hash(stem) % self._hashed

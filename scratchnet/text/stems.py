@@ -1,19 +1,26 @@
 """From words to stems or lemmas. Nothing is downloaded."""
 
 import functools
+import zlib
 from collections.abc import Callable
-from typing import Literal
 
 from scratchnet.config.parts import TextConfig
 from scratchnet.text.tokens import (
     FILLERS,
+    LINKS,
     STOP_WORDS,
     normalise,
     split_words,
     without_bracket_marks,
 )
 
-Words = Literal["content", "alphabetic", "all"]
+# The words that a classifier does not read, for each value of `verdict.words`.
+DROPPED = {
+    "content": FILLERS,
+    "linked": FILLERS - LINKS,
+    "alphabetic": STOP_WORDS,
+    "all": frozenset[str](),
+}
 _LIBRARIES = {"pystemmer": "PyStemmer", "snowball": "nltk", "porter": "nltk", "lemma": "simplemma"}
 _LONGEST_WORD = 64  # anything longer is a code or a run of letters, and slow to stem
 
@@ -58,13 +65,12 @@ class Analyzer:
         """The stems that retrieval matches: no stop words."""
         return [self._cached_stem(word) for word in self.words(text) if word not in STOP_WORDS]
 
-    def stems(self, text: str, words: Words) -> list[str]:
+    def stems(self, text: str, words: str) -> list[str]:
         """The stems that a classifier reads. `content` keeps "not", "more", "less" and numbers."""
-        kept = list(self.words(text))
-        if words == "content":
-            kept = [word for word in kept if word not in FILLERS]
-        elif words == "alphabetic":
-            kept = [word for word in kept if word.isalpha() and word not in STOP_WORDS]
+        dropped = DROPPED[words]
+        kept = [word for word in self.words(text) if word not in dropped]
+        if words == "alphabetic":
+            kept = [word for word in kept if word.isalpha()]
         return [self._cached_stem(word) for word in kept]
 
     def identity(self) -> str:
@@ -73,3 +79,7 @@ class Analyzer:
 
         library = _LIBRARIES.get(self.config.stemmer)
         return f"{self.config.stemmer} ({library} {version(library)})" if library else "none"
+
+
+def stem_hash(stem: str) -> int:
+    return zlib.crc32(stem.encode(errors="replace"))

@@ -40,6 +40,9 @@ MEANINGFUL = frozenset(
     """.split()  # noqa: SIM905
 )
 
+LINKS = frozenset(
+    {"by", "from", "to", "into", "with", "of", "and", "or"}
+)  # fillers that give roles
 STOP_WORDS = FILLERS | MEANINGFUL
 NEGATIONS = frozenset({"no", "not", "nor", "never", "without"})
 

@@ -8,8 +8,7 @@ import numpy as np
 from jaxtyping import Float, Int, UInt32
 
 from scratchnet.config.parts import TrainingConfig
-from scratchnet.text.layout import Input
-from scratchnet.text.vocabulary import PAD, Vocabulary
+from scratchnet.text.layout import PAD, Input, Vocabulary
 
 # Arrays with one row for each example. `tokens` and `segments` end in a padded length axis.
 Examples = dict[str, np.ndarray]

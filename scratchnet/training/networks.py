@@ -17,8 +17,7 @@ from scratchnet.messages import require_finite
 from scratchnet.models.classifier import PooledEncoder, SequenceClassifier
 from scratchnet.models.encoders import EncoderClass
 from scratchnet.models.learned import Learned
-from scratchnet.text.layout import Input, Layout
-from scratchnet.text.vocabulary import Vocabulary
+from scratchnet.text.layout import Input, Layout, Vocabulary
 from scratchnet.training.batches import Examples, cut_to, encode, rounded_lengths
 from scratchnet.training.checkpoints import from_arrays, to_arrays
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from scratchnet.config.parts import ModelConfig, TrainingConfig, VectorsConfig
+from scratchnet.data.records import Pair
 from scratchnet.models.learned import Learned
 from scratchnet.search.index import Index
 from scratchnet.search.searcher import Searcher
-from scratchnet.text.layout import Layout
-from scratchnet.text.vocabulary import Vocabulary
+from scratchnet.text.layout import Layout, Vocabulary
 from scratchnet.unlabelled.vectors import StemVectors, stem_vectors, with_stem_vectors
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _CORPUS_SHARE = 0.75  # of a vocabulary that masked stems train; the training te
 
 
 class Unlabelled:
-    """Vocabularies, stem vectors and first weights. Each costs time, so it is made on request.
+    """Vocabularies, stem vectors, contrasts and first weights. Each is made on request.
 
     Args:
         further: The indexes of more corpora, besides the one that is searched.
@@ -40,12 +40,20 @@ class Unlabelled:
         self.searcher, self.config, self._claims = searcher, config, claims
         self.indexes = [searcher.index, *further]
         self._vectors: StemVectors | None = None
+        self._contrasts: tuple[tuple[int, int], list[Pair]] = (0, 0), []
 
     @property
     def vectors(self) -> StemVectors:
         if self._vectors is None:
             self._vectors = stem_vectors(self.searcher.bm25, self.config, self._claims)
         return self._vectors
+
+    def contrasts(self, count: int, seed: int) -> list[Pair]:
+        from scratchnet.unlabelled.contrasts import generate_contrasts
+
+        if count and self._contrasts[0] != (count, seed):  # a study asks again in each fold
+            self._contrasts = (count, seed), generate_contrasts(self.indexes, count, seed)
+        return self._contrasts[1] if count else []
 
     def learned(self) -> Learned:
         """What prediction needs of it. The rest lives on in the networks."""

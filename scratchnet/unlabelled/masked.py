@@ -23,17 +23,15 @@ from scratchnet.models.classifier import PooledEncoder, own_embedding
 from scratchnet.models.gradients import matmul
 from scratchnet.models.layers import Dense, LayerNorm, random_bits
 from scratchnet.search.index import Index
-from scratchnet.text.layout import IN_PASSAGE
+from scratchnet.text.layout import IN_PASSAGE, SEPARATOR, SPECIAL, UNKNOWN
+from scratchnet.text.stems import DROPPED
 from scratchnet.text.store import FIRST_KEYWORD, STOP_WORD_LIST
-from scratchnet.text.tokens import FILLERS, STOP_WORDS
-from scratchnet.text.vocabulary import SEPARATOR, SPECIAL, UNKNOWN
 from scratchnet.training.batches import Examples, round_up
 from scratchnet.training.devices import describe_devices
 from scratchnet.training.loop import fit_networks
 from scratchnet.training.networks import Batch, Blueprint, computation_hash, learned_by
 
 _EVERY = 4  # one stem in so many is hidden
-_RUN = 16  # neighbouring passages that are sampled together
 _TOKENS_A_STEP = 4096
 
 
@@ -70,33 +68,16 @@ def masked_loss(model: MaskedModel, batch: Batch) -> Float[Array, " batch"]:
 
 def packed_stream(index: Index, blueprint: Blueprint, budget: int) -> Int[np.ndarray, " tokens"]:
     """About `budget` tokens, or the whole corpus: related passages, with separators between."""
-    store, order = index.tokens, _by_rarest_stem(index)
-    runs = np.array_split(order, max(len(order) // _RUN, 1))
-    shuffled = np.concatenate([runs[n] for n in np.random.default_rng(0).permutation(len(runs))])
+    store, shuffled = index.tokens, index.related_order()
     enough = np.searchsorted(np.cumsum(np.diff(store.offsets)[shuffled]), budget) + 1
     ids, owners = store.take(shuffled[:enough])
-    kept = ~np.isin(ids, _dropped_ids(blueprint.layout.config.words))
+    dropped = DROPPED[blueprint.layout.config.words]
+    kept = ~np.isin(ids, [id for id, word in enumerate(STOP_WORD_LIST) if word in dropped])
     ids, owners = ids[kept], owners[kept]
     used = np.flatnonzero(np.bincount(ids)).tolist()
     token_of = np.zeros(FIRST_KEYWORD + len(store.keywords), np.int32)
     token_of[used] = blueprint.vocabulary.encode(store.stem(id, index.analyzer) for id in used)
     return np.insert(token_of[ids], np.flatnonzero(np.diff(owners)) + 1, SEPARATOR)
-
-
-def _by_rarest_stem(index: Index) -> Int[np.ndarray, " passages"]:
-    """The passages that have words, sorted by the rarest stem that they share with another."""
-    store, uses = index.tokens, np.diff(index.offsets)
-    rarity = np.full(FIRST_KEYWORD + len(uses), len(uses), np.int32)  # 0 is the rarest
-    shared = np.flatnonzero(uses > 1)
-    rarity[FIRST_KEYWORD + shared[np.argsort(uses[shared], kind="stable")]] = np.arange(len(shared))
-    rows = np.flatnonzero(np.diff(store.offsets))
-    rarest = np.minimum.reduceat(rarity[store.ids], store.offsets[rows]) if len(rows) else rows
-    return rows[np.argsort(rarest, kind="stable")]
-
-
-def _dropped_ids(words: str) -> list[int]:
-    dropped = {"content": FILLERS, "alphabetic": STOP_WORDS, "all": frozenset[str]()}[words]
-    return [id for id, word in enumerate(STOP_WORD_LIST) if word in dropped]
 
 
 def train_masked(

@@ -25,7 +25,7 @@ from scratchnet.messages import log
 from scratchnet.models.learned import Learned
 from scratchnet.models.linear import one_thread, unit
 from scratchnet.search.bm25 import BM25
-from scratchnet.search.index import Index
+from scratchnet.search.index import INDEX_CODE, Index
 
 Among = Bool[np.ndarray, " passages"]
 _MOST_PAIRS = 3e8  # a larger corpus is sampled evenly, which bounds time and memory
@@ -87,7 +87,7 @@ def cached_vectors(index: Index, stems: int, size: int, among: Among | None = No
         [index.content_hash, index.analyzer.config, index.analyzer.identity()],
         [hashlib.sha256(chosen.tobytes()).hexdigest(), stems, size],
         [metadata.version(name) for name in ("numpy", "scipy", "scikit-learn")],
-        [code_hash("text/", "search/", "unlabelled/vectors", "models/linear"), machine()],
+        [code_hash(*INDEX_CODE, "unlabelled/vectors", "models/linear"), machine()],
     )
     try:
         return cached(cache_dir() / "vectors" / key[:32], read, build)

@@ -58,7 +58,7 @@ class Fitted(NamedTuple):
 
 class Verdicts(NamedTuple):
     probabilities: Probabilities
-    stances: list[Stances] | None = None  # for each case, where a network read it
+    stances: list[list[str]] | None = None  # of each case's passages, where they are read singly
 
 
 class Classifier(Protocol):

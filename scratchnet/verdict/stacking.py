@@ -82,7 +82,9 @@ class StackedClassifier:
         encoded = self.networks.encode(cases)
         by_member = [self.networks.stances(member, encoded) for member in self.networks.members]
         stances = [np.mean(own, axis=0) for own in zip(*by_member, strict=True)]
-        return Verdicts(self.temperature(self.combination(cases, stances)), stances)
+        return Verdicts(
+            self.temperature(self.combination(cases, stances)), self.networks.named(stances)
+        )
 
     def learned(self) -> Learned:
         combination = Learned.of({"combination": self.combination.learned()})

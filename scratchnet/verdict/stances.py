@@ -16,8 +16,7 @@ from scratchnet.models.encoders import EncoderClass
 from scratchnet.models.layers import Dropout
 from scratchnet.models.learned import History, Learned
 from scratchnet.models.linear import class_weights, probabilities_of
-from scratchnet.text.layout import Input, Layout
-from scratchnet.text.vocabulary import PAD, Vocabulary
+from scratchnet.text.layout import PAD, Input, Layout, Vocabulary
 from scratchnet.training.batches import Examples, Weights
 from scratchnet.training.cross_fit import Positions
 from scratchnet.training.networks import Blueprint, cross_entropy, infer, learned_by, member_seeds
@@ -112,6 +111,11 @@ class StanceNetworks:
     def stances(self, member: PooledEncoder, encoded: Encoded) -> list[Stances]:
         logits = infer(member, encoded.examples)[:, : len(self.labels)]
         return np.split(probabilities_of(logits), encoded.ends[:-1])
+
+    def named(self, stances: Sequence[Stances]) -> list[list[str]] | None:
+        if self.layout.config.passages == "joined":
+            return None
+        return [[self.labels[label] for label in own.argmax(axis=1)] for own in stances]
 
     def attention(self, case: Case) -> list[AttentionMap]:
         """Of the first member."""
@@ -214,7 +218,9 @@ class NetworkClassifier:
 
     def judge(self, cases: Sequence[Case]) -> Verdicts:
         stances = self.networks.stances(self.networks.members[0], self.networks.encode(cases))
-        return Verdicts(self.temperature(by_fixed_rule(stances, self.rule)), stances)
+        return Verdicts(
+            self.temperature(by_fixed_rule(stances, self.rule)), self.networks.named(stances)
+        )
 
     def learned(self) -> Learned:
         return self.networks.learned() | self.temperature.learned()

@@ -17,9 +17,8 @@ from scratchnet.models.layers import Dense
 from scratchnet.models.learned import Learned
 from scratchnet.models.linear import class_weights, unit
 from scratchnet.models.vision import Fusion, ImageEncoder
-from scratchnet.text.layout import Input
+from scratchnet.text.layout import Input, Vocabulary
 from scratchnet.text.tweets import kinded_tokens
-from scratchnet.text.vocabulary import Vocabulary
 from scratchnet.training.batches import Examples, encode
 from scratchnet.training.cross_fit import CrossFitted, Positions, cross_fit, out_of_fold
 from scratchnet.training.networks import Batch, infer, learned_by, member_seeds, restore_networks

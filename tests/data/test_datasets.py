@@ -13,8 +13,7 @@ from hypothesis import strategies as st
 
 from scratchnet import Claim, ScratchnetError, load_dataset
 from scratchnet.config.parts import DataConfig
-from scratchnet.data import catalogue
-from scratchnet.data.dataset import load_truth
+from scratchnet.data.dataset import catalogue, load_truth
 from scratchnet.data.formats import synthetic
 from scratchnet.data.splits import deal, hold_out, near_twins, partition, twin_key
 from scratchnet.text.tokens import tokenize
@@ -143,7 +142,7 @@ def server(tmp_path, monkeypatch):
     ) as served:
         threading.Thread(target=served.serve_forever, args=(0.01,), daemon=True).start()
         served.requests, served.failures = requests, 0
-        served.entry = catalogue.catalogue()["climate-fever"] | {
+        served.entry = catalogue()["climate-fever"] | {
             "url": f"http://127.0.0.1:{served.server_port}/climate-fever.jsonl",
             "sha256": hashlib.sha256((SAMPLES / "climate-fever.jsonl").read_bytes()).hexdigest(),
         }

@@ -8,11 +8,11 @@ from scipy import special
 from scratchnet import load_config
 from scratchnet.config.parts import ModelConfig
 from scratchnet.models import gradients
-from scratchnet.models.classifier import SequenceClassifier
-from scratchnet.models.encoders import lstm
+from scratchnet.models.classifier import PooledEncoder, SequenceClassifier
+from scratchnet.models.encoders import lstm, modern
 from scratchnet.models.encoders.transformer import Attention
 from scratchnet.models.layers import Dropout
-from scratchnet.text.vocabulary import PAD, SEPARATOR, UNKNOWN
+from scratchnet.text.layout import PAD, SEPARATOR, UNKNOWN
 
 RNG = np.random.default_rng(0)
 MASK = np.arange(7) < np.array([7, 3, 5, 1])[:, None]
@@ -20,6 +20,7 @@ TOKENS, SEGMENTS = RNG.integers(3, 20, MASK.shape) * MASK, RNG.integers(0, 8, MA
 KINDS = {
     "transformer": {},
     "transformer-max": {"pooling": "max"},
+    "modern": {"kind": "modern", "twins": True, "marks": True, "pooling": "sides"},
     "lstm-last": {"kind": "lstm", "pooling": "last"},
     "bidirectional": {"kind": "lstm", "bidirectional": True},
 }
@@ -47,7 +48,7 @@ def states(model, tokens):
     return model.encoder(tokens, SEGMENTS, MASK, Dropout())
 
 
-@pytest.mark.parametrize("kind", ["transformer", "bidirectional", "lstm-last"])
+@pytest.mark.parametrize("kind", ["transformer", "modern", "bidirectional", "lstm-last"])
 def test_a_token_affects_its_own_row_and_no_other(kind):
     model, changed = build(**KINDS[kind]), TOKENS.copy()
     changed[0, 3] = 20
@@ -170,7 +171,7 @@ def test_stem_dropout_hides_stems_in_training_only():
     assert (seen[1][tokens == 9] == UNKNOWN).mean() == pytest.approx(0.3, abs=0.03)
 
 
-@pytest.mark.parametrize("kind", ["transformer", "lstm"])
+@pytest.mark.parametrize("kind", ["transformer", "modern", "lstm"])
 def test_bfloat16_is_close_to_float32_and_keeps_float32_weights(kind):
     half = build(kind=kind, dtype="bfloat16")
     assert states(half, TOKENS).dtype == jnp.bfloat16
@@ -184,3 +185,38 @@ def test_system_b_transformer_has_the_published_size():
     config = load_config("system-b-transformer").model
     model = nnx.eval_shape(lambda: SequenceClassifier(config, 5886, 4, rngs=nnx.Rngs(0)))
     assert sum(x.size for x in jax.tree.leaves(nnx.state(model))) == 4_670_468
+
+
+def test_rotated_products_depend_on_the_distance_and_not_on_the_place():
+    query, key = (np.tile(RNG.normal(size=8).astype(np.float32), (1, 6, 1, 1)) for _ in range(2))
+    products = np.einsum("bqhd,bkhd->qk", modern.rotated(query), modern.rotated(key))
+    np.testing.assert_allclose(products[1:, 1:], products[:-1, :-1], atol=1e-5)
+    assert products[0, 0] == pytest.approx((query * key)[0, 0].sum(), abs=1e-5)
+    assert len(np.unique(products[0].round(4))) == 6
+
+
+def test_the_fused_attention_is_asked_for_what_the_plain_one_computes(monkeypatch):
+    """JAX's own implementation stands in for cuDNN's, which needs a GPU."""
+    config = ModelConfig(kind="modern", width=16, heads=2, dtype="bfloat16")
+    block = modern.RotaryAttention(config, rngs=nnx.Rngs(0))
+    x, mask = jnp.asarray(RNG.normal(size=(4, 6, 16)), jnp.bfloat16), MASK[:, :6]
+    monkeypatch.setattr(modern, "has_fused_attention", lambda: False)
+    plain, _ = block(x, mask, None)
+    attend, asked = jax.nn.dot_product_attention, []
+
+    def on_xla(*arrays, implementation, **options):
+        asked.append(implementation)
+        return attend(*(array.astype(jnp.float32) for array in arrays), **options)
+
+    monkeypatch.setattr(modern, "has_fused_attention", lambda: True)
+    monkeypatch.setattr(jax.nn, "dot_product_attention", on_xla)
+    np.testing.assert_allclose(block(x, mask, None)[0], plain.astype(jnp.float32), atol=0.05)
+    assert asked == ["cudnn"]
+
+
+def test_sides_are_pooled_apart():
+    config = ModelConfig(kind="modern", width=8, pooling="sides")
+    network = PooledEncoder(config, 21, rngs=nnx.Rngs(0))
+    each, in_passage = network.states(TOKENS, SEGMENTS, None)[0], SEGMENTS[0] % 2 == 1
+    expected = np.concatenate([each[~in_passage].max(axis=0), each[in_passage].max(axis=0)])
+    np.testing.assert_allclose(network(TOKENS, SEGMENTS)[0], expected, atol=1e-5)

@@ -1,16 +1,18 @@
 import unicodedata
 from collections import Counter
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scratchnet.config.parts import TextConfig
+from scratchnet.config.parts import LayoutConfig, TextConfig
 from scratchnet.data.corpus import Corpus
 from scratchnet.search.index import cached_index
+from scratchnet.text.layout import SPECIAL, UNKNOWN, Layout, Vocabulary
+from scratchnet.text.marks import AKIN, CAPITAL, LARGER, OPPOSITE, SMALLER
 from scratchnet.text.stems import Analyzer
 from scratchnet.text.tokens import normalise, split_sentences, split_words, tokenize
-from scratchnet.text.vocabulary import SPECIAL, UNKNOWN, Vocabulary
 
 texts = st.text() | st.text("aeéN nt'’.,-10\u0301\u00a0CO2[]")
 
@@ -95,3 +97,24 @@ def test_fevers_bracket_marks_are_words_only_to_the_first_analyser(version, expe
     assert Analyzer(config).keywords(text) == expected.split()
     terms = cached_index(Corpus({"p": text}), config).terms
     assert [terms[n] for n in range(len(terms))] == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("claim", "passage", "expected"),
+    [
+        ("over 50 looms", "it had 62 looms in 1950", {"50": SMALLER, "62": LARGER}),
+        ("after 1960", "it had 62 looms in 1950", {"1960": LARGER, "1950": SMALLER}),
+        ("2 million owls", "900,000 owls", {"2": LARGER, "900000": SMALLER}),
+        ("three owls", "3 owls", {"three": AKIN, "3": AKIN}),
+        ("prices rose", "prices fell", {"rose": OPPOSITE, "fell": OPPOSITE}),
+        ("prices rose", "prices grew", {"rose": AKIN, "grew": AKIN}),
+        ("a ripe pear", "an unripe pear", {"ripe": OPPOSITE, "unripe": OPPOSITE}),
+        ("The mill of Hesk", "a mill", {"hesk": CAPITAL}),
+    ],
+)
+def test_marks(claim, passage, expected):
+    analyzer, config = Analyzer(TextConfig(stemmer="none")), LayoutConfig(words="all")
+    [(stems, segments)] = Layout(analyzer, config, marks=True).inputs(claim, [passage])
+    [plain] = Layout(analyzer, config).inputs(claim, [passage])
+    marks = np.subtract(segments, plain.segments).tolist()
+    assert {stem: mark for stem, mark in zip(stems, marks, strict=True) if mark} == expected

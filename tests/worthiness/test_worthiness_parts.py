@@ -17,7 +17,7 @@ from scratchnet.text.tweets import tweet_words
 from scratchnet.worthiness import pictures
 from scratchnet.worthiness.ensemble import side_by_side
 from scratchnet.worthiness.items import Names, read_features, read_items
-from scratchnet.worthiness.scores import Scorer, score_systems
+from scratchnet.worthiness.report import Scorer, score_systems
 
 
 def test_the_svm_on_joined_features_equals_one_on_the_explicit_mean_kernel():

@@ -1,0 +1,384 @@
+"""Edits that turn a sentence into a rival of itself: each says what the other denies."""
+
+import functools
+import itertools
+import random
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from scratchnet.text.english import CARDINALS, ENTRIES, NEGATORS
+from scratchnet.text.stems import Analyzer
+from scratchnet.text.tokens import STOP_WORDS
+
+Words = list[str]
+_AUXILIARIES = frozenset(
+    "is are was were has have had do does did can could will would may might must should".split()  # noqa: SIM905
+)
+_ARTICLES = frozenset({"a", "an", "the", "some", "any", "its", "their", "his", "her"})
+_HEDGES = frozenset("than over under about around nearly almost least most between".split())  # noqa: SIM905
+_ORDERING = frozenset({"than", "before", "after", "above", "below", "behind", "into", "over"})
+_NOT_VERB = (
+    "did not",
+    "does not",
+    "do not",
+    "never",
+    "failed to",
+    "cannot",
+    "no longer",
+    "was not",
+)
+_RARER_NOT_VERB = ("refused to", "was unable to", "has yet to", "was not found to", "neither")
+_DENIALS = ("There is no evidence that", "It is not true that", "Studies found no sign that")
+_MORE = (
+    "more than",
+    "more than",
+    "over",
+    "above",
+    "at least",
+    "greater than",
+    "exceeded",
+)
+_LESS = ("less than", "fewer than", "under", "below", "at most", "no more than")
+_COMPARATIVES = (
+    ("longer than", "shorter than"),
+    ("higher than", "lower than"),
+    ("larger than", "smaller than"),
+    ("heavier than", "lighter than"),
+    ("older than", "younger than"),
+    ("faster than", "slower than"),
+    ("after", "before"),
+)
+
+
+class Edit(NamedTuple):
+    """Two wordings of a span. `claims[n]` follows from `passages[n]`, and contradicts the other."""
+
+    start: int
+    stop: int
+    passages: tuple[Words, Words]
+    claims: tuple[Words, Words]
+    is_one_term: bool = False  # so the two can stand side by side: "red, not blue"
+    stands_alone: bool = False  # the claim must take no further words from around the span
+
+
+def is_content(word: str) -> bool:
+    return word.lower() not in STOP_WORDS and word.lower() not in NEGATORS
+
+
+def is_negator(word: str) -> bool:
+    return word.lower() in NEGATORS or word.endswith(("n't", "cannot"))
+
+
+def value_of(word: str) -> float | None:
+    if re.fullmatch(r"\d{1,3}(,\d{3})+|\d{1,9}(\.\d+)?", word):
+        return float(word.replace(",", ""))
+    return CARDINALS.index(word) if word in CARDINALS[2:] else None
+
+
+class Editor:
+    """Knows only the built-in lists, and what the sentences show of names and verbs."""
+
+    def __init__(self, sentences: Sequence[Words], analyzer: Analyzer, draw: random.Random) -> None:
+        self.draw = draw
+        self._stem = functools.cache(lambda word: analyzer.stem(word.lower()))
+        self._listed: dict[str, list[tuple[list[Words], int]]] = defaultdict(list)
+        for entry in ENTRIES:
+            for number, words in enumerate(entry):
+                for stem in dict.fromkeys(map(self._stem, words)):
+                    self._listed[stem].append((entry, number))
+        inner = Counter(word for words in sentences for word in words[1:])
+        lower = {word for word in inner if word.islower()}
+        self._names = [w for w in inner if w[0].isupper() and inner[w] > 2 * inner[w.lower()]]
+        self._is_name = set(self._names).__contains__
+        self.plain_words = [
+            w for own in sentences[:5000] for w in own if w.islower() and is_content(w)
+        ]
+        pairs = (pair for words in sentences for pair in itertools.pairwise(words))
+        infinitives = {
+            self._stem(word) for before, word in pairs if before == "to" and word in lower
+        }
+        self._verbs = infinitives & {self._stem(word) for word in lower if word.endswith("ed")}
+        self._past_forms = [word for word in self.plain_words if word.endswith("ed")] or ["used"]
+        self._kinds = {
+            self.negation: 24,
+            self.opposite: 20,
+            self.roles: 26,
+            self.comparison: 30,  # few sentences have a number, so those are tried for it first
+            self.number: 20,
+            self.name: 14,
+            self.swap: 4,
+        }
+
+    def edit(self, words: Words) -> Edit | None:
+        """A random edit that fits the sentence."""
+        for kind in self.draw.choices(list(self._kinds), list(self._kinds.values()), k=6):
+            edit = kind(words)
+            # Under a negation, two rivals may both be true.
+            if edit and not any(map(is_negator, words[max(edit.start - 7, 0) : edit.start])):
+                return edit
+        return None
+
+    def synonym(self, word: str) -> str:
+        if found := self._listed.get(self._stem(word)):
+            entry, number = self.draw.choice(found)
+            return self.draw.choice(entry[number])
+        return word
+
+    def negation(self, words: Words) -> Edit | None:
+        """Passage and claim each say no in a way of their own."""
+        place = self._place(words, lambda n: words[n] in _AUXILIARIES or self._is_verb(words, n))
+        if place is None or place + 1 == len(words):
+            return None
+        stop, plain = place + 1, [words[place]]
+        if "with" in words[1:-1] and self.draw.random() < 0.15:
+            place, has = words.index("with", 1), self.draw.choice(("with", "has", "contains"))
+            denials = [self.draw.choice(("without", "lacks", f"{has} no")).split() for _ in "pc"]
+            return Edit(place, place + 1, (["with"], denials[0]), ([has], denials[1]))
+        if words[stop] in ("not", "never"):
+            stop += 1
+        elif words[stop] in ("a", "an", "no") and self.draw.random() < 0.7:
+            denial = [
+                [words[place], *self.draw.choice(("no", "no", "not a", "not any")).split()]
+                for _ in "pc"
+            ]
+            return Edit(place, stop + 1, ([*plain, "a"], denial[0]), ([*plain, "a"], denial[1]))
+        if any(map(is_negator, words[stop : stop + 5])):
+            return None
+        if place < 6 and self.draw.random() < 0.15:  # the denial comes first, far from the verb
+            said = [
+                words[0].lower() if not is_content(words[0]) else words[0],
+                *words[1:place],
+                *plain,
+            ]
+            bare = said[1:] if said[0] in _ARTICLES else said
+            denied = self.draw.choice(
+                (["No", *bare], ["None", "of", *said], [*self.draw.choice(_DENIALS).split(), *said])
+            )
+            return Edit(0, stop, (said, denied), (said, [*said[:-1], *self._denied(plain[0])]))
+        verb = self._other_verb(plain[0]) if is_content(plain[0]) else plain[0]
+        return Edit(place, stop, (plain, self._denied(plain[0])), ([verb], self._denied(verb)))
+
+    def opposite(self, words: Words) -> Edit | None:
+        place = self._place(words, lambda n: bool(self._contraries(words[n])))
+        if place is None:
+            return None
+        entry, number = self.draw.choice(self._contraries(words[place]))
+        others = self.draw.choice([own for n, own in enumerate(entry) if n != number])
+        first, second = words[place], self.draw.choice(others)
+        if self.draw.random() < 0.08:
+            second = f"un{first}"
+        if first[0].isupper():
+            second = second.capitalize()
+        passages = claims = [first], [second]
+        chance = self.draw.random()
+        if chance < 0.45:
+            claims = [self.draw.choice(entry[number])], [self.draw.choice(others)]
+        elif chance < 0.5:  # "not low" follows from "high"
+            claims = ["not", second], ["not", first]
+        elif chance < 0.54 and len(entry) == 2:
+            passages = ["not", second], ["not", first]
+        return Edit(place, place + 1, passages, claims, is_one_term=len(passages[0]) == 1)
+
+    def number(self, words: Words) -> Edit | None:
+        if (place := self._number_place(words)) is None:
+            return None
+        value = value_of(words[place]) or 0
+        other = self._beside(value, self.draw.choice((-1, 1)))
+        passages = [words[place]], [self._spelled(other)]
+        claims = (
+            ([self._spelled(value)], [self._spelled(other)])
+            if self.draw.random() < 0.2
+            else passages
+        )
+        return Edit(place, place + 1, passages, claims, is_one_term=True)
+
+    def comparison(self, words: Words) -> Edit | None:
+        """The claims name a threshold that lies between the two passages' numbers."""
+        if (place := self._number_place(words)) is None:
+            return None
+        value, direction = value_of(words[place]) or 0, self.draw.choice((-1, 1))
+        threshold = self._beside(value, direction)
+        low, high = sorted((value, self._beside(threshold, direction)))
+        more, less = self.draw.choice(_MORE), self.draw.choice(_LESS)
+        if self.draw.random() < 0.25:
+            more, less = self.draw.choice(_COMPARATIVES)
+        start = place
+        if _is_year(value):
+            more, less = self.draw.choice(
+                (("after", "before"), ("after", "before"), ("later than", "earlier than"))
+            )
+            start -= words[place - 1].lower() in ("in", "on")
+        limit, before = self._spelled(threshold), words[start:place]
+        passages = [*before, self._spelled(high)], [*before, self._spelled(low)]
+        claims = [*more.split(), limit], [*less.split(), limit]
+        return Edit(start, place + 1, passages, claims) if low < threshold < high else None
+
+    def name(self, words: Words) -> Edit | None:
+        if not (runs := self._name_runs(words)):
+            return None
+        start, stop = self.draw.choice(runs)
+        own, other = words[start:stop], self.draw.choices(self._names, k=stop - start)
+        if len(own) > 1 and self.draw.random() < 0.4:
+            other[-1] = own[-1]  # another river, or another of the family
+        claims = (own, other)
+        if own[-1] != other[-1] and self.draw.random() < 0.25:
+            claims = own[-1:], other[-1:]
+        return Edit(start, stop, (own, other), claims, is_one_term=True) if own != other else None
+
+    def roles(self, words: Words) -> Edit | None:
+        """Who does it to whom. The claim may put it in the other voice, which changes nothing."""
+        pivot = self._place(words, lambda n: self._is_verb(words, n) or words[n] in _ORDERING)
+        if pivot is None:
+            return None
+        first = pivot - 1 if words[pivot] == "than" else pivot
+        while first > 0 and not is_content(words[first - 1]) and pivot - first < 3:
+            first -= 1
+        last = pivot + 1
+        while last < len(words) and not is_content(words[last]) and last - pivot < 3:
+            last += 1
+        left_stop = first
+        if first < 14 and self.draw.random() < 0.5:  # the sentence's subject, wherever it ends
+            left_stop = _run_after(words, int(not is_content(words[0])), first)
+        left_start, right_stop = _run_before(words, left_stop), _run_after(words, last, len(words))
+        left, link, right = words[left_start:left_stop], words[first:last], words[last:right_stop]
+        if (
+            not (left and right)
+            or left == right
+            or {"and", "or"} & set(link)
+            or any(map(is_negator, link))
+        ):
+            return None
+        gap, turned = words[left_stop:first], self._turned(link, words[pivot])
+        passages = [*left, *gap, *link, *right], [*right, *gap, *link, *left]
+        verb = words[pivot] if words[pivot] in _ORDERING else self.synonym(words[pivot])
+        said = [verb if word == words[pivot] else word for word in link]
+        claims = [*left, *said, *right], [*right, *said, *left]
+        if turned and self.draw.random() < 0.45:
+            in_other_voice = [*right, *turned, *left], [*left, *turned, *right]
+            if self.draw.random() < 0.7 or gap:
+                claims = in_other_voice
+            else:
+                passages = in_other_voice
+        return Edit(left_start, right_stop, passages, claims, stands_alone=self.draw.random() < 0.5)
+
+    def swap(self, words: Words) -> Edit | None:
+        """Two names, or two numbers, change places. Every word of the claim is still there."""
+        numbers = [(n, n + 1) for n, word in enumerate(words) if value_of(word) is not None]
+        spans = self.draw.choice((self._name_runs(words), numbers))
+        apart = [(a, b) for a, b in itertools.pairwise(spans) if 1 <= b[0] - a[1] <= 10]
+        if not apart:
+            return None
+        (start, first_stop), (second_start, stop) = self.draw.choice(apart)
+        first, between, second = (
+            words[start:first_stop],
+            words[first_stop:second_start],
+            words[second_start:stop],
+        )
+        if first == second or between[-1] in ("and", "or") or any(map(is_negator, between)):
+            return None
+        passages = [*first, *between, *second], [*second, *between, *first]
+        if len(between) < 4 or self.draw.random() < 0.5:
+            return Edit(start, stop, passages, passages)
+        after = words[stop : stop + self.draw.randint(1, 3)]
+        claims = [*between[-3:], *second, *after], [*between[-3:], *first, *after]
+        return Edit(start, stop, passages, claims, stands_alone=True)
+
+    def _place(self, words: Words, fits: Callable[[int], bool]) -> int | None:
+        places = list(range(1, len(words)))
+        self.draw.shuffle(places)
+        return next(filter(fits, places), None)
+
+    def _is_verb(self, words: Words, place: int) -> bool:
+        word, before = words[place], words[place - 1].lower()
+        if not word.islower() or not is_content(word) or word.endswith("ing"):
+            return False
+        follows_subject = (
+            is_content(before) or before in _AUXILIARIES or before in ("he", "she", "it", "they")
+        )
+        return follows_subject and (word.endswith("ed") or self._stem(word) in self._verbs)
+
+    def _other_verb(self, verb: str) -> str:
+        """Now and then a random one, which stands for a synonym that no list has."""
+        return (
+            self.draw.choice(self._past_forms) if self.draw.random() < 0.3 else self.synonym(verb)
+        )
+
+    def _denied(self, word: str) -> Words:
+        if word in _AUXILIARIES:
+            return [word, *self.draw.choice(("not", "not", "not", "never", "no longer")).split()]
+        return [
+            *self.draw.choice(
+                _NOT_VERB * 3 + ("does not", "did not") * 6 + _RARER_NOT_VERB
+            ).split(),
+            word,
+        ]
+
+    def _contraries(self, word: str) -> list[tuple[list[Words], int]]:
+        return [found for found in self._listed.get(self._stem(word), ()) if len(found[0]) > 1]
+
+    def _turned(self, link: Words, pivot: str) -> Words | None:
+        """The link that says the same with its two sides exchanged."""
+        bare = [word for word in link if word not in _ARTICLES]
+        word = bare[-2] if pivot == "than" and len(bare) > 1 else pivot
+        if pivot in _ORDERING:
+            if not (found := [own for own in self._contraries(word) if len(own[0]) == 2]):
+                return None
+            entry, number = found[0]
+            return [self.draw.choice(entry[1 - number]) if own == word else own for own in link]
+        if bare[-2:] == [pivot, "by"]:
+            return [pivot]
+        return (
+            [self.draw.choice(("was", "is", "were", "are")), pivot, "by"]
+            if bare == [pivot]
+            else None
+        )
+
+    def _name_runs(self, words: Words) -> list[tuple[int, int]]:
+        runs, start = [], 0
+        for is_name, run in itertools.groupby(words, self._is_name):
+            stop = start + len(list(run))
+            if is_name and stop - start <= 3:
+                runs.append((start, stop))
+            start = stop
+        return runs
+
+    def _number_place(self, words: Words) -> int | None:
+        return self._place(
+            words, lambda n: bool(value_of(words[n])) and words[n - 1] not in _HEDGES
+        )
+
+    def _beside(self, value: float, direction: int) -> float:
+        """A number of the same sort, on that side."""
+        if _is_year(value):
+            return value + direction * self.draw.choice((1, 2, 3, 5, 10, 20, 50))
+        other = value * self.draw.choice((1.05, 1.2, 1.5, 2, 3, 10)) ** direction
+        if value != int(value):
+            return round(other, 2)
+        other = round(float(f"{other:.2g}"))
+        return other if (other - value) * direction > 0 else value + direction
+
+    def _spelled(self, value: float) -> str:
+        if value in range(len(CARDINALS)) and self.draw.random() < 0.5:
+            return CARDINALS[int(value)]
+        return f"{value:.10g}"
+
+
+def _is_year(value: float) -> bool:
+    return value in range(1000, 2101)
+
+
+def _run_before(words: Words, stop: int) -> int:
+    """Where the run of up to three content words that ends at `stop` begins."""
+    start = stop
+    while start > max(stop - 3, 0) and is_content(words[start - 1]):
+        start -= 1
+    return start
+
+
+def _run_after(words: Words, start: int, limit: int) -> int:
+    stop = start
+    while stop < min(start + 3, limit) and is_content(words[stop]):
+        stop += 1
+    return stop

@@ -1,0 +1,117 @@
+import random
+import re
+from collections import Counter, defaultdict
+
+import pytest
+from helpers import english_corpus, index_of
+
+from scratchnet.config.parts import TextConfig
+from scratchnet.text.english import NUMBER_WORDS
+from scratchnet.text.stems import Analyzer
+from scratchnet.unlabelled.contrasts import generate_contrasts
+from scratchnet.unlabelled.edits import Editor, is_negator
+
+
+@pytest.fixture(scope="module")
+def pairs():
+    return generate_contrasts([index_of(english_corpus().values(), "pystemmer")], 12_000, seed=0)
+
+
+def test_neither_a_claim_nor_a_passage_alone_tells_support_from_refutation(pairs):
+    assert len(pairs) == 12_000
+    by_claim, by_passage = defaultdict(Counter), defaultdict(Counter)
+    for pair in pairs:
+        by_claim[pair.claim][pair.label] += 1
+        by_passage[pair.passages][pair.label] += 1
+    assert all(
+        own["SUPPORTS"] == own["REFUTES"] == own["NOT_ENOUGH_INFO"] for own in by_claim.values()
+    )
+    assert all(own["SUPPORTS"] == own["REFUTES"] for own in by_passage.values())
+
+
+def test_contrasts_depend_on_the_seed_and_on_nothing_else(pairs):
+    index = index_of(english_corpus().values(), "pystemmer")
+    assert (
+        generate_contrasts([index], 12_000, seed=0)
+        == pairs
+        != generate_contrasts([index], 12_000, seed=1)
+    )
+
+
+def test_a_corpus_that_is_tiny_or_not_english_gives_none():
+    german = [
+        text.replace("the", "die").replace("of", "von").replace("was", "war")
+        for text in english_corpus().values()
+    ]
+    for texts in (
+        list(english_corpus(50).values()),
+        [re.sub(r"\b(in|a|is|for|at|to|by|and|has|its|with|from)\b", "zu", t) for t in german],
+    ):
+        assert generate_contrasts([index_of(texts)], 600, seed=0) == []
+
+
+def edits_of(kind, sentence, times=200):
+    words = sentence.split()
+    editor = Editor([words, ["to", "chase", "them"]], Analyzer(TextConfig()), random.Random(0))
+    edits = [edit for _ in range(times) if (edit := getattr(editor, kind)(words))]
+    assert edits
+    return edits
+
+
+@pytest.mark.parametrize("number", ["62", "1987", "3.5", "two", "1,500"])
+def test_a_comparison_holds_for_its_own_passage_and_not_for_the_other(number):
+    for edit in edits_of("comparison", f"the mill had in {number} looms"):
+        values = [float(NUMBER_WORDS.get(words[-1], words[-1])) for words in edit.passages]
+        for own, (*words, limit) in enumerate(edit.claims):
+            says_less = bool(
+                {
+                    "less",
+                    "fewer",
+                    "under",
+                    "below",
+                    "most",
+                    "no",
+                    "shorter",
+                    "lower",
+                    "smaller",
+                    "lighter",
+                    "younger",
+                    "slower",
+                    "before",
+                    "earlier",
+                }
+                & set(words)
+            )
+            holds = [
+                (value < float(NUMBER_WORDS.get(limit, limit))) == says_less for value in values
+            ]
+            assert holds == [own == 0, own == 1]
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "the mill was open daily",
+        "the mill has no looms left",
+        "foxes chased hares daily",
+        "the mill is not open daily",
+    ],
+)
+def test_exactly_one_wording_of_a_negation_says_no(sentence):
+    def says_no(words):
+        return any(map(is_negator, [word.lower() for word in words])) or "yet" in words
+
+    for edit in edits_of("negation", sentence):
+        assert list(map(says_no, edit.passages)) == list(map(says_no, edit.claims)) == [False, True]
+
+
+def test_the_other_voice_keeps_who_does_what():
+    def chaser(words):
+        return words[-1] if "by" in words else words[0]
+
+    edits = edits_of("roles", "foxes chased hares")
+    assert any("by" in edit.claims[0] for edit in edits)
+    for edit in edits:
+        assert (
+            list(map(chaser, edit.passages)) == list(map(chaser, edit.claims)) == ["foxes", "hares"]
+        )

@@ -1,0 +1,290 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+from helpers import QUICK, english_corpus, tiny
+
+from scratchnet import Claim, Dataset, FactChecker, Passage, load_dataset
+from scratchnet.config.parts import DataConfig, ReaderConfig
+from scratchnet.data.labels import LABELS
+from scratchnet.data.splits import deal
+from scratchnet.verdict.cases import Case, Fitted
+from scratchnet.verdict.reader import Following, Reading
+
+S, R, N, D = LABELS
+UNSEEN = {f"word{n}": (S, R)[n % 2] for n in range(16)}
+FLAT = np.array([[0.1, 0.1, 0.7, 0.1]])
+
+
+@pytest.fixture(scope="module")
+def reading(tmp_path_factory):
+    """The default path, on claims whose labels say nothing about their passages."""
+    corpus = english_corpus()
+    claims = [
+        Claim(f"c{n}", f"Nobody knows why {corpus[f's{n}'].split()[3]} matters {n}", LABELS[n % 3])
+        for n in range(30)
+    ]
+    folder = tmp_path_factory.mktemp("reading") / "run"
+    config = tiny(reader__contrasts=40_000, reader__width=32, reader__layers=2, ranker__kind="none")
+    checker = FactChecker(config).fit(Dataset(corpus, {"train": claims}))
+    checker.save(folder)
+    return checker, folder
+
+
+@pytest.mark.parametrize(
+    ("passage", "claim", "label"),
+    [
+        (
+            "The mill of Hesk was colder for the sheep in 1950.",
+            "The mill of Hesk was colder for the sheep",
+            S,
+        ),
+        (
+            "The mill of Hesk was not colder for the sheep in 1950.",
+            "The mill of Hesk was colder for the sheep",
+            R,
+        ),
+        (
+            "The mill of Hesk was colder for the sheep in 1950.",
+            "The mill of Hesk was not colder for the sheep",
+            R,
+        ),
+        (
+            "The mill of Hesk was warmer for the sheep in 1950.",
+            "The mill of Hesk was colder for the sheep",
+            R,
+        ),
+        (
+            "The barge from Hesk visited the quay with 40 of its crew.",
+            "The barge visited the quay with 12 of its crew",
+            R,
+        ),
+        (
+            "The barge from Hesk visited the quay with 40 of its crew.",
+            "The mill of Hesk was colder for the sheep",
+            N,
+        ),
+    ],
+)
+def test_the_stance_is_a_reading_of_the_passage_and_the_verdict_follows_it(
+    reading, passage, claim, label
+):
+    checker, folder = reading
+    given = [Claim("c", claim, passages=(Passage("p", passage),))]
+    [result] = checker.predict(given, evidence="given")
+    assert result.evidence[0].stance == label
+    assert label == N or result.label == label
+    assert FactChecker.load(folder).predict(given, evidence="given") == [result]
+
+
+@pytest.mark.parametrize(
+    ("sureness", "sides", "labels", "expected"),
+    [
+        ([0.95, 0.2], [R, S], LABELS, R),
+        ([0.95, 0.99], [R, S], LABELS, D),
+        ([0.95, 0.99], [R, S], (S, R, N, "other"), S),
+        ([0.8, 0.2], [R, S], LABELS, N),
+        ([], [], LABELS, N),
+    ],
+)
+def test_a_verdict_follows_only_the_passages_that_settle_it(sureness, sides, labels, expected):
+    [row] = Following(0.9, 0.1)([Reading(np.array(sureness), sides)], FLAT, labels)
+    assert (labels[row.argmax()], row.sum()) == (expected, pytest.approx(1))
+    assert (row == FLAT[0]).all() == (expected == N)
+
+
+def test_a_reader_that_makes_the_held_out_verdicts_worse_is_followed_less_or_not_at_all():
+    fitted = Fitted([], [Case("", label=2)] * 40, FLAT.repeat(40, axis=0))
+
+    def threshold(sureness, count):
+        readings = [Reading(np.array([sureness * (n < count)]), [S]) for n in range(40)]
+        return Following.fit(readings, fitted, LABELS, ReaderConfig(threshold=0.5)).threshold
+
+    assert (threshold(1.0, 1), threshold(0.95, 20)) == (0.5, 0.97)
+    assert threshold(1.0, 20) > 1
+
+
+def write_table(path, rows):
+    path.parent.mkdir(exist_ok=True)
+    lines = (
+        json.dumps(dict(zip(("claim", "evidence", "label"), row, strict=True))) for row in rows
+    )
+    path.write_text("\n".join(lines))
+
+
+def rows_about(name, count, says):
+    return [
+        (f"{name} {n}", f"{name} {n} is {word}", label)
+        for n in range(count)
+        for word, label in says.items()
+    ]
+
+
+@pytest.fixture
+def tables(tmp_path):
+    """Each claim comes with a passage of each label, so the claim alone says nothing."""
+    says = {"confirmed": "SUPPORTS", "denied": "REFUTES"}
+    write_table(tmp_path / "pairs" / "my-train-00000-of-00002.jsonl", rows_about("item", 30, says))
+    write_table(tmp_path / "pairs" / "my-train-00001-of-00002.jsonl", rows_about("thing", 30, says))
+    write_table(tmp_path / "pairs" / "my_validation.jsonl", rows_about("other", 10, says))
+    write_table(tmp_path / "pairs" / "hard.jsonl", rows_about("new", 2, UNSEEN))
+    (tmp_path / "pairs" / "dataset_info.json").write_text('{"features": 3}')
+    return tmp_path / "pairs"
+
+
+LEARNS = [
+    *QUICK,
+    "--training.epochs",
+    15,
+    "--training.learning-rate",
+    0.02,
+    "--model.stem-dropout",
+    0,
+]
+
+
+def test_a_folder_of_split_tables_is_a_data_set_of_given_pairs(tables):
+    (tables / "my_validation.jsonl").write_text("training never reads this")
+    data = load_dataset(tables)
+    assert (data.split_names, data.evidence) == (["train", "dev", "hard"], "given")
+    assert len({claim.id for claim in data.split("train")}) == len(list(data.corpus)) == 120
+
+
+@pytest.mark.parametrize("preset", ["reader", "reader-large", "reader-gpu"])
+def test_each_reader_preset_learns_given_pairs_at_a_tiny_size(cli, tables, tmp_path, preset):
+    small = [
+        "--model.layers",
+        1,
+        "--training.masked-tokens",
+        2000 * (preset != "reader"),
+        "--verdict.max-length",
+        16,
+    ]
+    cli(
+        "train",
+        preset,
+        "--data",
+        tables,
+        "--out",
+        tmp_path / "run",
+        *LEARNS,
+        *small,
+        "--ranker.select",
+        "auto",
+    )
+    scores = cli("eval", tmp_path / "run", "--json").json
+    assert (scores["evidence"], scores["accuracy"]) == ("given", 1)
+
+
+def test_further_pairs_teach_the_stances_and_are_never_held_out(cli, tables, tmp_path):
+    says = {word: label.lower() for word, label in UNSEEN.items()} | {"mentioned": "neutral"}
+    repeats = [
+        ("item 1", "item 1 is word0", "entailment"),
+        ("new 1", "new 1 is word0", "entailment"),
+    ]
+    write_table(more := tmp_path / "more" / "train.jsonl", rows_about("case", 8, says) + repeats)
+    train = (
+        "train",
+        "reader",
+        "--data",
+        tables,
+        *LEARNS,
+        "--model.layers",
+        1,
+        "--training.held-out",
+        0.2,
+    )
+    cli(*train, "--out", tmp_path / "alone")
+    assert (
+        "after 1 that repeat a training claim"
+        in cli(*train, "--also", more.parent, "--out", tmp_path / "run").err
+    )
+    alone, taught = (
+        cli("eval", tmp_path / name, "--split", "hard", "--json") for name in ("alone", "run")
+    )
+    assert alone.json["accuracy"] < 0.8 < taught.json["accuracy"]
+    assert "16 of the 32 scored claims repeat" in taught.err
+    before, after = (FactChecker.load(tmp_path / name) for name in ("alone", "run"))
+    assert (after.labels, after.held_out["claims"]) == ((S, R), before.held_out["claims"])
+    assert str(more) in after.run.facts["data"]["files"]
+    assert "byte-identical" in cli("reproduce", tmp_path / "run").out
+
+
+def test_further_data_that_nothing_can_learn_from_is_refused(cli, tables, tmp_path):
+    write_table(
+        tmp_path / "more" / "train.jsonl", rows_about("case", 9, {"big": "x", "small": "y"})
+    )
+    train = "train", "plain", "--data", tables, "--out", tmp_path / "run"
+    assert "one of SUPPORTS, REFUTES" in cli(*train, "--also", tmp_path / "more", status=2).err
+    assert "Only a network" in cli(*train, "--also", tables, "--model.kind", "linear", status=2).err
+    assert "Nothing learns" in cli(*train, "--unlabelled", tables, status=2).err
+
+
+def test_a_study_a_report_and_a_comparison_score_given_pairs_beside_the_claim_alone(
+    cli, tables, tmp_path
+):
+    cli("study", "plain", "--data", tables, "--split", "dev", "--out", tmp_path / "study", *LEARNS)
+    cli("train", "plain", "--data", tables, "--out", run := tmp_path / "run", *LEARNS)
+    cli("report", run, "--out", tmp_path / "run.csv")
+    cli(
+        "predict",
+        run,
+        tables / "my_validation.jsonl",
+        "--evidence",
+        "given",
+        "--out",
+        ours := tmp_path / "ours.json",
+    )
+    cli("report", ours, "--groundtruth", tables, "--out", tmp_path / "files.csv")
+    for table in ("study/results.csv", "run.csv", "files.csv"):
+        first, *_, last = csv.DictReader((tmp_path / table).read_text().splitlines())
+        assert (first["Accuracy"], last["System"], last["Accuracy"]) == (
+            "1.0",
+            "claim alone",
+            "0.5",
+        )
+        assert "Evidence F" not in first and float(last["Accuracy high"]) > 0.5
+
+
+def test_rows_that_share_a_passage_stay_in_one_fold_unless_that_would_join_them_all():
+    def rows(passages_of):
+        own = [tuple(Passage(f"p{p}", "text") for p in passages_of(n)) for n in range(200)]
+        return [
+            Claim(str(n), f"claim {n}", "ab"[n % 2], tuple(dict(p)), passages=p)
+            for n, p in enumerate(own)
+        ]
+
+    for groups, together in (("passages", True), ("claims", False)):
+        folds = (
+            deal(rows(lambda n: [n // 4]), 5, DataConfig(groups=groups))
+            .argmax(axis=0)
+            .reshape(-1, 4)
+        )
+        assert (folds == folds[:, :1]).all() == together
+    assert deal(rows(lambda n: [n, n + 1]), 5, DataConfig()).sum(axis=1).max() <= 60
+
+
+def test_the_probe_counts_pairs_with_both_claims_right(cli, reading, tmp_path):
+    passage = "The mill of Hesk was colder for the sheep in 1950."
+    true, false = (
+        "The mill of Hesk was colder for the sheep",
+        "The mill of Hesk was not colder for the sheep",
+    )
+    (wide := tmp_path / "wide.csv").write_text(
+        f"Kind;Passage;True;False\na;{passage};{true};{false}\nb;{passage};{true};{true}\n"
+    )
+    found = cli("probe", reading[1], "--pairs", wide, "--json").json
+    assert (found["accuracy"], found["kinds"]["a"]["right"], found["kinds"]["b"]["right"]) == (
+        0.5,
+        1,
+        0,
+    )
+    write_table(
+        long := tmp_path / "long.jsonl", [(false, passage, "refuted"), (true, passage, "supported")]
+    )
+    assert cli("probe", reading[1], "--pairs", long, "--json").json["accuracy"] == 1
+    write_table(long, [(false, passage, "refuted")])
+    assert "as many SUPPORTS as REFUTES" in cli("probe", reading[1], "--pairs", long, status=2).err
+    shipped_pairs = cli("probe", reading[1], "--json").json
+    assert [kind["pairs"] for kind in shipped_pairs["kinds"].values()] == [20] * 7
