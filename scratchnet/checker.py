@@ -46,7 +46,7 @@ from scratchnet.search.searcher import Searcher
 from scratchnet.text.layout import Layout
 from scratchnet.unlabelled.knowledge import Unlabelled
 from scratchnet.verdict.baselines import LinearClassifier, MajorityClassifier
-from scratchnet.verdict.cases import Case, Classifier, Course, labels_of
+from scratchnet.verdict.cases import Case, Classifier, Material, labels_of
 
 if TYPE_CHECKING:
     from scratchnet.models.encoders import EncoderClass
@@ -54,7 +54,6 @@ if TYPE_CHECKING:
     from scratchnet.verdict.stances import AttentionMap
 
 T = TypeVar("T")
-Passages = tuple[Evidence, ...]
 _SOURCES = ("retrieved", "given", "gold", "none")
 # Some BLAS kernels raise floating-point flags over finite products. Results are checked instead.
 _WITHOUT_FLAGS: Any = {"divide": "ignore", "over": "ignore", "invalid": "ignore"}
@@ -95,7 +94,8 @@ class FactChecker:
         labels = training_labels(
             claims, str(data.files[0] if data.files else "The training claims")
         )
-        self._run, once = None, _Once({} if shared is None else shared, data, config)
+        self._run = None  # a fit that fails must not leave half of an earlier one usable
+        once = _Once({} if shared is None else shared, data, config)
         _prepare_devices(config, config.training.devices)
 
         unlabelled = self._learn_without_labels(data, claims, once)
@@ -107,14 +107,12 @@ class FactChecker:
             folds = halves(claims, config.training.held_out, config.data)
         further = further_pairs(data, labels) if config.model.is_network else []
         reader = self._fit_reader(labels, further, unlabelled, checkpoints, once)
-        pairs = self._contrasts(config.verdict.contrasts, labels, unlabelled) + (
-            [] if reader else further
-        )
-        course = Course(
-            cases, folds, unlabelled, pairs, checkpoints and checkpoints / "verdict.bin"
-        )
+        pairs = self._contrasts(config.verdict.contrasts, labels, unlabelled)
+        if not reader:  # which would have learned them instead
+            pairs = pairs + further
+        material = Material(cases, folds, unlabelled, pairs, _file(checkpoints, "verdict.bin"))
         self._classifier = self._new_classifier(labels, reader)
-        fitted = self._classifier.fit(course)
+        fitted = self._classifier.fit(material)
 
         held_out = classification_scores(labels_of(fitted.scored), fitted.probabilities)
         learned = {
@@ -251,11 +249,12 @@ class FactChecker:
     ) -> Unlabelled:
         config = self.config
         index = once(lambda: cached_index(data.corpus, config.text), "index")
-        further = once(lambda: [cached_index(c, config.text) for c in data.unlabelled], "further")
+        others = once(lambda: [cached_index(c, config.text) for c in data.unlabelled], "others")
         searcher = once(lambda: Searcher(index, config.retrieval), "searcher", config.retrieval)
         near = tuple(claim.text for claim in claims) if config.vectors.nearby else ()
         return once(
-            lambda: Unlabelled(searcher, config.vectors, further, near),
+            lambda: Unlabelled(searcher, config.vectors, others, near),
+            "unlabelled",
             searcher,
             config.vectors,
             near,
@@ -281,7 +280,7 @@ class FactChecker:
 
         randomness = (config.seed, devices) if config.ranker.network_names else ()
         self._ranker, retrieved = once(
-            fit, unlabelled, config.ranker, config.data, randomness, claims_hash(claims)
+            fit, "ranker", unlabelled, config.ranker, config.data, randomness, claims_hash(claims)
         )
         return retrieved
 
@@ -294,18 +293,17 @@ class FactChecker:
             source = "gold" if are_pairs(claims) else "retrieved"
         log.info("Training on %d claims with %s evidence", len(claims), source)
         gold = [tuple(Evidence(*passage) for passage in own) for own in self.searcher.gold(claims)]
-        judged = taught = gold
-        if source != "gold":
+        if source == "gold":
+            judged = gold
+        else:
             rankings = rankings or self._ranker.rank([claim.text for claim in claims])
-            judged = taught = list(map(self.searcher.evidence, rankings))
-        if source == "mixed":
-            taught = list(map(_mixed, gold, judged))
+            judged = list(map(self.searcher.evidence, rankings))
+        taught = list(map(_mixed, gold, judged)) if source == "mixed" else judged
         # No passage is DISPUTED, so only a learned combination can get that label from stances.
         by_passage = self.config.is_stacked and verdict.stances and verdict.passages == "separate"
         cases = []
         for n, claim in enumerate(claims):
-            sides = zip(claim.passages, claim.stances if by_passage else (), strict=False)
-            stances = tuple((p.text, labels.index(side)) for p, side in sides if side in labels)
+            stances = _stances(claim, labels) if by_passage else ()
             cases.append(
                 Case(claim.text, judged[n], labels.index(str(claim.label)), taught[n], stances)
             )
@@ -333,16 +331,15 @@ class FactChecker:
             return None
 
         def fit() -> "Reader":
-            checkpoint = checkpoints and checkpoints / "reader.bin"
             return self._new_reader().fit(
                 contrasts + further,
                 unlabelled,
                 seed=config.seed,
                 devices=devices,
-                checkpoint=checkpoint,
+                checkpoint=_file(checkpoints, "reader.bin"),
             )
 
-        return once(fit, config.reader, config.seed, devices, value_hash(further))
+        return once(fit, "reader", config.reader, config.seed, devices, value_hash(further))
 
     def _new_reader(self) -> "Reader":
         from scratchnet.verdict.reader import Reader
@@ -406,14 +403,26 @@ class _Once:
         self._shared = shared
         self._texts = (config.text, *(corpus.sha256 for corpus in (data.corpus, *data.unlabelled)))
 
-    def __call__(self, make: Callable[[], T], *depends_on: Any) -> T:
-        key = (self._texts, *depends_on)
+    def __call__(self, make: Callable[[], T], name: str, *depends_on: Any) -> T:
+        key = (name, self._texts, *depends_on)
         if key not in self._shared:
             self._shared[key] = make()
         return self._shared[key]  # type: ignore[no-any-return]
 
 
-def _mixed(gold: Passages, retrieved: Passages) -> Passages:
+def _file(checkpoints: Path | None, name: str) -> Path | None:
+    return checkpoints / name if checkpoints else None
+
+
+def _stances(claim: Claim, labels: Sequence[str]) -> tuple[tuple[str, int], ...]:
+    """The text and label of each passage that has a label of its own."""
+    if not claim.stances:
+        return ()
+    sides = zip(claim.passages, claim.stances, strict=True)
+    return tuple((passage.text, labels.index(side)) for passage, side in sides if side in labels)
+
+
+def _mixed(gold: Sequence[Evidence], retrieved: Sequence[Evidence]) -> tuple[Evidence, ...]:
     """Gold first, but as many as were retrieved and without scores, so that the number of gold
     passages can't give the label away."""
     passages = {passage.id: Evidence(passage.id, passage.text) for passage in (*gold, *retrieved)}

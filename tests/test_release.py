@@ -24,6 +24,7 @@ from scratchnet.config.presets import read_toml
 from scratchnet.config.section import flatten
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.records import claims_hash
+from scratchnet.files.manifests import write_manifest
 from scratchnet.runs.train import train_run
 from scratchnet.search.index import Index, cached_index
 from scratchnet.training.devices import core_count
@@ -158,3 +159,11 @@ def test_a_continued_study_says_that_the_release_differs_and_mixes_nothing(cli, 
     shutil.copy(next(folder.glob("results/plan-*.json")), folder / "plan.json")
     cli("report", folder, "--out", tmp_path / "after.md")
     assert (tmp_path / "after.md").read_text() == (tmp_path / "before.md").read_text()
+
+
+def test_resuming_what_other_code_began_starts_again(cli, tmp_path):
+    (partial := tmp_path / "run.partial").mkdir()
+    write_manifest(partial, "training", {"fingerprint": {}, "conditions": {"scratchnet": "0.1.0"}})
+    train = ("train", "--data", SAMPLES / "course", "--model.kind", "linear", "--resume")
+    assert "starts again" in cli(*train, "--out", tmp_path / "run").err
+    assert not partial.exists()

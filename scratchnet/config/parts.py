@@ -22,8 +22,8 @@ def encoder_kinds() -> list[str]:
 class DataConfig(Section):
     split_seed: int = config_key(0, "Seed of every split: dev, folds and held-out.", 0, 2**31 - 1)
     dev_share: float = config_key(0.2, "Share that becomes dev in a one-file data set.", 0, 0.9)
-    groups: Literal["passages", "claims"] = config_key(
-        "passages", "What keeps a table's rows in one fold: a shared passage too, or only a claim."
+    groups: Literal["auto", "passages", "claims"] = config_key(
+        "auto", "What keeps a table's rows together; auto is passages in folds and claims for dev."
     )
     id_column: str = config_key("", "Column of claim ids, if its name is unusual.")
     claim_column: str = config_key("", "Column of claims, if its name is unusual.")

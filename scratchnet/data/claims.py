@@ -113,6 +113,9 @@ def _columns(config: DataConfig, fields: str) -> dict[str, Column]:
 
 def _with_plain_labels(claims: list[Claim], places: dict[str, str], path: Path) -> list[Claim]:
     """One spelling for each label, and no row that is marked as having none."""
+    if set(places) <= {"-", "-1"} and (len(claims) >= 20 or has_columns(path, _NLI)):
+        warn(f"{path} hides its gold labels: every row has {some(list(places))}.")
+        return [replace(claim, label=None) for claim in claims]
     if marks := _marks_of_no_label(set(places), path):
         skipped = [claim.id for claim in claims if claim.label in marks]
         warn(

@@ -129,6 +129,15 @@ def all_training_claims(data: Dataset) -> list[Claim]:
     return [claim for own in (data, *data.also) for claim in own.split("train")]
 
 
+def without_repeats(data: Dataset, of: Sequence[Claim]) -> Dataset:
+    """The training split alone, less the claims that repeat one of `of`."""
+    taken, train = {twin_key(claim.text) for claim in of}, data.split("train")
+    new = [claim for claim in train if twin_key(claim.text) not in taken]
+    if len(new) < len(train):
+        log.info("%s: %d repeated claims are left out", data.source, len(train) - len(new))
+    return Dataset(data.corpus, {"train": new}, source=data.source, files=data.files)
+
+
 def further_pairs(data: Dataset, labels: Sequence[str]) -> list[Pair]:
     """The training pairs of `data.also`, with their labels spelled as `labels` spells them.
 

@@ -62,6 +62,9 @@ def write_predictions(output: Output, predictions: Sequence[Prediction]) -> None
     elif extension == ".jsonl":
         text = "".join(json_text(_row(p) | _scores(p)) + "\n" for p in predictions)
     else:
+        for id in (id for p in predictions for id in (p.id, *p.evidence_ids)):
+            if spelled_out(id) != id:  # it would be read back as another id
+                raise ScratchnetError(f"A table can't hold the id {id!r}. Write .json instead.")
         rows = [_row(p) | {f"p_{k}": v for k, v in p.probabilities.items()} for p in predictions]
         cells = [list(rows[0]), *(row.values() for row in rows)]
         text = csv_text(cells, delimiter="\t" if extension == ".tsv" else ",")

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Bool
@@ -81,6 +82,9 @@ def partition(claims: Sequence[Claim], held_out: Bool[np.ndarray, " claims"]) ->
 
 
 def split_off(claims: Sequence[Claim], share: float, config: DataConfig) -> Split:
+    """Train and dev. Stored runs and predictions rely on a table's dev staying what it is."""
+    if config.groups == "auto":
+        config = replace(config, groups="claims")
     return partition(claims, hold_out(claims, share, config)[0])
 
 
@@ -123,7 +127,7 @@ def _shuffled_groups(claims: Sequence[Claim], config: DataConfig) -> list[list[i
     groups: dict[str, list[int]] = defaultdict(list)
     for number, claim in enumerate(claims):
         groups[twin_key(claim.text)].append(number)
-    if config.groups == "passages" and are_pairs(claims):
+    if config.groups != "claims" and are_pairs(claims):
         groups = _joined_by_passage(groups, claims)
 
     def order(key: str) -> tuple[list[str], bytes]:

@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -86,7 +87,7 @@ def _streamed(path: Path, blocks: Iterable[str], is_array: bool) -> Iterator[Ent
 
     found, count, since_entry = ijson.sendable_list(), 0, 0
     parse = ijson.items_coro if is_array else ijson.kvitems_coro
-    parser = parse(found, "item" if is_array else "", map_type=_Fields, use_float=True)
+    parser = parse(found, "item" if is_array else "", map_type=_Fields)
     try:
         for block in _without_half_characters(blocks):
             parser.send(block.encode())
@@ -118,6 +119,8 @@ def _without_half_characters(blocks: Iterable[str]) -> Iterator[str]:
 
 def _checked(value: Any, depth: int = 1) -> Any:
     """The value as plain dicts and lists, if it repeats no key and is within the limit."""
+    if isinstance(value, Decimal):  # ijson's floats would cost it the long integers
+        return float(value)
     if not isinstance(value, dict | list):
         return value
     if depth > MAX_NESTING:

@@ -137,7 +137,8 @@ def _read(stream: Any, size: int, path: Path) -> Any:
         return stream.read(size)
     except UnicodeError as error:
         raise ScratchnetError(
-            f"{path} mixes encodings, or is cut off or damaged ({error}). Save it as UTF-8."
+            f"{path} is not all in the encoding of its start, or is cut off or damaged ({error}). "
+            "Save it as UTF-8."
         ) from None
     except Exception as error:  # each unpacker has errors of its own
         raise ScratchnetError(f"{path} is cut off or damaged ({error}). Copy it again.") from None
@@ -156,5 +157,8 @@ def _encoding(path: Path) -> str:
         start, include_encodings=_ENCODINGS, max_bytes=_SAMPLE, compat_names=False
     )["encoding"]
     if encoding == "cp1252":
-        warn(f"{path} is not UTF-8, so it is read as Windows-1252.")
+        warn(
+            f"{path} is not UTF-8, so all of it is read as Windows-1252. If only some rows are "
+            "Windows-1252, the others' accents are garbled: save it as UTF-8."
+        )
     return "utf-8" if encoding in (None, "ascii") else str(encoding)

@@ -8,7 +8,7 @@ from scratchnet.config.parts import ModelConfig
 from scratchnet.messages import ScratchnetError
 from scratchnet.models.encoders import EncoderClass, encoder_class
 from scratchnet.models.layers import Dense, Dropout, Embedding, Ids, States, pool
-from scratchnet.text.layout import IN_PASSAGE, PAD, SPECIAL, UNKNOWN
+from scratchnet.text.layout import IN_PASSAGE, PAD, SEGMENTS, SPECIAL, UNKNOWN
 
 
 class PooledEncoder(nnx.Module):
@@ -40,6 +40,10 @@ class PooledEncoder(nnx.Module):
         if seeds is not None and self.config.stem_dropout:
             kept = Dropout(self.config.stem_dropout, ~seeds)(jnp.ones(tokens.shape)) > 0
             tokens = jnp.where(kept | (tokens < len(SPECIAL)), tokens, UNKNOWN)
+        if not own_embedding(self):
+            segments = (
+                segments % SEGMENTS
+            )  # any other encoder is promised ids 0 to 7, without marks
         states = self.encoder(tokens, segments, mask, Dropout(self.config.dropout, seeds))
         if states.shape != (expected := (*tokens.shape, self.config.width)):
             raise ScratchnetError(

@@ -57,6 +57,8 @@ def score_run(
     evidence: Literal["retrieved", "given"],
 ) -> dict[str, Any]:
     """`evaluate`, with the overlap with training, the candidates' recall, and the diagnostics."""
+    if evidence == "given" and not any(claim.label for claim in claims):
+        raise ScratchnetError("These claims have no gold labels to score with. Use `predict`.")
     warn_if_seen(claims, checker.run.seen)
     predictions = checker.predict(claims, evidence=evidence)
     scores = evaluate(predictions, claims) | {"evidence": evidence}

@@ -15,6 +15,7 @@ from scratchnet.data.records import claims_hash
 from scratchnet.files.cache import other_code
 from scratchnet.files.manifests import kind_of, misfit, read_manifest, write_manifest
 from scratchnet.files.outputs import Output
+from scratchnet.files.reading import noting_inputs
 from scratchnet.files.writing import discard, locked
 from scratchnet.messages import ScratchnetError, log, some, warn
 from scratchnet.models.learned import Learned
@@ -97,7 +98,8 @@ def _confirm_finished(folder: Path, wanted: dict[str, Any]) -> None:
 def _can_continue(partial: Path, wanted: dict[str, Any], now: dict[str, Any]) -> bool:
     if kind_of(partial) != "training":
         return False
-    begun = read_manifest(partial, "training", {"fingerprint": dict, "conditions": dict})
+    with noting_inputs():  # apart from the command's inputs, since this one may be replaced
+        begun = read_manifest(partial, "training", {"fingerprint": dict, "conditions": dict})
     _require_same(begun["fingerprint"], wanted, partial)
     if other := other_code(begun["conditions"]):
         warn(f"{partial} was begun by {other}, so training starts again.")

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from scratchnet.checker import FactChecker
 from scratchnet.config.presets import Config
 from scratchnet.data.claims import check_given, training_labels
-from scratchnet.data.dataset import Dataset
+from scratchnet.data.dataset import Dataset, without_repeats
 from scratchnet.data.records import claim_fields
 from scratchnet.data.splits import Split, claim_hash, deal, partition, warn_if_seen
 from scratchnet.files.cache import other_code, versions
@@ -74,7 +74,9 @@ def run_study(
     ]
     own_number, shards = shard
     jobs = jobs[(own_number - 1) % shards :: shards]
-    worker = _Worker(plan, encoders, evidence, data, splits, store)
+    train, scored = splits[0]  # together, they are all the claims of any fold
+    also = [without_repeats(other, [*train, *scored]) for other in data.also]
+    worker = _Worker(plan, encoders, evidence, data, also, splits, store)
     for wait in (False, True):  # first leave alone what another process is working on
         for number, job in enumerate(list(jobs), 1):
             with locked(store.path(job, ".job"), wait=wait) as hold:
@@ -90,7 +92,11 @@ def run_study(
 def _splits(plan: Plan, data: Dataset, evidence: str) -> list[Split]:
     train, name, count = data.split("train"), plan.design.split, plan.design.folds
     training_labels(train, data.source or "The training claims")
-    further = [claim_hash(claim) for other in data.also for claim in other.split("train")]
+    if name != "cv" and (data.evidence, evidence) == ("given", "retrieved"):
+        raise ScratchnetError(
+            f"The corpus holds only the training table's passages, so those of {name} can't be "
+            "retrieved. Use --evidence given, or --split cv."
+        )
     if name == "train":
         raise ScratchnetError('A study can\'t score the claims it trains on. Use split = "cv".')
     if name == "cv":
@@ -101,7 +107,7 @@ def _splits(plan: Plan, data: Dataset, evidence: str) -> list[Split]:
         splits = [(train, data.split(name))]
     for number, (rest, scored) in enumerate(splits, 1):
         training_labels(rest, f"Without fold {number}")
-        warn_if_seen(scored, [*map(claim_hash, rest), *further])
+        warn_if_seen(scored, map(claim_hash, rest))
         if not scored or not all(claim.label for claim in scored):
             raise ScratchnetError(f"The {name} split has no labels to score with. Choose another.")
         if evidence == "given":
@@ -190,6 +196,7 @@ class _Worker:
     encoders: Mapping[str, Any]
     evidence: Literal["retrieved", "given"]
     data: Dataset
+    also: Sequence[Dataset]
     splits: Sequence[Split]
     store: Store
     shared: dict[Any, Any] = field(default_factory=dict)
@@ -215,7 +222,7 @@ class _Worker:
         train, scored = self.splits[job.fold]
         config = self.plan.variants[job.variant].override({"seed": job.seed})
         data = Dataset(
-            self.data.corpus, {"train": train}, also=self.data.also, unlabelled=self.data.unlabelled
+            self.data.corpus, {"train": train}, also=self.also, unlabelled=self.data.unlabelled
         )
         checker = FactChecker(config, encoder=self.encoders.get(job.variant))
         checker.fit(data, checkpoints=checkpoints, shared=self.shared)

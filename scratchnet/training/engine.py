@@ -1,6 +1,6 @@
 """The engine: a pure function from a state and a chunk of steps to the next state.
 
-Several members (folds, repeats, seeds) train side by side on the same examples, along the leading
+Several members (folds and repeats) train side by side on the same examples, along the leading
 axis of every parameter. The same function runs under `jit` on one device and `pmap` on several.
 """
 
@@ -13,17 +13,17 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import nnx
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, UInt32
 
 from scratchnet.training.batches import CHUNK, Steps, cut_to
 from scratchnet.training.networks import Batch, Loss
 
 _AXIS = "devices"
-_WARM_UP = 100  # a schedule runs over a thousand parts of the training
+_PARTS, _WARM_UP = 1000, 100  # a schedule runs over parts of the training, not over steps
 _SCHEDULES = {
     "constant": optax.constant_schedule(1.0),
     "linear": optax.join_schedules(
-        [optax.linear_schedule(0, 1, _WARM_UP), optax.linear_schedule(1, 0, 1000 - _WARM_UP)],
+        [optax.linear_schedule(0, 1, _WARM_UP), optax.linear_schedule(1, 0, _PARTS - _WARM_UP)],
         [_WARM_UP],
     ),
 }
@@ -44,6 +44,17 @@ class Inputs(NamedTuple):
     random: Any  # the keys of any `nnx.Dropout` in a user's own encoder
 
 
+class _Member(NamedTuple):
+    """One member's share of the state and of a chunk."""
+
+    params: Any
+    optimizer: Any
+    rate: Float[Array, ""]
+    chosen: Int[Array | np.ndarray, "steps batch"]
+    weights: Float[Array | np.ndarray, "steps batch"]
+    seeds: UInt32[Array | np.ndarray, "steps batch"]
+
+
 class Task(NamedTuple):
     """What the engine is compiled for. Seeds and learning rates are not in it."""
 
@@ -56,7 +67,7 @@ class Task(NamedTuple):
     weight_decay: float
     vmapped: bool
 
-    def optimizer(self, rate: Float[Array, ""] | float) -> optax.GradientTransformation:
+    def update_rule(self, rate: Float[Array, ""] | float) -> optax.GradientTransformation:
         return optax.chain(
             optax.clip_by_global_norm(self.clip) if self.clip else optax.identity(),
             optax.adamw(rate, weight_decay=self.weight_decay),
@@ -68,25 +79,24 @@ def train(
 ) -> tuple[State, Float[Array, "members steps"]]:
     """Take the first `count` steps of `chunk`, and return their losses too."""
 
-    def one_member(member: tuple[Any, ...]) -> tuple[Any, Any, Array]:
-        params, optimizer, rate, chosen, weights, seeds = member
-
-        def step(n: Array, carried: tuple[Any, Any, Array]) -> tuple[Any, Any, Array]:
+    def one_member(member: _Member) -> tuple[Any, Any, Array]:
+        def take_step(n: Array, carried: tuple[Any, Any, Array]) -> tuple[Any, Any, Array]:
             params, optimizer, losses = carried
-            batch = {name: array[chosen[n]] for name, array in inputs.examples.items()}
-            batch |= {"weights": weights[n], "seeds": seeds[n]}
+            batch = {name: array[member.chosen[n]] for name, array in inputs.examples.items()}
+            batch |= {"weights": member.weights[n], "seeds": member.seeds[n]}
             loss, gradients = loss_and_gradients(
                 task, axis, params, inputs.random, batch, chunk.buckets[n]
             )
-            progress = 1000 * (state.step + n + 0.5) / inputs.total_steps
-            update = task.optimizer(rate * _SCHEDULES[task.schedule](progress)).update
+            progress = _PARTS * (state.step + n + 0.5) / inputs.total_steps
+            update = task.update_rule(member.rate * _SCHEDULES[task.schedule](progress)).update
             changes, optimizer = update(gradients, optimizer, params)
             return optax.apply_updates(params, changes), optimizer, losses.at[n].set(loss)
 
-        # A scan with a count of its own, so that a short last chunk needs no other program.
-        return jax.lax.fori_loop(0, count, step, (params, optimizer, jnp.zeros(len(chosen))))  # type: ignore[no-any-return]
+        # Unlike a scan's length, `count` is an argument: a short last chunk needs no other program.
+        start = (member.params, member.optimizer, jnp.zeros(len(member.chosen)))
+        return jax.lax.fori_loop(0, count, take_step, start)  # type: ignore[no-any-return]
 
-    members = (
+    members = _Member(
         state.params,
         state.optimizer,
         inputs.rates,
@@ -111,6 +121,7 @@ def loss_and_gradients(
         return jax.lax.psum(x, axis) if axis else x
 
     def reseeded(x: Array) -> Array:
+        """Any row's seed will do: it only has to differ from step to step."""
         is_key = jnp.issubdtype(x.dtype, jax.dtypes.prng_key)
         return jax.random.fold_in(x, batch["seeds"][0]) if is_key else x
 
@@ -127,7 +138,7 @@ def loss_and_gradients(
 
 
 def first_state(task: Task, params: Any) -> State:
-    optimizer = jax.jit(jax.vmap(task.optimizer(1.0).init))(params)
+    optimizer = jax.jit(jax.vmap(task.update_rule(1.0).init))(params)
     return State(jnp.zeros((), jnp.int32), params, optimizer)
 
 
@@ -148,16 +159,16 @@ class Engine:
 
     def __call__(self, state: State, steps: Steps) -> tuple[State, Array]:
         """Start on up to `CHUNK` steps, and return at once. `state` is used up."""
-        count, devices = np.int32(len(steps.buckets)), len(self._devices)
-        chunk = steps.padded(CHUNK, devices)
-        if devices == 1:
+        count, parts = np.int32(len(steps.buckets)), len(self._devices)
+        chunk = steps.padded(CHUNK, parts)
+        if parts == 1:
             return self._train(state, self._inputs, chunk, count)
-        own_parts = [chunk.share(n, devices) for n in self._own]
-        stacked = jax.tree.map(lambda *parts: np.stack(parts), *own_parts)
+        own_parts = [chunk.share(n, parts) for n in self._own]
+        stacked = jax.tree.map(lambda *arrays: np.stack(arrays), *own_parts)
         return self._train(state, self._inputs, stacked, np.full(len(self._own), count))
 
     def place(self, tree: Any) -> Any:
-        """A copy on each device."""
+        """A copy on each device. `pmap` needs some axis to map, so it gets a dummy."""
         if len(self._devices) == 1:
             return jax.tree.map(jnp.array, tree)
         copy = jax.pmap(lambda _, whole: whole, in_axes=(0, None), devices=self._devices)

@@ -16,8 +16,8 @@ from scratchnet.text.tfidf import Document, Tfidf
 from scratchnet.training.cross_fit import Positions, cross_fit, one_by_one, pick
 from scratchnet.verdict.cases import (
     Case,
-    Course,
     Fitted,
+    Material,
     Probabilities,
     Temperature,
     Verdicts,
@@ -30,8 +30,8 @@ class _Baseline:
 
     classes: int
 
-    def fit(self, course: Course) -> Fitted:
-        cases, held_out = course.cases, course.folds.max(axis=0)[None]
+    def fit(self, material: Material) -> Fitted:
+        cases, held_out = material.cases, material.folds.max(axis=0)[None]
 
         def learn(positions: Positions) -> _Baseline:
             member = copy.copy(self)

@@ -38,7 +38,7 @@ def labels_of(cases: Sequence[Case]) -> Int[np.ndarray, " cases"]:
     return np.array([case.label for case in cases], np.int32)
 
 
-class Course(NamedTuple):
+class Material(NamedTuple):
     """All that a classifier learns from."""
 
     cases: Sequence[Case]
@@ -62,7 +62,7 @@ class Verdicts(NamedTuple):
 
 
 class Classifier(Protocol):
-    def fit(self, course: Course) -> Fitted: ...
+    def fit(self, material: Material) -> Fitted: ...
     def judge(self, cases: Sequence[Case]) -> Verdicts: ...
     def learned(self) -> Learned: ...
     def restore(self, learned: Learned) -> None: ...

@@ -20,12 +20,13 @@ from scratchnet.models.learned import Learned
 from scratchnet.text.layout import Layout
 from scratchnet.text.stems import Analyzer
 from scratchnet.unlabelled.knowledge import Unlabelled
-from scratchnet.verdict.cases import Case, Course, Fitted, Probabilities, Verdicts, labels_of
+from scratchnet.verdict.cases import Case, Fitted, Material, Probabilities, Verdicts
 from scratchnet.verdict.stacking import StackedClassifier
 from scratchnet.verdict.stances import StanceNetworks
 
 _CLASSES = (SUPPORTS, REFUTES, NOT_ENOUGH_INFO)
 _LAYOUT = LayoutConfig(passages="joined", words="linked", max_length=56, vocabulary_size=2000)
+_PARTS = 5
 _NEVER = 2.0  # a threshold that no probability reaches
 _LEAST_TRUST = 0.55  # above a half, or the verdict would not follow
 
@@ -36,6 +37,14 @@ class Reading(NamedTuple):
     sureness: Float[np.ndarray, " passages"]
     sides: list[str]
     is_given: bool = False  # one passage that somebody chose, and not the best of a search
+
+
+class Trial(NamedTuple):
+    """A held-out claim's reading and label, and whether the networks alone got it right."""
+
+    reading: Reading
+    gold: str
+    was_right: bool
 
 
 class Reader:
@@ -76,9 +85,9 @@ class Reader:
             buckets=4,
             devices=devices,
         )
-        course = Course([], np.zeros((1, 0), bool), unlabelled, pairs, checkpoint)
-        self.networks.prepare(course, [], training)
-        self.networks.fit(course, ~course.folds, training, seed, validate=None)
+        material = Material([], np.zeros((1, 0), bool), unlabelled, pairs, checkpoint)
+        self.networks.prepare(material, [], training)
+        self.networks.fit(material, ~material.folds, training, seed, validate=None)
         return self
 
     def read(self, cases: Sequence[Case]) -> list[Reading]:
@@ -109,32 +118,29 @@ class Following(NamedTuple):
 
     @classmethod
     def fit(
-        cls,
-        readings: Sequence[Reading],
-        fitted: Fitted,
-        labels: Sequence[str],
-        config: ReaderConfig,
+        cls, trials: Sequence[Trial], labels: Sequence[str], config: ReaderConfig
     ) -> "Following":
         """The config's thresholds, or higher ones if held-out claims are judged worse for them."""
-        gold = np.array([labels[case.label] for case in fitted.scored])
-        was_right = fitted.probabilities.argmax(axis=1) == labels_of(fitted.scored)
-        any_given = any(reading.is_given for reading in readings)
+        any_given = any(trial.reading.is_given for trial in trials)
         for floor in (0, 0.5, 0.9, 0.97, 0.99, 0.999):
             given_floor = floor if any_given else 0  # claims can only speak for their own kind
             following = cls(max(config.threshold, floor), max(config.given_threshold, given_floor))
-            answers = np.array([following.answer(reading, labels) or "" for reading in readings])
-            speaks, is_right = answers != "", answers == gold
-            gained = np.count_nonzero(is_right & ~was_right)
-            lost = np.count_nonzero(speaks & ~is_right & was_right)
-            if lost - gained <= np.sqrt(lost + gained):  # one standard error
-                counts = speaks.sum(), len(gold), gained, lost
-                log.info(
-                    "The reader settles %d of %d held-out claims: it mends %d, spoils %d", *counts
-                )
-                share = (is_right.sum() + 4) / (speaks.sum() + 5)  # as if right on 4 of 5 more
+            settled, right, mended, spoiled = following.tally(trials, labels)
+            if spoiled - mended <= np.sqrt(spoiled + mended):  # one standard error
+                share = (right + 4) / (settled + 5)  # as if right on 4 of 5 more
                 return following._replace(trust=max(share, _LEAST_TRUST))
-        log.info("The reader does worse than the networks on these claims, so it is not followed")
         return cls(_NEVER, _NEVER if any_given else config.given_threshold)
+
+    def tally(self, trials: Sequence[Trial], labels: Sequence[str]) -> tuple[int, int, int, int]:
+        """How many claims the reader settles, and of those gets right, mends and spoils."""
+        settled = right = mended = spoiled = 0
+        for reading, gold, was_right in trials:
+            if answer := self.answer(reading, labels):
+                settled += 1
+                right += answer == gold
+                mended += answer == gold and not was_right
+                spoiled += answer != gold and was_right
+        return settled, right, mended, spoiled
 
     def stances(self, reading: Reading) -> list[str]:
         settles = reading.sureness >= (self.given_threshold if reading.is_given else self.threshold)
@@ -168,14 +174,25 @@ class ReadingClassifier:
         self.weighing, self.reader, self.labels = weighing, reader, list(labels)
         self.networks = weighing.networks
 
-    def fit(self, course: Course) -> Fitted:
+    def fit(self, material: Material) -> Fitted:
         """The reader has learned already, so that the folds of a study can share it."""
-        fitted = self.weighing.fit(course)
-        readings = self.reader.read(fitted.scored)
-        self.following = Following.fit(readings, fitted, self.labels, self.reader.config)
-        return fitted._replace(
-            probabilities=self.following(readings, fitted.probabilities, self.labels)
+        fitted, labels, config = self.weighing.fit(material), self.labels, self.reader.config
+        readings, weighed = self.reader.read(fitted.scored), fitted.probabilities
+        trials = [
+            Trial(reading, labels[case.label], bool(row.argmax() == case.label))
+            for reading, case, row in zip(readings, fitted.scored, weighed, strict=True)
+        ]
+        self.following = Following.fit(trials, labels, config)
+        log.info(
+            "The reader settles %d held-out claims, %d of them rightly: it mends %d and spoils %d",
+            *self.following.tally(trials, labels),
         )
+        held_out = weighed.copy()
+        for part in range(_PARTS):  # no claim is scored by thresholds that it helped to choose
+            others = [trial for n, trial in enumerate(trials) if n % _PARTS != part]
+            following, own = Following.fit(others, labels, config), slice(part, None, _PARTS)
+            held_out[own] = following(readings[own], weighed[own], labels)
+        return fitted._replace(probabilities=held_out)
 
     def judge(self, cases: Sequence[Case]) -> Verdicts:
         weighed = self.weighing.judge(cases)

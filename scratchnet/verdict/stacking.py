@@ -28,8 +28,8 @@ from scratchnet.training.cross_fit import (
 )
 from scratchnet.verdict.cases import (
     Case,
-    Course,
     Fitted,
+    Material,
     Probabilities,
     Stances,
     Temperature,
@@ -54,10 +54,10 @@ class StackedClassifier:
         self.training = replace(training, select_by="last")
         self.combination = Combination(networks.layout.analyzer, config)
 
-    def fit(self, course: Course) -> Fitted:
-        cases, labels, networks = course.cases, labels_of(course.cases), self.networks
-        folds = np.tile(course.folds, (self.config.repeats, 1))
-        networks.prepare(course, cases, self.training)
+    def fit(self, material: Material) -> Fitted:
+        cases, labels, networks = material.cases, labels_of(material.cases), self.networks
+        folds = np.tile(material.folds, (self.config.repeats, 1))
+        networks.prepare(material, cases, self.training)
         encoded = networks.encode(cases)
 
         def predict(member: PooledEncoder, positions: Positions) -> list[Stances]:
@@ -68,13 +68,13 @@ class StackedClassifier:
             return classification_scores(labels, by_fixed_rule(stances, "probabilities"))
 
         def learn(allowed: Bool[np.ndarray, "members cases"]) -> list[PooledEncoder]:
-            history.extend(networks.fit(course, allowed, self.training, self.seed, validate))
+            history.extend(networks.fit(material, allowed, self.training, self.seed, validate))
             return networks.members
 
         log.info("Verdict: %d networks", len(folds))
         history: History = []
         stances = _over_repeats(cross_fit(learn, predict, folds))
-        raw = self.combination.fit(cases, stances, course.folds, self.training.weighting)
+        raw = self.combination.fit(cases, stances, material.folds, self.training.weighting)
         self.temperature = Temperature.fit(raw, labels)
         return Fitted(history, cases, self.temperature(raw))
 

@@ -22,8 +22,8 @@ from scratchnet.training.cross_fit import Positions
 from scratchnet.training.networks import Blueprint, cross_entropy, infer, learned_by, member_seeds
 from scratchnet.verdict.cases import (
     Case,
-    Course,
     Fitted,
+    Material,
     Stances,
     Temperature,
     Verdicts,
@@ -68,18 +68,20 @@ class StanceNetworks:
         self.layout, self.model, self.labels, self.encoder = layout, model, list(labels), encoder
         self.classes = list(labels)
 
-    def prepare(self, course: Course, taught: Sequence[Case], training: TrainingConfig) -> None:
+    def prepare(self, material: Material, taught: Sequence[Case], training: TrainingConfig) -> None:
         """Settle the classes and the vocabulary, from what some member will learn."""
-        further = {label for pair in course.pairs for label in pair.among} - set(self.labels)
+        further = {label for pair in material.pairs for label in pair.among} - set(self.labels)
         self.classes = [*self.labels, *sorted(further)]
-        texts = [text for pair in course.pairs for text in (pair.claim, *pair.passages)]
+        texts = [text for pair in material.pairs for text in (pair.claim, *pair.passages)]
         for case in taught:
             texts += [case.claim, *case.taught().texts, *dict(case.stances)]
-        self._set_vocabulary(course.unlabelled.vocabulary(self.layout, texts, self.model, training))
+        self._set_vocabulary(
+            material.unlabelled.vocabulary(self.layout, texts, self.model, training)
+        )
 
     def fit(
         self,
-        course: Course,
+        material: Material,
         allowed: Bool[np.ndarray, "members cases"],
         training: TrainingConfig,
         seed: int,
@@ -89,8 +91,8 @@ class StanceNetworks:
         from scratchnet.training.loop import fit_networks  # prediction does without Optax
 
         seeds = [seed] if len(allowed) == 1 else member_seeds(seed, len(allowed))
-        examples, weights = self._lessons(course, allowed, training.weighting)
-        start = course.unlabelled.first_networks(self.blueprint, training, seeds, seed)
+        examples, weights = self._lessons(material, allowed, training.weighting)
+        start = material.unlabelled.first_networks(self.blueprint, training, seeds, seed)
         self.members, history = fit_networks(
             start,
             cross_entropy,
@@ -99,7 +101,7 @@ class StanceNetworks:
             training,
             seeds=seeds,
             validate=validate,
-            checkpoint=course.checkpoint,
+            checkpoint=material.checkpoint,
         )
         return history
 
@@ -147,20 +149,20 @@ class StanceNetworks:
         )
 
     def _lessons(
-        self, course: Course, allowed: Bool[np.ndarray, "members cases"], weighting: str
+        self, material: Material, allowed: Bool[np.ndarray, "members cases"], weighting: str
     ) -> tuple[Examples, Weights]:
         """A claim weighs the same however many passages it has. Labels are balanced within each
         source, and a source's examples choose only among its own labels."""
-        lessons = [self._labelled_inputs(case) for case in course.cases]
+        lessons = [self._labelled_inputs(case) for case in material.cases]
         sources = [tuple(self.labels)] * len(lessons)
-        for pair in course.pairs:
+        for pair in material.pairs:
             label = self.classes.index(pair.label)
             lessons.append([(one, label) for one in self.layout.inputs(pair.claim, pair.passages)])
             sources.append(pair.among)
         counts = np.array([len(own) for own in lessons])
         examples = self.blueprint.encode([one for own in lessons for one, _ in own])
         labels = np.array([label for own in lessons for _, label in own], np.int32)
-        allowed = np.pad(allowed, ((0, 0), (0, len(course.pairs))), constant_values=True)
+        allowed = np.pad(allowed, ((0, 0), (0, len(material.pairs))), constant_values=True)
         weights = np.repeat(allowed / counts, counts, axis=1)
         choices = np.zeros((len(labels), len(self.classes)), bool)
         for among in dict.fromkeys(sources):
@@ -189,16 +191,16 @@ class NetworkClassifier:
         self.networks, self.rule, self.training, self.seed = networks, rule, training, seed
         self.temperature = Temperature()
 
-    def fit(self, course: Course) -> Fitted:
+    def fit(self, material: Material) -> Fitted:
         """Of the two held-out folds, one chooses the epoch, and so only the other can score it."""
-        scores_it, chooses_it = course.folds
+        scores_it, chooses_it = material.folds
         held_out = scores_it | chooses_it
         if self.training.select_by == "last":
             scores_it = chooses_it = held_out
         self.networks.prepare(
-            course, list(itertools.compress(course.cases, ~held_out)), self.training
+            material, list(itertools.compress(material.cases, ~held_out)), self.training
         )
-        choosing = list(itertools.compress(course.cases, chooses_it))
+        choosing = list(itertools.compress(material.cases, chooses_it))
         encoded = self.networks.encode(choosing)
 
         def validate(members: list[PooledEncoder]) -> dict[str, float]:
@@ -206,14 +208,14 @@ class NetworkClassifier:
             return classification_scores(labels_of(choosing), verdicts)
 
         history = self.networks.fit(
-            course, ~held_out[None], self.training, self.seed, validate if choosing else None
+            material, ~held_out[None], self.training, self.seed, validate if choosing else None
         )
         if not held_out.any():
             return Fitted(history, [], np.empty((0, len(self.networks.labels))))
-        unseen = list(itertools.compress(course.cases, held_out))
+        unseen = list(itertools.compress(material.cases, held_out))
         raw = self.judge(unseen).probabilities
         self.temperature = Temperature.fit(raw, labels_of(unseen))
-        scored = list(itertools.compress(course.cases, scores_it))
+        scored = list(itertools.compress(material.cases, scores_it))
         return Fitted(history, scored, self.temperature(raw[scores_it[held_out]]))
 
     def judge(self, cases: Sequence[Case]) -> Verdicts:

@@ -22,8 +22,11 @@ from helpers import (
     start,
 )
 
-from scratchnet import FactChecker, ScratchnetError
+from scratchnet import FactChecker, Prediction, ScratchnetError
 from scratchnet.cli.main import main
+from scratchnet.data.predictions import write_predictions
+from scratchnet.files.json_stream import read_json_entries
+from scratchnet.files.outputs import Output
 from scratchnet.files.writing import locked
 
 DATA = SAMPLES / "course"
@@ -376,3 +379,16 @@ def test_a_manifest_with_a_missing_or_absurd_field_gives_a_result_or_a_message(c
         forge(folder, change)
         statuses.append(main(list(map(str, command))))
     assert 2 in statuses and set(statuses) <= {0, 2}
+
+
+def test_an_id_that_a_table_would_change_is_not_written(tmp_path):
+    with pytest.raises(ScratchnetError, match="can't hold the id"):
+        write_predictions(
+            Output(tmp_path / "p.csv"), [Prediction("a\x1bb", "text", "SUPPORTS", ())]
+        )
+
+
+def test_a_streamed_file_keeps_long_integers_and_floats(tmp_path, monkeypatch):
+    monkeypatch.setattr("scratchnet.files.json_stream._SMALL", 1)
+    (path := tmp_path / "rows.json").write_text(json.dumps(rows := [{"id": 10**20, "p": [0.1]}]))
+    assert repr([row for _, row in read_json_entries(path)]) == repr(rows)

@@ -1,16 +1,26 @@
+import contextlib
 import csv
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
 from helpers import QUICK, english_corpus, tiny
 
-from scratchnet import Claim, Dataset, FactChecker, Passage, load_dataset
+from scratchnet import (
+    Claim,
+    Dataset,
+    FactChecker,
+    Passage,
+    ScratchnetError,
+    load_dataset,
+    run_study,
+)
 from scratchnet.config.parts import DataConfig, ReaderConfig
+from scratchnet.data.dataset import further_pairs
 from scratchnet.data.labels import LABELS
 from scratchnet.data.splits import deal
-from scratchnet.verdict.cases import Case, Fitted
-from scratchnet.verdict.reader import Following, Reading
+from scratchnet.verdict.reader import Following, Reading, Trial
 
 S, R, N, D = LABELS
 UNSEEN = {f"word{n}": (S, R)[n % 2] for n in range(16)}
@@ -95,11 +105,10 @@ def test_a_verdict_follows_only_the_passages_that_settle_it(sureness, sides, lab
 
 
 def test_a_reader_that_makes_the_held_out_verdicts_worse_is_followed_less_or_not_at_all():
-    fitted = Fitted([], [Case("", label=2)] * 40, FLAT.repeat(40, axis=0))
-
     def threshold(sureness, count):
         readings = [Reading(np.array([sureness * (n < count)]), [S]) for n in range(40)]
-        return Following.fit(readings, fitted, LABELS, ReaderConfig(threshold=0.5)).threshold
+        trials = [Trial(reading, N, was_right=True) for reading in readings]
+        return Following.fit(trials, LABELS, ReaderConfig(threshold=0.5)).threshold
 
     assert (threshold(1.0, 1), threshold(0.95, 20)) == (0.5, 0.97)
     assert threshold(1.0, 20) > 1
@@ -255,7 +264,7 @@ def test_rows_that_share_a_passage_stay_in_one_fold_unless_that_would_join_them_
             for n, p in enumerate(own)
         ]
 
-    for groups, together in (("passages", True), ("claims", False)):
+    for groups, together in (("auto", True), ("passages", True), ("claims", False)):
         folds = (
             deal(rows(lambda n: [n // 4]), 5, DataConfig(groups=groups))
             .argmax(axis=0)
@@ -288,3 +297,58 @@ def test_the_probe_counts_pairs_with_both_claims_right(cli, reading, tmp_path):
     assert "as many SUPPORTS as REFUTES" in cli("probe", reading[1], "--pairs", long, status=2).err
     shipped_pairs = cli("probe", reading[1], "--json").json
     assert [kind["pairs"] for kind in shipped_pairs["kinds"].values()] == [20] * 7
+
+
+def numbered_rows(count, start=0):
+    return [
+        (f"claim {n} holds", f"passage {n // 3} says", (S, R)[n % 2])
+        for n in range(start, start + count)
+    ]
+
+
+def test_a_tables_dev_split_goes_by_claims_unless_passages_are_asked_for(tmp_path):
+    write_table(table := tmp_path / "table.jsonl", numbered_rows(120))
+    dev = {
+        groups: load_dataset(table, DataConfig(groups=groups)).split("dev")
+        for groups in ("auto", "claims", "passages")
+    }
+    assert dev["auto"] == dev["claims"]
+    assert set(Counter(claim.evidence for claim in dev["passages"]).values()) == {3}
+
+
+def test_a_numbered_table_beside_a_plain_one_is_a_split_of_its_own(tmp_path):
+    for name, count in (("train", 30), ("train_10", 10), ("test-0", 4), ("test-1", 6)):
+        write_table(tmp_path / f"{name}.jsonl", numbered_rows(count))
+    data = load_dataset(tmp_path)
+    assert {name: len(data.split(name)) for name in data.split_names} == {
+        "train": 30,
+        "train_10": 10,
+        "test": 10,
+    }
+
+
+def test_hidden_labels_and_unretrievable_passages_are_not_scored(cli, tmp_path):
+    write_table(tmp_path / "data" / "train.jsonl", numbered_rows(30))
+    write_table(tmp_path / "data" / "dev.jsonl", numbered_rows(30, 30))
+    write_table(tmp_path / "data" / "test.jsonl", [(*row[:2], -1) for row in numbered_rows(30, 60)])
+    common = ("--data", tmp_path / "data", "--model.kind", "linear")
+    cli("train", *common, "--out", tmp_path / "run")
+    assert "hides its gold labels" in cli("eval", tmp_path / "run", "--split", "test", status=2).err
+    retrieved = ("--split", "dev", "--evidence", "retrieved", "--out", tmp_path / "study")
+    assert "can't be retrieved" in cli("study", "default", *common, *retrieved, status=2).err
+
+
+def test_a_study_learns_no_further_pair_that_repeats_a_claim_it_scores(tmp_path, monkeypatch):
+    write_table(tmp_path / "own" / "train.jsonl", numbered_rows(30))
+    write_table(tmp_path / "more" / "train.jsonl", numbered_rows(30, 10))
+    further = set()
+
+    def noting_fit(self, data, **options):
+        further.update(pair.claim for pair in further_pairs(data, (S, R)))
+        raise ValueError("There is no need to train")
+
+    monkeypatch.setattr(FactChecker, "fit", noting_fit)
+    data = load_dataset(tmp_path / "own", also=[tmp_path / "more"])
+    with contextlib.suppress(ScratchnetError):
+        run_study("default", data, tmp_path / "study")
+    assert further == {claim for claim, _, _ in numbered_rows(10, 30)}

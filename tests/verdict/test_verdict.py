@@ -14,7 +14,7 @@ from scratchnet.text.layout import Layout
 from scratchnet.text.stems import Analyzer
 from scratchnet.training import loop
 from scratchnet.verdict.baselines import LinearClassifier
-from scratchnet.verdict.cases import Case, Course, by_fixed_rule
+from scratchnet.verdict.cases import Case, Material, by_fixed_rule
 
 
 def layout(**changes):
@@ -79,7 +79,7 @@ def test_the_linear_model_equals_scikit_learn(classes):
         layout(), classes, VerdictConfig(), TrainingConfig(class_weights="inverse")
     )
     cases = [Case(text, (), label) for text, label in zip(texts, labels, strict=False)]
-    ours.fit(Course(cases, np.zeros((2, 30), bool), None))
+    ours.fit(Material(cases, np.zeros((2, 30), bool), None))
     tfidf = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True).fit(texts[:30])
     theirs = LogisticRegression(class_weight="balanced").fit(tfidf.transform(texts[:30]), labels)
     expected = theirs.predict_proba(tfidf.transform(texts[30:]))

@@ -15,7 +15,7 @@ from scratchnet.data.records import Claim
 from scratchnet.data.splits import split_off
 from scratchnet.files.reading import suffix
 from scratchnet.files.tables import has_columns
-from scratchnet.messages import ScratchnetError, some
+from scratchnet.messages import ScratchnetError, log, some
 
 _SPLITS = {
     "train": "train",
@@ -54,9 +54,11 @@ def _from_folder(folder: Path, config: DataConfig) -> Dataset | None:
 def _files_by_split(folder: Path, config: DataConfig) -> dict[str, list[Path]]:
     """A split's shards, in order. A table that names no split is one, under its own name."""
     tables: dict[str, list[Path]] = defaultdict(list)
-    for file in data_files(folder):
-        name = file.name.lower().removesuffix(file.suffix.lower()).removesuffix(suffix(file))
-        tables[_SHARD.sub("", name) or name].append(file)
+    stems = {file: _stem(file) for file in data_files(folder)}
+    for file, stem in stems.items():
+        whole = _SHARD.sub("", stem)
+        is_shard = whole and whole not in stems.values()  # test_2019 is no part of a table `test`
+        tables[whole if is_shard else stem].append(file)
     by_split: dict[str, list[str]] = defaultdict(list)
     for name, shards in tables.items():
         if len({suffix(file) for file in shards}) > 1:
@@ -78,12 +80,18 @@ def _files_by_split(folder: Path, config: DataConfig) -> dict[str, list[Path]]:
     return {name: _unpacked_first(files[name]) for name in in_order}
 
 
+def _stem(file: Path) -> str:
+    return file.name.lower().removesuffix(file.suffix.lower()).removesuffix(suffix(file))
+
+
 def _unpacked_first(files: Sequence[Path]) -> list[Path]:
     """A packed file beside its unpacked copy is no further shard."""
     return [file for file in files if file.with_suffix("") not in files]
 
 
 def _read(shards: Sequence[Path], config: DataConfig, split: str) -> list[Claim]:
+    if len(shards) > 1:
+        log.info("The %s split joins %s", split, some([shard.name for shard in shards]))
     claims: dict[str, Claim] = {}
     for number, shard in enumerate(shards, 1):
         is_labelled = split in ("train", "dev") or _has_labels(shard, config)
