@@ -24,12 +24,12 @@ Pair = tuple[str, str]
 class Pretrained:
     """A model from the Hugging Face hub or a folder. With `outputs`, it has a head."""
 
-    def __init__(self, name: str, outputs: int | None = None) -> None:
+    def __init__(self, name: str, outputs: int | None = None, **options: Any) -> None:
         torch.manual_seed(0)  # a new head starts from random weights
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(name)
         self.model = (
             transformers.AutoModelForSequenceClassification.from_pretrained(
-                name, num_labels=outputs, ignore_mismatched_sizes=True
+                name, num_labels=outputs, ignore_mismatched_sizes=True, **options
             )
             if outputs
             else transformers.AutoModel.from_pretrained(name)

@@ -1,6 +1,5 @@
 """A pretrained encoder, fine-tuned to judge given pairs: the peer of the `reader` presets."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,21 +9,22 @@ import torch
 from bert_models import DEVICE, Pair, Pretrained, fine_tune
 
 from scratchnet import Claim
+from scratchnet.data.formats.fever import with_brackets
 
-_BRACKETS = {"LRB": "(", "RRB": ")", "LSB": "[", "RSB": "]", "LCB": "{", "RCB": "}", "COLON": ":"}
-_BRACKET = re.compile(f"-({'|'.join(_BRACKETS)})-")
 _HELD_OUT = 500  # rows that show whether fine-tuning worked
 
 
 def pair_of(claim: Claim) -> Pair:
     """FEVER's bracket marks become the brackets that the model was pretrained on."""
     evidence = " ".join(passage.text for passage in claim.passages)
-    return claim.text, _BRACKET.sub(lambda mark: _BRACKETS[mark[1]], evidence)
+    return claim.text, with_brackets(evidence)
 
 
 class PairJudge:
     def __init__(self, model: str, labels: Sequence[str]) -> None:
-        self.labels, self.net = list(labels), Pretrained(model, len(labels))
+        attention = "eager" if DEVICE == "cpu" else "sdpa"  # there it saves a quarter of a step
+        self.net = Pretrained(model, len(labels), attn_implementation=attention)
+        self.labels = list(labels)
 
     def judge(self, claims: Sequence[Claim]) -> list[str]:
         logits = self.net.logits([pair_of(claim) for claim in claims])

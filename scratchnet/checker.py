@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 import numpy as np
 
 from scratchnet.config.presets import Config
-from scratchnet.data.claims import check_claims, check_given, training_labels
+from scratchnet.data.claims import as_claims, check_claims, check_given, training_labels
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset, all_training_claims, further_pairs, load_corpus
 from scratchnet.data.labels import REFUTES, SUPPORTS
@@ -47,6 +47,7 @@ from scratchnet.text.layout import Layout
 from scratchnet.unlabelled.knowledge import Unlabelled
 from scratchnet.verdict.baselines import LinearClassifier, MajorityClassifier
 from scratchnet.verdict.cases import Case, Classifier, Material, labels_of
+from scratchnet.verdict.rationales import RationaleFinder, has_rationales
 
 if TYPE_CHECKING:
     from scratchnet.models.encoders import EncoderClass
@@ -73,6 +74,7 @@ class FactChecker:
         self.config, self._encoder = config or Config(), encoder
         self._run: Run | None = None
         self._corpus: Corpus | None = None
+        self._finder: RationaleFinder | None = None
         if encoder and not self.config.model.is_network:
             raise ScratchnetError(f"model.kind {self.config.model.kind} has no encoder to replace.")
 
@@ -114,12 +116,16 @@ class FactChecker:
         self._classifier = self._new_classifier(labels, reader)
         fitted = self._classifier.fit(material)
 
+        self._finder = self._fit_finder(claims, retrieved, data.corpus, reader)
+
         held_out = classification_scores(labels_of(fitted.scored), fitted.probabilities)
         learned = {
             "unlabelled": unlabelled.learned() if self._ranker.uses_vectors else Learned(),
             "ranker": self._ranker.learned(),
             "verdict": self._classifier.learned(),
         }
+        if self._finder:
+            learned["verdict"] |= Learned.of({"rationales": self._finder.learned()})
         facts = {
             "labels": labels,
             "seed": config.seed,
@@ -153,11 +159,8 @@ class FactChecker:
         cases = self._cases(queries, evidence)
         probabilities, stances = self._classifier.judge(cases)
         require_finite(probabilities, "The verdicts' probabilities")
-        predictions = []
-        for n, (query, case, row) in enumerate(zip(queries, cases, probabilities, strict=True)):
-            passages = case.evidence
-            if stances:
-                passages = tuple(replace(p, stance=stances[n][i]) for i, p in enumerate(passages))
+        predictions, marked = [], self._with_stances(cases, stances)
+        for query, passages, row in zip(queries, marked, probabilities, strict=True):
             chances = dict(zip(labels, row.tolist(), strict=True))
             predictions.append(
                 Prediction(query.id, query.text, labels[row.argmax()], passages, chances)
@@ -201,7 +204,7 @@ class FactChecker:
                 "Load it in Python: FactChecker.load(folder, encoder=that_class)."
             )
         if not (corpus is None or isinstance(corpus, Corpus)):
-            corpus = load_corpus(Path(corpus))
+            corpus = load_corpus(Path(corpus), run.config.data)
         config, checker = run.config, cls(run.config, encoder=encoder)
         index, checker._corpus = find_index(run, folder, corpus)
         _prepare_devices(config, 0)
@@ -213,7 +216,9 @@ class FactChecker:
             has_reader = bool(run.learned["verdict"].part("reader").weights)
             reader = checker._new_reader() if has_reader else None
             checker._classifier = checker._new_classifier(checker.labels, reader)
-            checker._classifier.restore(run.learned["verdict"])
+            checker._classifier.restore(run.learned["verdict"].without("rationales"))
+            if (rationales := run.learned["verdict"].part("rationales")).weights:
+                checker._finder = RationaleFinder(index.analyzer, reader).restore(rationales)
         return checker
 
     @property
@@ -341,6 +346,23 @@ class FactChecker:
 
         return once(fit, "reader", config.reader, config.seed, devices, value_hash(further))
 
+    def _fit_finder(
+        self,
+        claims: Sequence[Claim],
+        rankings: list[Ranking] | None,
+        corpus: Corpus,
+        reader: "Reader | None",
+    ) -> RationaleFinder | None:
+        if not (self.config.verdict.rationales and has_rationales(claims)):
+            return None
+        rankings = rankings or self._ranker.rank([claim.text for claim in claims])
+        found = zip(claims, map(self.searcher.evidence, rankings), strict=True)
+        cases = [Case(claim.text, evidence) for claim, evidence in found]
+        ids = {id for claim in claims for id in claim.evidence} | _passage_ids(cases)
+        folds = deal(claims, self.config.verdict.folds, self.config.data)
+        finder = RationaleFinder(self.searcher.index.analyzer, reader)
+        return finder.fit(claims, cases, corpus.sentences(ids), folds)
+
     def _new_reader(self) -> "Reader":
         from scratchnet.verdict.reader import Reader
 
@@ -370,6 +392,7 @@ class FactChecker:
         """Labels and gold ids end here. Only the `gold` diagnostic looks the ids up."""
         if evidence not in _SOURCES:
             raise ScratchnetError(f"evidence can't be {evidence!r}. {suggest(evidence, _SOURCES)}")
+        claims = as_claims(claims, "evidence" if evidence in ("given", "gold") else "text")
         items = [claims] if isinstance(claims, str | Claim) else claims
         listed = [
             Claim(f"claim-{n}", c) if isinstance(c, str) else c for n, c in enumerate(items, 1)
@@ -395,19 +418,37 @@ class FactChecker:
             warn(f"{causes[evidence]} for {some(bare)}, so the verdict rests on the claim alone.")
         return [Case(query.text, passages) for query, passages in zip(queries, found, strict=True)]
 
+    def _with_stances(
+        self, cases: Sequence[Case], stances: list[list[str]] | None
+    ) -> list[tuple[Evidence, ...]]:
+        corpus = self._corpus if self._finder else None
+        sentences = corpus.sentences(_passage_ids(cases)) if corpus else {}
+        if self._finder and sentences:
+            return self._finder.mark(cases, sentences)
+        if not stances:
+            return [case.evidence for case in cases]
+        return [
+            tuple(replace(p, stance=side) for p, side in zip(case.evidence, sides, strict=False))
+            for case, sides in zip(cases, stances, strict=True)
+        ]
+
 
 class _Once:
     """Keeps a stage under all that it depends on, for the other fits of a study."""
 
     def __init__(self, shared: dict[Any, Any], data: Dataset, config: Config) -> None:
         self._shared = shared
-        self._texts = (config.text, *(corpus.sha256 for corpus in (data.corpus, *data.unlabelled)))
+        self._texts = (config.text, *(corpus.key for corpus in (data.corpus, *data.unlabelled)))
 
     def __call__(self, make: Callable[[], T], name: str, *depends_on: Any) -> T:
         key = (name, self._texts, *depends_on)
         if key not in self._shared:
             self._shared[key] = make()
         return self._shared[key]  # type: ignore[no-any-return]
+
+
+def _passage_ids(cases: Sequence[Case]) -> set[str]:
+    return {passage.id for case in cases for passage in case.evidence}
 
 
 def _file(checkpoints: Path | None, name: str) -> Path | None:

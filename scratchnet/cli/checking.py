@@ -16,11 +16,12 @@ from scratchnet.data.predictions import (
     write_predictions,
 )
 from scratchnet.data.records import Claim, Prediction
+from scratchnet.files.manifests import kind_of
 from scratchnet.files.reading import read_text
-from scratchnet.messages import ScratchnetError
+from scratchnet.messages import ScratchnetError, some
 from scratchnet.runs.score import run_cost
 from scratchnet.runs.store import load_run
-from scratchnet.text.documents import document_sentences
+from scratchnet.text.tokens import document_sentences
 
 
 def check(
@@ -33,13 +34,15 @@ def check(
     top: int | None = None,
     corpus: Path | None = None,
     json: bool = False,
+    changes: Changes = NO_CHANGES,
 ) -> None:
     """Show the verdict, the probabilities and the passages for one claim, or for a document's.
 
     Args:
         run: A trained run.
         claim: The claim, in quotes.
-        document: An article or transcript as plain text, in place of a claim.
+        document: An article or transcript as plain text, in place of a claim. It is cut into
+            sentences by the run's language, or by --text.language.
         worthiness: A check-worthiness run, to choose sentences. Without it, all are checked.
         top: With --worthiness: check at most this many sentences.
         corpus: Where the corpus is now, if it has moved.
@@ -51,8 +54,11 @@ def check(
         raise ScratchnetError("--worthiness chooses among sentences. Give --document FILE.")
     if top is not None and not (worthiness and top > 0):
         raise ScratchnetError("--top takes a number above 0, and needs --worthiness RUN.")
+    if changes.keys() - {"text.language"} or (changes and not document):
+        raise ScratchnetError(f"--{some(list(changes))} has no effect here. See --help.")
     if document:
-        _check_document(run, document, worthiness, top, corpus, json)
+        language = load_run(run).config.override(changes).text.language if changes else None
+        _check_document(run, document, language, worthiness, top, corpus, json)
         return
     if not (claim and claim.strip()):
         raise ScratchnetError("The claim is empty. Give its text, in quotes.")
@@ -71,6 +77,7 @@ def predict(
     /,
     *,
     out: Path,
+    format: Literal["fever", "scifact"] | None = None,
     evidence: Literal["retrieved", "given"] = "retrieved",
     corpus: Path | None = None,
     overwrite: bool = False,
@@ -83,12 +90,13 @@ def predict(
         claims: JSON, JSONL, a table, or one claim a line.
         out: A .json (the course's format), .jsonl, .csv, .tsv or .trec file. A cost record is
             written beside it.
+        format: Write that benchmark's own JSON Lines, for its official scorer.
         evidence: Retrieve passages, or judge those given with each claim.
         corpus: Where the corpus is now, if it has moved.
         overwrite: Replace the output file.
     """
     output, cost = (
-        prediction_output(out, overwrite=overwrite),
+        prediction_output(out, overwrite=overwrite, format=format),
         cost_output(out, overwrite=overwrite),
     )
     fields: Literal["evidence", "text"] = "evidence" if evidence == "given" else "text"
@@ -97,7 +105,7 @@ def predict(
     )
     checker = load_checker(run, corpus)
     start = time.perf_counter()
-    write_predictions(output, checker.predict(read, evidence=evidence))
+    write_predictions(output, checker.predict(read, evidence=evidence), format)
     per_claim = {"seconds_per_claim": (time.perf_counter() - start) / len(read)}
     write_cost(cost, out, run_cost(run, checker) | per_claim)
     say(f"Wrote {len(read):,} predictions to {out}.")
@@ -106,12 +114,16 @@ def predict(
 def _check_document(
     run: Path,
     document: Path,
+    language: str | None,
     worthiness: Path | None,
     top: int | None,
     corpus: Path | None,
     json: bool,
 ) -> None:
-    if not (texts := document_sentences(read_text(document, "Split it."))):
+    text = read_text(document, "Split it.")
+    if not language:
+        language = load_run(run).config.text.language if kind_of(run) == "run" else "english"
+    if not (texts := document_sentences(text, language)):
         raise ScratchnetError(f"{document} has no sentences. Give a file of plain text.")
     judged = _worth(texts, worthiness) if worthiness else [(None, True)] * len(texts)
     rows: list[dict[str, Any]] = [

@@ -67,6 +67,8 @@ def print_overlap(found: Mapping[str, Any]) -> None:
         "top_1": "Top-1",
         "first_stage_top_1": "Top-1 without a ranker",
         "evidence_f": "F",
+        "fever_score": "FEVER score",
+        "abstract_label_only_f1": "Abstract F1",
     }
     keys = [key for key in titles if any(key in group for group in groups.values())]
     rows = [[name, *(group.get(key, "") for key in keys)] for name, group in groups.items()]

@@ -143,8 +143,8 @@ def _score_index(
 def _score_file(
     path: Path, source: Path | str, split: str | None, allow_missing: bool, changes: Changes
 ) -> dict[str, Any]:
-    truth = load_truth(source, split, changed(Config(), changes, "data").data)
-    found = read_predictions(path)
+    config = changed(Config(), changes, "data").data
+    truth, found = load_truth(source, split, config), read_predictions(path, config)
     answered = {prediction.id for prediction in found}
     absent = [claim.id for claim in truth.claims if claim.id not in answered]
     if is_trec_run(path) and 0 < len(absent) < len(truth.claims):  # it has no line for "no hits"
@@ -165,6 +165,9 @@ def _print_scores(scores: dict[str, Any]) -> None:
         f"Macro-F1                          = {scores['macro_f1']}",
         "",
     )
+    if official := [key for key in scores if key.startswith(("fever_", "abstract_", "sentence_"))]:
+        print_table([("Official score", ""), *((key, f"{scores[key]:.6f}") for key in official)])
+        say("")
     kind = "synthetic " if scores.get("synthetic") else ""
     where = f" of {kind}{scores['split']}" if "split" in scores else ""
     how = f", with {scores['evidence']} evidence" if "evidence" in scores else ""

@@ -9,7 +9,7 @@ from scratchnet.cli.display import print_json, print_overlap, print_passages, pr
 from scratchnet.config.parts import RetrievalConfig
 from scratchnet.config.presets import Config, load_config
 from scratchnet.data.claims import read_claims
-from scratchnet.data.dataset import load_corpus, load_dataset, load_truth
+from scratchnet.data.dataset import load_corpus, load_truth
 from scratchnet.data.predictions import prediction_output, write_predictions
 from scratchnet.data.records import Claim, Prediction
 from scratchnet.evaluation.scores import without_own_ids
@@ -23,18 +23,18 @@ from scratchnet.search.searcher import Searcher
 def index(
     corpus: Path, /, *, out: Path, overwrite: bool = False, changes: Changes = NO_CHANGES
 ) -> None:
-    """Index a corpus. --text.stemmer chooses the stemmer.
+    """Index a corpus. Takes --text.KEY VALUE, and --data.corpus-text-column and the like.
 
     Args:
         corpus: JSON, JSONL, a table or one passage a line; or a data set.
         out: The index's folder.
         overwrite: Replace an existing index.
     """
-    config = changed(Config(), changes, "text")
+    config = changed(Config(), changes, "text", "data")
     output = Output(out, overwrite, "index")
     output.check()
     with output.draft() as draft:
-        passages = build_index(load_corpus(corpus), config.text, draft)
+        passages = build_index(load_corpus(corpus, config.data), config.text, draft)
     say(f"Indexed {passages:,} passages into {out}.")
 
 
@@ -109,15 +109,19 @@ def inspect(
         config: The preset or TOML file whose input length and stemmer apply.
         json: Print JSON.
     """
-    from scratchnet.report.inspection import inspect_data  # `index` and `search` need none of it
+    from scratchnet.report.inspection import (  # `index` and `search` need none of it
+        inspect_data,
+        open_to_inspect,
+    )
 
     chosen = load_config(config or preset_for(data), changes)
     note_synthetic(data)
-    found = inspect_data(load_dataset(data, chosen.data), chosen)
+    found = inspect_data(open_to_inspect(data, chosen.data), chosen)
     if json:
         print_json(found)
         return
     say(
+        f"{found['claims']:,} claims; labels: {_show(found['labels'])}",
         f"{found['passages']:,} passages; {found['passages_without_keywords']:,} have no keyword",
         f"Keywords in a passage: {_show(found['passage_keywords'])}",
     )

@@ -173,11 +173,17 @@ def _compared(
     allow_missing: bool,
     changes: Changes,
 ) -> Summary:
-    claims, _, data = load_truth(source, split, changed(Config(), changes, "data").data)
+    config = changed(Config(), changes, "data").data
+    claims, _, data = load_truth(source, split, config)
     evidence = evidence or (data.evidence if data else "retrieved")
     training = training_claims(data) if data and evidence == "given" else []
     return summarise_files(
-        files, claims, allow_missing=allow_missing, evidence=evidence, training=training
+        files,
+        claims,
+        allow_missing=allow_missing,
+        evidence=evidence,
+        training=training,
+        config=config,
     )
 
 

@@ -9,6 +9,12 @@ from scratchnet.config.section import Section, config_key
 from scratchnet.messages import ScratchnetError
 
 PATCH = 16  # pixels along the side of an image patch
+_LANGUAGES = """arabic:ar armenian:hy basque:eu catalan:ca czech:cs danish:da dutch:nl english:en
+esperanto:eo estonian:et finnish:fi french:fr german:de greek:el hindi:hi hungarian:hu
+indonesian:id irish:ga italian:it lithuanian:lt nepali:ne norwegian:nb persian:fa polish:pl
+portuguese:pt romanian:ro russian:ru serbian:sr sesotho:st spanish:es swedish:sv tamil:ta
+turkish:tr yiddish:yi"""
+LANGUAGES = dict(entry.split(":") for entry in _LANGUAGES.split())  # Snowball's, with their codes
 BASELINES = ("linear", "majority")
 
 
@@ -25,10 +31,17 @@ class DataConfig(Section):
     groups: Literal["auto", "passages", "claims"] = config_key(
         "auto", "What keeps a table's rows together; auto is passages in folds and claims for dev."
     )
-    id_column: str = config_key("", "Column of claim ids, if its name is unusual.")
-    claim_column: str = config_key("", "Column of claims, if its name is unusual.")
-    evidence_column: str = config_key("", "Column of evidence texts, if its name is unusual.")
-    label_column: str = config_key("", "Column of labels, if its name is unusual.")
+    id_column: str = config_key("", "Column of claim ids, by name or by number from 1.")
+    claim_column: str = config_key("", "Column of claims, likewise.")
+    evidence_column: str = config_key("", "Column of evidence texts, likewise.")
+    label_column: str = config_key("", "Column of labels, likewise.")
+    prediction_column: str = config_key("", "Column of a prediction file's labels, likewise.")
+    corpus_id_column: str = config_key("", "Column of the corpus's ids, likewise.")
+    corpus_text_column: str = config_key("", "Column of the corpus's texts, likewise.")
+    corpus_title_column: str = config_key("", "Column of the corpus's titles, likewise.")
+    header: Literal["auto", "yes", "no"] = config_key(
+        "auto", "Whether a table has a header row. With `yes`, only named columns are read."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +49,19 @@ class TextConfig(Section):
     stemmer: Literal["pystemmer", "snowball", "porter", "lemma", "none"] = config_key(
         "pystemmer", "Snowball in C, NLTK's Snowball or Porter, or simplemma's lemmas."
     )
-    version: int = config_key(2, "Of the analyser. 1 reads FEVER's `-LRB-` as a word.", 1, 2)
+    language: str = config_key(
+        "english", "Picks the stemmer and the stop words.", choices=tuple(LANGUAGES)
+    )
+    version: int = config_key(
+        2, "Of the analyser. 1 reads `-LRB-` as a word, and Chinese without cutting it up.", 1, 2
+    )
+
+    def __post_init__(self) -> None:
+        by_code = {code: name for name, code in LANGUAGES.items()}
+        object.__setattr__(self, "language", by_code.get(str(self.language), self.language))
+        super().__post_init__()
+        if self.stemmer == "porter" and self.language != "english":
+            raise ScratchnetError("stemmer can be porter only for English. Use pystemmer.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -230,6 +255,9 @@ class VerdictConfig(LayoutConfig):
         True, "`learned`: use the passages' own labels, if the data has any."
     )
     contrasts: int = config_key(0, "Generated pairs that the verdict's own networks learn too.", 0)
+    rationales: bool = config_key(
+        True, "Learn each passage's label and sentences, where the data marks them."
+    )
     linear_c: float = config_key(1.0, "`linear`: inverse strength of the L2 penalty.", 1e-6, 1e6)
     linear_passages: float = config_key(
         0.5, "`linear`: weight of the passages; 0 ignores them.", 0, 100

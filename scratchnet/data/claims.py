@@ -1,11 +1,10 @@
 """Read claims, in any supported format."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from scratchnet.config.parts import DataConfig
 from scratchnet.data import labels
@@ -13,8 +12,9 @@ from scratchnet.data.evidence import Gold, holds_ids, read_gold
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import twin_key
 from scratchnet.files.reading import is_unicode
-from scratchnet.files.tables import Column, as_id, as_text, has_columns, read_rows
-from scratchnet.messages import ScratchnetError, some, warn
+from scratchnet.files.records import as_frame
+from scratchnet.files.tables import Column, Source, as_id, as_text, has_columns, read_rows
+from scratchnet.messages import ScratchnetError, log, some, warn
 
 ID = Column(("id", "claim_id", "query_id", "qid", "uid"), flag="--data.id-column")
 TEXT = Column(
@@ -46,10 +46,12 @@ EVIDENCE = Column(
         "premise",
         "context",
         "sentence1",
+        "questions",
     ),
     flag="--data.evidence-column",
 )
 EVIDENCE_IDS = Column(("evidences", "evidence_ids"))
+_AVERITEC = {"text": Column(("claim",), required=True), "questions": Column(("questions",))}
 _NLI = {
     "text": Column(("hypothesis", "sentence2"), required=True),
     "evidence": Column(("premise", "sentence1"), required=True),
@@ -57,7 +59,7 @@ _NLI = {
 
 
 def read_claims(
-    path: str | os.PathLike[str],
+    path: Any,
     config: DataConfig | None = None,
     *,
     fields: Literal["text", "evidence", "all", "any"] = "all",
@@ -65,13 +67,14 @@ def read_claims(
     """The claims of a file, in order.
 
     Args:
-        path: JSON, JSONL, a table, or one claim a line; plain or compressed.
+        path: JSON, JSONL, a table, or one claim a line; plain or compressed. Or a pandas
+            DataFrame or a Hugging Face Dataset.
         config: Names the columns, where their names are unusual.
         fields: `all` requires labels. `evidence` never looks at labels, and `text` looks at
             neither, so that they can't affect a prediction. `any` is `all` or `text`, by the file.
     """
-    path = Path(path)
-    rows = list(read_rows(path, _columns(config or DataConfig(), fields)))
+    path, config = as_frame(path) or Path(path), config or DataConfig()
+    rows = list(read_rows(path, _columns(config, fields), config.header))
     if not rows:
         raise ScratchnetError(f"{path} holds no claims. Add at least one.")
     if fields == "any":  # SciFact's labels are inside its evidence
@@ -82,6 +85,9 @@ def read_claims(
     for number, (place, row) in enumerate(rows, 1):
         text = as_text(row["text"], path, place, "claim")
         id = as_id(row["id"], path, place) if "id" in row else f"claim-{number}"
+        if not text and fields == "all" and has_columns(path, _AVERITEC):
+            warn(f"{path}, {place}: the claim is empty, as one of AVeriTeC's is, and is left out.")
+            continue
         if not text:
             name = "the claim" if id == place or "id" not in row else f"the claim {id}"
             raise ScratchnetError(f"{path}, {place}: {name} is empty. Fill it in or remove it.")
@@ -96,8 +102,19 @@ def read_claims(
             places.setdefault(label, f"{path}, {place}")
         id = ids.unique(id, text, place)
         claims.append(
-            Claim(id, text, label or None, gold.ids, passages=gold.passages, stances=gold.stances)
+            Claim(
+                id,
+                text,
+                label or None,
+                gold.ids,
+                passages=gold.passages,
+                stances=gold.stances,
+                rationales=gold.rationales,
+            )
         )
+    bare = sum(not claim.evidence for claim in claims)
+    if bare and any(claim.passages for claim in claims):
+        log.info("%s: the evidence of %d of the %d claims is empty", path, bare, len(claims))
     return _with_plain_labels(claims, places, path) if fields == "all" else claims
 
 
@@ -111,7 +128,7 @@ def _columns(config: DataConfig, fields: str) -> dict[str, Column]:
     return columns
 
 
-def _with_plain_labels(claims: list[Claim], places: dict[str, str], path: Path) -> list[Claim]:
+def _with_plain_labels(claims: list[Claim], places: dict[str, str], path: Source) -> list[Claim]:
     """One spelling for each label, and no row that is marked as having none."""
     if set(places) <= {"-", "-1"} and (len(claims) >= 20 or has_columns(path, _NLI)):
         warn(f"{path} hides its gold labels: every row has {some(list(places))}.")
@@ -134,7 +151,7 @@ def _with_plain_labels(claims: list[Claim], places: dict[str, str], path: Path) 
     ]
 
 
-def _marks_of_no_label(found: set[str], path: Path) -> set[str]:
+def _marks_of_no_label(found: set[str], path: Source) -> set[str]:
     """NLI files write `-` or `-1` where the annotators disagreed. Elsewhere -1 is a label."""
     marks = {label for label in found if labels.identity(label) in ("-", "-1")}
     others = {labels.identity(label) for label in found - marks}
@@ -142,6 +159,12 @@ def _marks_of_no_label(found: set[str], path: Path) -> set[str]:
         return set()
     numbered_nli = others == {"0", "1", "2"} and has_columns(path, _NLI)
     return marks if others <= set(labels.LABELS) or numbered_nli else set()
+
+
+def as_claims(claims: Any, fields: Literal["text", "evidence", "any"]) -> Any:
+    """The claims of a DataFrame or a Hugging Face Dataset; anything else as it is."""
+    frame = as_frame(claims)
+    return read_claims(frame, fields=fields) if frame else claims
 
 
 def check_claims(claims: Sequence[Claim]) -> None:
@@ -197,7 +220,7 @@ def training_labels(claims: Sequence[Claim], where: str) -> tuple[str, ...]:
 class _Ids:
     """One claim may repeat over rows under one id; its later rows become `id#2`, `id#3`."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Source) -> None:
         self.path = path
         self.first: dict[str, tuple[str, str]] = {}
         self.uses: Counter[str] = Counter()

@@ -1,92 +1,117 @@
-"""A corpus of passages: a file that is read as a stream, or a small one held in memory."""
+"""A corpus of passages: files that are read as a stream, or a small one held in memory."""
 
 import functools
 import hashlib
 import json
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
-from scratchnet.files.manifests import file_hash
-from scratchnet.files.reading import require_file
-from scratchnet.files.tables import Column, as_id, as_text, read_rows
+from scratchnet.config.parts import DataConfig
+from scratchnet.data.formats import hooks
+from scratchnet.files.manifests import file_hash, value_hash
+from scratchnet.files.reading import require_file, suffix
+from scratchnet.files.records import as_frame
+from scratchnet.files.tables import Column, Source, as_id, as_text, read_rows
 from scratchnet.messages import ScratchnetError
 
-_COLUMNS = {
-    "id": Column(
-        (
-            "id",
-            "doc_id",
-            "evidence_id",
-            "passage_id",
-            "corpus_id",
-            "document_id",
-            "pid",
-            "docno",
-            "uid",
-        )
-    ),
-    "title": Column(("title",)),
-    "text": Column(
-        (
-            "text",
-            "passage",
-            "abstract",
-            "evidence",
-            "evidence_text",
-            "contents",
-            "body",
-            "sentence",
-        ),
-        required=True,
-    ),
-}
+_IDS = "id doc_id evidence_id passage_id corpus_id document_id pid docno uid"
+_TEXTS = "text passage abstract evidence evidence_text contents body sentence"
+_ID = Column(tuple(_IDS.split()), flag="--data.corpus-id-column")
+_TITLE = Column(("title",), flag="--data.corpus-title-column")
+_TEXT = Column(tuple(_TEXTS.split()), required=True, flag="--data.corpus-text-column")
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".parquet", ".xlsx")
 
 
 class Corpus:
-    """Iterates over `(id, text)`. Made from a file's path, or from texts by id."""
+    """Iterates over `(id, text)`. Made from a file, a folder of files, or texts by id."""
 
-    def __init__(self, source: str | os.PathLike[str] | Mapping[str, str]) -> None:
+    def __init__(self, source: Any, config: DataConfig | None = None) -> None:
+        self._config = config = config or DataConfig()
+        self._columns = {
+            "id": _ID.named(config.corpus_id_column),
+            "title": _TITLE.named(config.corpus_title_column),
+            "text": _TEXT.named(config.corpus_text_column),
+        }
+        if frame := as_frame(source):
+            source = _by_id(frame, self._passages(frame))
         self.path = None if isinstance(source, Mapping) else Path(source)
         self._texts = source if isinstance(source, Mapping) else {}
         self.source = str(self.path.resolve()) if self.path else ""  # for `load_corpus`
-        if self.path:
-            require_file(self.path)
+        self.files = [self.path] if self.path else []
+        if self.path and self.path.is_dir():
+            self.files = data_files(self.path) or self.files
+        for file in self.files:
+            require_file(file)
 
     def __str__(self) -> str:
         return str(self.path or "the corpus")
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
-        if self.path:
-            return _read_passages(self.path)
-        here = Path("the corpus")
-        return (
-            (str(id).strip(), as_text(text, here, id, "passage"))
-            for id, text in self._texts.items()
-        )
+        for file in self.files:
+            in_a_format = (read(file) for read in hooks("read_passages"))
+            yield from next(filter(None, in_a_format), None) or self._passages(file)
+        for id, text in self._texts.items():
+            yield str(id).strip(), as_text(text, Path("the corpus"), id, "passage")
 
     @functools.cached_property
     def sha256(self) -> str:
+        return self.hash_now()
+
+    @property
+    def key(self) -> str:
+        """The same only for corpora that are read as the same passages."""
+        return value_hash(self.sha256, self._columns, self._config.header if self.path else None)
+
+    def hash_now(self) -> str:
         """The hash of the file; for texts in memory, of the file that `to_bytes` gives."""
-        return file_hash(self.path) if self.path else hashlib.sha256(self.to_bytes()).hexdigest()
+        if not self.files:
+            return hashlib.sha256(self.to_bytes()).hexdigest()
+        hashes = [file_hash(file) for file in self.files]
+        return hashes[0] if self.files == [self.path] else value_hash(hashes)
 
     def to_bytes(self) -> bytes:
         return json.dumps(dict(self), indent=0, ensure_ascii=False).encode()
 
+    def sentences(self, ids: Collection[str]) -> dict[str, list[str]]:
+        """Of those passages that the file gives as lists of sentences, as SciFact's does."""
+        found = {}
+        for file in self.files:
+            for place, row in read_rows(file, self._columns, self._config.header):
+                id = as_id(row.get("id"), file, place)
+                if id in ids and isinstance(row["text"], list):
+                    found[id] = [as_text(own, file, place, "passage") for own in row["text"]]
+        return found
 
-def _read_passages(path: Path) -> Iterator[tuple[str, str]]:
-    for number, (place, row) in enumerate(read_rows(path, _COLUMNS), 1):
-        text = row["text"]
-        if text is None:
-            raise ScratchnetError(
-                f"{path}, {place}: the text is missing. Add it or remove the row."
-            )
-        if type(text) is list:  # SciFact gives an abstract as its sentences
-            text = " ".join(as_text(sentence, path, place, "passage") for sentence in text)
-        text = as_text(text, path, place, "passage")
-        if "title" in row and (title := as_text(row["title"], path, place, "title")):
-            text = f"{title}\n{text}"
-        id = as_id(row["id"], path, place) if "id" in row else f"passage-{number}"
-        if not id:
-            raise ScratchnetError(f"{path}, {place}: the id is empty. Fill it in.")
-        yield id, text
+    def _passages(self, path: Source) -> Iterator[tuple[str, str]]:
+        for number, (place, row) in enumerate(
+            read_rows(path, self._columns, self._config.header), 1
+        ):
+            text = row["text"]
+            if text is None:
+                raise ScratchnetError(
+                    f"{path}, {place}: the text is missing. Add it or remove the row."
+                )
+            if type(text) is list:  # SciFact gives an abstract as its sentences
+                text = " ".join(as_text(sentence, path, place, "passage") for sentence in text)
+            text = as_text(text, path, place, "passage")
+            if "title" in row and (title := as_text(row["title"], path, place, "title")):
+                text = f"{title}\n{text}"
+            id = as_id(row["id"], path, place) if "id" in row else f"passage-{number}"
+            if not id:
+                raise ScratchnetError(f"{path}, {place}: the id is empty. Fill it in.")
+            yield id, text
+
+
+def _by_id(source: Source, passages: Iterable[tuple[str, str]]) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    for id, text in passages:
+        if id in texts:
+            raise ScratchnetError(f"{source}: the id {id} is a duplicate. Make the ids unique.")
+        texts[id] = text
+    return texts
+
+
+def data_files(folder: Path) -> list[Path]:
+    files = (file for file in sorted(folder.iterdir()) if not file.name.startswith("."))
+    return [file for file in files if file.is_file() and suffix(file) in _SUFFIXES]

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from scratchnet.config.parts import DataConfig
-from scratchnet.data.claims import read_claims
-from scratchnet.data.corpus import Corpus
+from scratchnet.data.claims import as_claims, read_claims
+from scratchnet.data.corpus import Corpus, data_files
 from scratchnet.data.formats import hooks, synthetic
 from scratchnet.data.labels import LABELS, identity, ordered
 from scratchnet.data.records import Claim, Pair
@@ -17,11 +17,11 @@ from scratchnet.data.splits import twin_key
 from scratchnet.files.cache import cache_dir, shipped
 from scratchnet.files.manifests import file_hash
 from scratchnet.files.reading import COMPRESSED, suffix
+from scratchnet.files.records import as_frame
 from scratchnet.files.tables import Column, has_columns
 from scratchnet.messages import ScratchnetError, log, some, suggest
 
 SYNTHETIC = "synthetic"
-_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt")
 _CLAIMS_WITH_EVIDENCE = {
     "text": Column(("claim", "claim_text"), required=True),
     "evidence": Column(("evidence", "evidences"), required=True),
@@ -33,7 +33,7 @@ class Dataset:
     """Claims by split, and the corpus that their evidence ids point into.
 
     Args:
-        corpus: A corpus file, or passage texts by id.
+        corpus: A corpus file, passage texts by id, or a DataFrame or Hugging Face Dataset.
         splits: Claims by split name. A function is called only when its split is asked for,
             which is how training never reads dev.
         source: What `load_dataset` takes to find this data set again.
@@ -75,7 +75,7 @@ class Dataset:
             where = self.source or "The data set"
             raise ScratchnetError(f"{where} has no {name} split. {suggest(name, self._splits)}")
         claims = self._splits[name]
-        self._splits[name] = loaded = claims() if callable(claims) else claims
+        self._splits[name] = loaded = claims() if callable(claims) else as_claims(claims, "any")
         return list(loaded)
 
 
@@ -84,13 +84,15 @@ def _as_corpus(source: Corpus | str | os.PathLike[str] | Mapping[str, str]) -> C
 
 
 def load_dataset(
-    source: str | os.PathLike[str] = SYNTHETIC,
+    source: Any = SYNTHETIC,
     config: DataConfig | None = None,
     *,
     also: Sequence[str | os.PathLike[str]] = (),
     unlabelled: Sequence[str | os.PathLike[str]] = (),
 ) -> Dataset:
     """Open a folder, one file, a name from the catalogue, or `synthetic`.
+
+    A pandas DataFrame or a Hugging Face Dataset is read as one table, and a dict of them as splits.
 
     Args:
         also: Further data sets of labelled pairs, to train on too.
@@ -102,7 +104,14 @@ def load_dataset(
     return data
 
 
-def _open(source: str | os.PathLike[str], config: DataConfig) -> Dataset:
+def _open(source: Any, config: DataConfig) -> Dataset:
+    from scratchnet.data.formats.tables import dataset_of_frames  # it imports this module
+
+    if frame := as_frame(source):
+        return dataset_of_frames(frame, config)
+    if isinstance(source, Mapping):
+        frames = {name: frame for name, table in source.items() if (frame := as_frame(table))}
+        return dataset_of_frames(frames, config)
     name, path = os.fspath(source), Path(source)
     if name == SYNTHETIC and isinstance(source, str):
         train, dev, corpus = synthetic.generate()
@@ -121,7 +130,7 @@ def _open(source: str | os.PathLike[str], config: DataConfig) -> Dataset:
     raise ScratchnetError(
         f"{path} has no training claims that scratchnet recognises. A data folder holds "
         "train-claims.json, dev-claims.json and evidence.json (plain, .gz or .xz); or tables named "
-        "train, dev and test; or SciFact's or BEIR's files. For one table, give the file itself."
+        "train, dev and test; or FEVER's, SciFact's or BEIR's files. Or give one table."
     )
 
 
@@ -186,13 +195,15 @@ def _labelled_passages(data: Dataset) -> Iterator[tuple[str, tuple[str, ...], st
             yield claim.text, gold, claim.label
 
 
-def load_corpus(source: Path) -> Corpus:
+def load_corpus(source: Path, config: DataConfig | None = None) -> Corpus:
     """A corpus file, or the corpus of any data set."""
     if source.is_file() and not has_columns(source, _CLAIMS_WITH_EVIDENCE):
+        return Corpus(source, config)
+    if source.is_dir() and source.resolve().name == "wiki-pages":
         return Corpus(source)
     if source.is_dir() and (file := find_file(source, "evidence", "corpus")):
-        return Corpus(file)
-    data = load_dataset(str(source))
+        return Corpus(file, config)
+    data = load_dataset(str(source), config)
     data.corpus.source = data.source
     return data.corpus
 
@@ -223,11 +234,6 @@ def choose_split(data: Dataset, asked: str | None) -> str:
     if not asked and {"dev", "test"} <= set(data.split_names):
         log.info("Taking the dev split; --split test takes the other")
     return asked or data.default_split
-
-
-def data_files(folder: Path) -> list[Path]:
-    files = (file for file in sorted(folder.iterdir()) if not file.name.startswith("."))
-    return [file for file in files if file.is_file() and suffix(file) in _SUFFIXES]
 
 
 def find_file(folder: Path, *stems: str) -> Path | None:

@@ -8,13 +8,12 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from scratchnet.data import labels
 from scratchnet.data.formats import hooks
-from scratchnet.data.records import Passage
-from scratchnet.files.tables import as_id, as_text
+from scratchnet.data.records import Passage, Rationale
+from scratchnet.files.tables import Source, as_id, as_text
 from scratchnet.messages import ScratchnetError
 
 _ID_LIKE = re.compile(r"[\w.:-]*\d[\w.:-]*", re.ASCII)
@@ -26,6 +25,7 @@ class Gold(NamedTuple):
     passages: tuple[Passage, ...] = ()  # every text in the row, gold or not
     label: str = ""  # where the evidence itself implies one
     stances: tuple[str, ...] = ()  # of the passages, where each has a label
+    rationales: tuple[Rationale, ...] = ()
 
 
 def holds_ids(rows: Sequence[dict[str, Any]]) -> bool:
@@ -41,22 +41,22 @@ def _value(row: dict[str, Any]) -> Any:
     return row.get("evidence", row.get("evidence_ids"))
 
 
-def read_gold(row: dict[str, Any], label: str, path: Path, place: str, *, ids: bool) -> Gold:
+def read_gold(row: dict[str, Any], label: str, path: Source, place: str, *, ids: bool) -> Gold:
     value = _value(row)
-    if _is_nested(value):
+    if is_nested(value):
         return _in_a_format(value, label, path, place)
     if ids:
         return Gold(tuple(dict.fromkeys(read_ids(value, path, place))))
-    return _from_texts([as_text(item, path, place, "evidence") for item in _as_list(value)])
+    return gold_texts([as_text(item, path, place, "evidence") for item in _as_list(value)])
 
 
-def _is_nested(value: Any) -> bool:
+def is_nested(value: Any) -> bool:
     if isinstance(value, list):
         return any(isinstance(item, dict | list) for item in value)
     return isinstance(value, dict)
 
 
-def _in_a_format(value: Any, label: str, path: Path, place: str) -> Gold:
+def _in_a_format(value: Any, label: str, path: Source, place: str) -> Gold:
     problem = f"it is {json.dumps(value):.60}"
     try:
         for read in hooks("nested_evidence"):
@@ -72,13 +72,13 @@ def _in_a_format(value: Any, label: str, path: Path, place: str) -> Gold:
     )
 
 
-def known_stance(label: str, path: Path, place: str) -> str:
+def known_stance(label: str, path: Source, place: str) -> str:
     if (stance := labels.identity(label)) not in labels.LABELS:
         raise ScratchnetError(f"{path}, {place}: a passage has the unknown label {label}.")
     return stance
 
 
-def _from_texts(texts: list[str]) -> Gold:
+def gold_texts(texts: list[str]) -> Gold:
     passages = {_name_of(text): text for text in texts if text}
     return Gold(tuple(passages), tuple(map(Passage._make, passages.items())))
 
@@ -89,7 +89,7 @@ def _name_of(text: str) -> str:
     return f"passage-{hashlib.sha256(plain.encode()).hexdigest()[:16]}"
 
 
-def read_ids(value: Any, path: Path, place: str) -> list[str]:
+def read_ids(value: Any, path: Source, place: str) -> list[str]:
     """Passage ids from a list, or from a cell that separates them with `;` or `,`."""
     items = _as_list(value)
     if isinstance(value, str) and items == [value]:

@@ -19,7 +19,8 @@ _SPELLINGS = {
     SUPPORTS: "supports support supported supporting entailment entails",
     REFUTES: "refutes refute refuted refuting contradict contradicts contradicted contradiction",
     NOT_ENOUGH_INFO: "notenoughinfo notenoughinformation notenoughevidence nei noinfo neutral",
-    DISPUTED: "disputed dispute disputes conflicting conflictingevidence",
+    DISPUTED: "disputed dispute disputes conflicting "
+    "conflictingevidence conflictingevidence/cherrypicking",
 }
 _KNOWN = {word: label for label, words in _SPELLINGS.items() for word in words.split()}
 # Spaces, underscores and stops after anything but a digit; a hyphen only between two letters.

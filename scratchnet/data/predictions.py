@@ -1,6 +1,8 @@
 """Prediction files (the course's JSON, JSONL, CSV, TSV, TREC), and the cost record beside one."""
 
+import contextlib
 import csv
+import importlib
 import io
 import json
 import math
@@ -10,18 +12,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from scratchnet.config.parts import DataConfig
 from scratchnet.data import claims
-from scratchnet.data.evidence import read_ids
+from scratchnet.data.evidence import is_nested, read_ids
+from scratchnet.data.formats import hooks
+from scratchnet.data.labels import overall
 from scratchnet.data.records import Evidence, Prediction
 from scratchnet.files.json_stream import read_json_entries
 from scratchnet.files.manifests import file_hash, json_bytes, json_text
 from scratchnet.files.outputs import Output
-from scratchnet.files.reading import read_lines, suffix
+from scratchnet.files.reading import packed_table, read_lines, read_start, suffix
 from scratchnet.files.tables import Column, as_id, as_text, read_rows
 from scratchnet.messages import ScratchnetError, log, some, spelled_out, suggest, warn
 
 _TREC = (".trec", ".run")
 _SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", *_TREC)
+_TREC_LINE = re.compile(r"\S+[ \t]+Q?0[ \t]+\S+[ \t]+\d+[ \t]+\S+[ \t]+\S+[ \t]*(\n|$)")
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 # A file may carry the gold label beside the predicted one, so these names come first.
 _PREDICTED = (
@@ -37,14 +43,16 @@ _PREDICTED = (
 _COLUMNS = {
     "id": claims.ID,
     "text": Column(claims.TEXT.names),
-    "label": Column((*_PREDICTED, *claims.LABEL.names)),
+    "label": Column((*_PREDICTED, *claims.LABEL.names), flag="--data.prediction-column"),
     "evidence": Column(
         ("predicted_evidences", "predicted_evidence", *claims.EVIDENCE_IDS.names, "evidence")
     ),
 }
 
 
-def prediction_output(path: Path, *, overwrite: bool) -> Output:
+def prediction_output(path: Path, *, overwrite: bool, format: str | None = None) -> Output:
+    if format and path.suffix.lower() != ".jsonl":
+        raise ScratchnetError(f"That format is JSON Lines. Give a .jsonl file, not {path}.")
     if path.suffix.lower() not in _SUFFIXES:
         raise ScratchnetError(f"{path} has an unknown extension. Use one of {some(_SUFFIXES)}.")
     output = Output(path, overwrite)
@@ -52,10 +60,15 @@ def prediction_output(path: Path, *, overwrite: bool) -> Output:
     return output
 
 
-def write_predictions(output: Output, predictions: Sequence[Prediction]) -> None:
-    """Write in the format that the extension names."""
+def write_predictions(
+    output: Output, predictions: Sequence[Prediction], format: str | None = None
+) -> None:
+    """Write in a benchmark's format, or in the one that the extension names."""
     extension = output.path.suffix.lower()
-    if extension in _TREC:
+    if format:
+        record = importlib.import_module(f"scratchnet.data.formats.{format}").prediction_record
+        text = "".join(json_text(record(prediction)) + "\n" for prediction in predictions)
+    elif extension in _TREC:
         text = "".join(_trec_lines(prediction) for prediction in predictions)
     elif extension == ".json":
         text = json_text({p.id: _course_entry(p) for p in predictions}, indent=1) + "\n"
@@ -88,16 +101,33 @@ def csv_text(rows: Iterable[Iterable[Any]], delimiter: str = ",") -> str:
 
 
 def is_trec_run(path: Path) -> bool:
-    return suffix(path) in _TREC
+    """By its extension, or by its first line under any name."""
+    if suffix(path) in _TREC:
+        return True
+    return not packed_table(path) and bool(_TREC_LINE.match(read_start(path).lstrip()))
 
 
-def read_predictions(path: Path) -> list[Prediction]:
+def _evidence_of(value: Any, path: Path, place: str) -> tuple[Evidence, ...]:
+    if not is_nested(value):
+        return tuple(map(Evidence, read_ids(value, path, place)))
+    with contextlib.suppress(KeyError, TypeError):
+        for read in hooks("predicted_evidence"):
+            if (evidence := read(value)) is not None:
+                return evidence  # type: ignore[no-any-return]
+    raise ScratchnetError(
+        f"{path}, {place}: the evidence is {json.dumps(value):.60}. Give a list of passage ids, or "
+        "FEVER's or SciFact's form of a prediction."
+    )
+
+
+def read_predictions(path: Path, config: DataConfig | None = None) -> list[Prediction]:
     """Any system's predictions. A file of rankings alone has no labels."""
     if is_trec_run(path):
         return _read_trec(path)
     is_table = suffix(path) in (".csv", ".tsv")
     predictions: dict[str, Prediction] = {}
-    for place, row in read_rows(path, _COLUMNS):
+    chosen = (config or DataConfig()).prediction_column
+    for place, row in read_rows(path, _COLUMNS | {"label": _COLUMNS["label"].named(chosen)}):
         values = [as_id(row.get("id"), path, place)]
         values += [as_text(row.get(role), path, place, role) for role in ("text", "label")]
         id, text, label = (
@@ -110,8 +140,10 @@ def read_predictions(path: Path) -> list[Prediction]:
             raise ScratchnetError(
                 f"{path}, {place}: it has neither claim_label nor evidences. Add them."
             )
-        evidence = tuple(map(Evidence, read_ids(row.get("evidence"), path, place)))
-        if label and suffix(path) == ".json":  # spaces too count for the course's scorer
+        evidence = _evidence_of(row.get("evidence"), path, place)
+        if isinstance(row.get("evidence"), dict):  # SciFact labels the abstracts, and not the claim
+            label = label or overall(str(passage.stance) for passage in evidence)
+        if row.get("label") and suffix(path) == ".json":  # spaces too count for the course's scorer
             label = row["label"] if isinstance(row["label"], str) else label
         predictions[id] = Prediction(id, text, label or None, evidence)
     found = list(predictions.values())

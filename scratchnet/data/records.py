@@ -12,6 +12,15 @@ class Passage(NamedTuple):
     text: str
 
 
+class Rationale(NamedTuple):
+    """Gold evidence that settles a claim only together: FEVER's set of sentences, each a passage;
+    or SciFact's numbered sentences of one abstract, with their label."""
+
+    passages: tuple[str, ...]
+    sentences: tuple[int, ...] = ()
+    label: str = ""
+
+
 @dataclass(frozen=True)
 class Claim:
     """A claim. `evidence` holds the ids of its gold passages.
@@ -29,6 +38,7 @@ class Claim:
     passages: tuple[Passage, ...] = ()
     grades: tuple[int, ...] = ()
     stances: tuple[str, ...] = ()
+    rationales: tuple[Rationale, ...] = ()
     # The label as its file spells it, where that differs. Other scorers compare the letters.
     spelling: str | None = field(default=None, compare=False, repr=False)
 
@@ -54,13 +64,15 @@ class Pair(NamedTuple):
 class Evidence:
     """A passage chosen for a claim. Passages that were given, not retrieved, have no score.
 
-    `stance` is the label that the model gives the claim on this passage alone.
+    `stance` is the label that the model gives the claim on this passage alone. `sentences`
+    numbers those that show it, from 0, where the model learned from such rationales.
     """
 
     id: str
     text: str = ""
     score: float | None = None
     stance: str | None = None
+    sentences: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from scratchnet.data.claims import as_claims
+from scratchnet.data.formats import hooks
 from scratchnet.data.labels import identity
 from scratchnet.data.records import Claim, Prediction
 from scratchnet.evaluation import metrics
@@ -19,6 +21,7 @@ def evaluate(
     """Score predictions against labelled claims. The result is plain JSON; see docs/scoring.md."""
     from scratchnet.evaluation import statistics  # SciPy's statistics take a second to import
 
+    claims = as_claims(claims, "any")
     found, scored = match(predictions, claims, allow_missing=allow_missing)
     coverage = {"claims": len(scored), "coverage": len(scored) / len(claims)}
     if not any(p.label for p in found) or not any(claim.label for claim in scored):
@@ -38,6 +41,7 @@ def evaluate(
     ]
     return {
         **{name: float(values[0]) for name, values in result.measures().items()},
+        **official_scores(found, scored),
         "intervals": statistics.intervals(result),
         **coverage,
         "claims_with_evidence": len(recalls),
@@ -57,7 +61,15 @@ def evaluate(
     }
 
 
+def official_scores(predictions: Sequence[Prediction], claims: Sequence[Claim]) -> dict[str, float]:
+    """Those of the benchmark that the claims are from, if it has any of its own."""
+    by_format = (score(predictions, claims) for score in hooks("official_scores"))
+    return next(filter(None, by_format), {})
+
+
 def warn_of_spellings(predictions: Sequence[Prediction], claims: Sequence[Claim]) -> None:
+    if any(claim.rationales for claim in claims):  # those benchmarks have scorers of their own
+        return
     differing = [
         (prediction.label, claim.spelling or claim.label)
         for prediction, claim in zip(predictions, claims, strict=True)

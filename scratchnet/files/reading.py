@@ -1,11 +1,13 @@
 """Open a file as text, however it was compressed or encoded, within stated limits."""
 
 import contextlib
+import csv
 import io
+import zipfile
 from collections.abc import Iterator
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
 from scratchnet.messages import ScratchnetError, warn
 
@@ -22,7 +24,7 @@ _EXPORT = "Save it as CSV (UTF-8) and give that file."
 _NOT_DATA = {
     b"PK\x03\x04": f"a spreadsheet or a zip archive. {_EXPORT} Unpack an archive first.",
     b"\xd0\xcf\x11\xe0": f"an Excel 97 spreadsheet. {_EXPORT}",
-    b"PAR1": "a Parquet file. Export it as CSV or JSONL.",
+    b"PAR1": "a Parquet file, which is read only as a table, and only unpacked.",
     b"%PDF": "a PDF. Give a text file.",
     b"version https://git-lfs": "a Git LFS pointer, not the data. Run `git lfs pull`.",
     b"<!doctype html": "a web page, not the data. Download the raw file.",
@@ -66,17 +68,55 @@ def require_file(path: Path) -> None:
 def read_blocks(path: Path) -> Iterator[str]:
     """The file's text in blocks, with every line ending turned into `\\n`."""
     encoding, size = _encoding(path), 0
-    limit = max(MAX_UNPACKED, MAX_RATIO * path.stat().st_size)
     with _unpacked(path) as stream, io.TextIOWrapper(stream, encoding) as text:
         while block := _read(text, _BLOCK, path):
             if "\0" in block:
                 raise ScratchnetError(f"{path} holds binary data. Give a JSON, CSV or text file.")
-            if (size := size + len(block)) > limit:
-                raise ScratchnetError(
-                    f"{path} unpacks to over {MAX_RATIO} times its size, which is the limit. "
-                    "If it really is data, unpack it yourself."
-                )
+            size += len(block)
+            check_unpacked_size(path, size)
             yield block
+
+
+def check_unpacked_size(path: Path, size: int) -> None:
+    if size > MAX_UNPACKED and size > MAX_RATIO * path.stat().st_size:
+        raise ScratchnetError(
+            f"{path} unpacks to over {MAX_RATIO} times its size, which is the limit. "
+            "If it really is data, unpack it yourself."
+        )
+
+
+def packed_table(path: Path) -> Literal["parquet", "sheet"] | None:
+    require_file(path)
+    with path.open("rb") as file:
+        magic = file.read(4)
+    if magic == b"PK\x03\x04":
+        with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            check_unpacked_size(path, sum(member.file_size for member in archive.infolist()))
+            return "sheet" if "xl/workbook.xml" in archive.namelist() else None
+    return "parquet" if magic == b"PAR1" else None
+
+
+def sheet_lines(path: Path) -> list[str]:
+    """An .xlsx file's first sheet that has cells, as lines of CSV."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+            filled = [sheet for sheet in sheets if sheet.height]
+            rows = filled[0].to_python(skip_empty_area=False) if filled else []
+    except CalamineError as error:
+        raise ScratchnetError(f"{path} is cut off or damaged ({error}). Copy it again.") from None
+    if len(filled) > 1:
+        warn(f"{path} has several sheets, and only {filled[0].name!r} is read.")
+    text = io.StringIO(newline=None)
+    for row in rows:
+        cells = (
+            int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row
+        )
+        csv.writer(text).writerow(cells)
+    text.seek(0)
+    return text.readlines()
 
 
 def read_lines(path: Path) -> Iterator[str]:

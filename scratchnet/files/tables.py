@@ -1,28 +1,36 @@
-"""The one table reader: rows with named fields, from JSON, JSONL, CSV, TSV or lines of text."""
+"""The one table reader: rows with named fields, from any table, JSON file or lines of text."""
 
 import contextlib
 import csv
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from scratchnet.files.json_stream import read_json_entries, read_json_lines
+from scratchnet.files.json_stream import read_json_lines
 from scratchnet.files.reading import (
     MAX_RECORD,
     MAX_TEXT,
     is_unicode,
+    packed_table,
     read_lines,
     read_start,
+    sheet_lines,
     suffix,
 )
+from scratchnet.files.records import Entries, Frame, json_records, numbered, parquet_records
 from scratchnet.messages import ScratchnetError, log, some, warn
 
+Source = Path | Frame
 _DELIMITERS = ",\t;|"
 _HEADER_WITHIN = 20  # rows of title that may stand above the header
+_FLAGS = {"0", "1", "0.0", "1.0", "true", "false"}
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+_ID = re.compile(r"[\w.:#/-]*\d[\w.:#/-]*")
 
 
 class MissingColumnError(ScratchnetError):
@@ -36,8 +44,11 @@ class Column:
     names: tuple[str, ...]
     required: bool = False
     flag: str = ""
+    number: int | None = None  # from 1, where the user gave it by its place
 
     def named(self, name: str) -> "Column":
+        if name.isdecimal():
+            return Column((name, *self.names), True, self.flag, int(name))
         return Column((name,), True, self.flag) if name else self
 
 
@@ -45,33 +56,58 @@ class Header(NamedTuple):
     delimiter: str
     line: int  # from 0
     names: list[str]
+    is_data: bool = False  # there is no header, and the names are made up
 
 
 Columns = Mapping[str, Column]
 Row = tuple[str, dict[str, Any]]  # where it stands ("line 3"), and its values by role
 
 
-def read_rows(path: Path, columns: Columns) -> Iterator[Row]:
-    """Every row of the file, keeping the fields that `columns` asks for.
+def read_rows(source: Source, columns: Columns, header: str = "auto") -> Iterator[Row]:
+    """Every row, keeping the fields that `columns` asks for.
 
     A bare string (a line of text, a JSON string) is the role `text`; an object's key is `id`.
+    `header` says whether a table has one: `yes`, `no` or `auto`.
     """
-    match file_format(path, columns):
+    rows = _rows(source, columns, header)
+    start = list(itertools.islice(rows, _HEADER_WITHIN))
+    texts = {str(row.get("text")).strip().lower() for _, row in start}
+    if len(start) > 1 and texts <= _FLAGS and columns["text"].flag:
+        names = columns["text"].names
+        taken = (n for n in names if has_columns(source, {"text": Column((n,), required=True)}))
+        raise ScratchnetError(
+            f"{source}: the column `{next(taken, names[0])}` holds only "
+            f"{' and '.join(sorted(texts))}, so it is not the text. "
+            f"Name the right one with {columns['text'].flag}."
+        )
+    yield from start
+    yield from rows
+
+
+def _rows(source: Source, columns: Columns, header: str) -> Iterator[Row]:
+    if isinstance(source, Frame):
+        return _record_rows(source, columns, numbered(source.records))
+    match file_format(source, columns, header):
+        case "parquet":
+            return _record_rows(source, columns, numbered(parquet_records(source)))
         case "json":
-            yield from _json_rows(path, columns, _keyed(path, columns))
+            entries = json_records(source, lambda keys: _names_a_record(keys, columns))
+            return _record_rows(source, columns, entries)
         case "jsonl":
-            lines = ((f"line {n}", None, value) for n, value in read_json_lines(path))
-            yield from _json_rows(path, columns, lines)
+            lines = ((f"line {n}", None, value) for n, value in read_json_lines(source))
+            return _record_rows(source, columns, lines)
         case "table":
-            yield from _table_rows(path, columns)
-        case "lines":
-            for number, line in enumerate(read_lines(path), 1):
-                if line.strip():
-                    yield f"line {number}", {"text": line.strip()}
+            return _table_rows(source, columns, header)
+    texts = enumerate(map(str.strip, read_lines(source)), 1)
+    return ((f"line {number}", {"text": text}) for number, text in texts if text)
 
 
-def file_format(path: Path, columns: Columns) -> Literal["json", "jsonl", "table", "lines"]:
+def file_format(
+    path: Path, columns: Columns, header: str = "auto"
+) -> Literal["parquet", "json", "jsonl", "table", "lines"]:
     """Judge by content first: people do save JSON Lines as `.json`, and tables as `.txt`."""
+    if packed := packed_table(path):
+        return "parquet" if packed == "parquet" else "table"
     start, extension = read_start(path).lstrip(), suffix(path)
     if not start:
         raise ScratchnetError(f"{path} is empty. Give a file with data in it.")
@@ -82,27 +118,27 @@ def file_format(path: Path, columns: Columns) -> Literal["json", "jsonl", "table
             if isinstance(json.loads(first), dict | str) and (rest.strip() or says_lines):
                 return "jsonl"
         return "jsonl" if says_lines and first != "{" and first[0] != "[" else "json"
-    if extension in (".csv", ".tsv", ".tab"):
+    if extension in (".csv", ".tsv", ".tab") or any(c.number for c in columns.values()):
         return "table"
     # Prose has commas too, so here it takes two known names, or one that fills the first line.
-    if (header := _find_header(path, columns)) is None:
-        return "lines"
-    on_top = header.line == 0 and (len(header.names) == 1 or header.delimiter == "\t")
-    return "table" if on_top or len(_match(header.names, columns)) > 1 else "lines"
+    rows = _first_rows(path)
+    if (found := _named_header(rows, columns)) is None:
+        return "table" if header != "yes" and _are_ids_and_texts(rows) else "lines"
+    on_top = found.line == 0 and (len(found.names) == 1 or found.delimiter == "\t")
+    return "table" if on_top or len(_match(found.names, columns)) > 1 else "lines"
 
 
-def has_columns(path: Path, columns: Columns) -> bool:
-    """Whether the file's first row has named fields for all of `columns`."""
+def has_columns(source: Source, columns: Columns) -> bool:
+    """Whether the first row has named fields for all of `columns`."""
     try:
-        return (
-            file_format(path, columns) != "lines"
-            and next(read_rows(path, columns))[1].keys() >= columns.keys()
-        )
+        if isinstance(source, Path) and file_format(source, columns, "yes") == "lines":
+            return False
+        return next(_rows(source, columns, "yes"))[1].keys() >= columns.keys()
     except (ScratchnetError, StopIteration):
         return False
 
 
-def as_text(value: Any, path: Path, place: str, what: str) -> str:
+def as_text(value: Any, path: Source, place: str, what: str) -> str:
     """A field as stripped text. Numbers count as text, so that 7, 7.0 and "7" are one id."""
     if type(value) is not str:
         if isinstance(value, list | dict):
@@ -122,7 +158,7 @@ def as_text(value: Any, path: Path, place: str, what: str) -> str:
     return str(value.strip())
 
 
-def as_id(value: Any, path: Path, place: str) -> str:
+def as_id(value: Any, path: Source, place: str) -> str:
     """`as_text`, but a whole number that a spreadsheet wrote as "7.0" is 7."""
     id = as_text(value, path, place, "id")
     return id[:-2] if id.endswith(".0") and id[:-2].isdecimal() else id
@@ -135,10 +171,13 @@ def _plain(name: str) -> str:
 def _match(names: Sequence[str], columns: Columns) -> dict[str, int]:
     """The position of each role among `names`. No name serves two roles."""
     plain = [_plain(name) for name in names]
-    found: dict[str, int] = {}
+    found = {
+        role: c.number - 1 for role, c in columns.items() if c.number and c.number <= len(names)
+    }
     for role, column in sorted(columns.items(), key=lambda item: len(item[1].names)):
         free = (plain.index(name) for name in map(_plain, column.names) if name in plain)
-        if (position := next((p for p in free if p not in found.values()), None)) is not None:
+        position = next((p for p in free if p not in found.values()), None)
+        if position is not None and column.number is None:
             found[role] = position
     return found
 
@@ -147,34 +186,31 @@ def _missing(found: Mapping[str, int], columns: Columns) -> list[Column]:
     return [column for role, column in columns.items() if column.required and role not in found]
 
 
+def _names_a_record(keys: list[str], columns: Columns) -> bool:
+    by_name = {role: replace(column, number=None) for role, column in columns.items()}
+    needed = [role for role, column in columns.items() if column.required]
+    return ("text" if "text" in columns else needed[0]) in _match(keys, by_name)
+
+
 def _positions(names: Sequence[str], columns: Columns, where: str) -> dict[str, int]:
     found, plain = _match(names, columns), [_plain(name) for name in names]
     for column in _missing(found, columns):
+        if column.number is not None:
+            raise MissingColumnError(
+                f"{where}: {column.flag} is {column.number}, but the columns are 1 to {len(names)}."
+            )
         remedy = f"Add it, or name another with {column.flag}" if column.flag else "Add it"
         raise MissingColumnError(
             f"{where}: no field is called {' or '.join(column.names[:3])}; "
-            f"found {some(names) or 'none'}. {remedy}."
+            f"found {some([name or '(no name)' for name in names]) or 'none'}. {remedy}."
         )
     for position in found.values():
-        if plain.count(plain[position]) > 1:
+        if plain[position] and plain.count(plain[position]) > 1:
             raise ScratchnetError(f"{where}: two fields are called {names[position]}. Rename one.")
     return found
 
 
-def _keyed(path: Path, columns: Columns) -> Iterator[tuple[str, str | None, Any]]:
-    entries = read_json_entries(path)
-    start = list(itertools.islice(entries, 64))
-    keys = [key for key, _ in start if key is not None]
-    if 0 < len(keys) < 64 and "text" in _match(keys, columns):
-        yield "line 1", None, dict(start)  # one record on its own, not records by id
-        return
-    for number, (key, value) in enumerate(itertools.chain(start, entries), 1):
-        yield f"item {number}" if key is None else key or f"item {number}", key, value
-
-
-def _json_rows(
-    path: Path, columns: Columns, entries: Iterable[tuple[str, str | None, Any]]
-) -> Iterator[Row]:
+def _record_rows(path: Source, columns: Columns, entries: Entries) -> Iterator[Row]:
     keys: tuple[str, ...] | None = None
     for place, key, value in entries:
         if type(value) is str:
@@ -194,59 +230,139 @@ def _json_rows(
         yield place, row
 
 
+def _lines(path: Path) -> Iterator[str]:
+    return iter(sheet_lines(path)) if packed_table(path) == "sheet" else read_lines(path)
+
+
 def _first_rows(path: Path) -> list[Header]:
-    """Each of the first lines, split by each delimiter."""
-    lines = read_start(path).split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN]
-    rows = []
+    """Each of the first lines that is not blank, split by each delimiter."""
+    lines, rows = list(itertools.islice(_lines(path), _HEADER_WITHIN)), []
     for delimiter in _DELIMITERS:
         for number, line in enumerate(lines):
-            reader = csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True)
-            rows.append(Header(delimiter, number, next(reader, [])))
+            text = line[:10_000].rstrip("\n")
+            cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
+            if any(map(str.strip, cells)):
+                rows.append(Header(delimiter, number, cells))
     return rows
 
 
-def _find_header(path: Path, columns: Columns) -> Header | None:
-    """The first row that names the most of `columns`, and all that are required."""
-    best, most = None, 0
-    for row in _first_rows(path):
-        found = _match(row.names, columns)
-        if len(found) > most and not _missing(found, columns):
-            best, most = row, len(found)
-    return best
+def _looks_like_data(cells: Sequence[str]) -> bool:
+    return any(_NUMBER.fullmatch(cell.strip()) or len(cell.split()) > 3 for cell in cells)
 
 
-def _table_rows(path: Path, columns: Columns) -> Iterator[Row]:
+def _named_header(rows: Sequence[Header], columns: Columns) -> Header | None:
+    """The first row that names the most of `columns`, and all that are required by name."""
+    by_name = {
+        role: replace(c, number=None, required=c.required and not c.number)
+        for role, c in columns.items()
+    }
+    candidates = []
+    for row in rows:
+        found = _match(row.names, by_name)
+        if found and not _missing(found, by_name) and (len(found) > 1 or _can_be_header(row, rows)):
+            candidates.append((len(found), -row.line, len(row.names), row))
+    return max(candidates, key=lambda own: own[:3])[-1] if candidates else None
+
+
+def _can_be_header(row: Header, rows: Sequence[Header]) -> bool:
+    """One known name could be a cell of data that happens to say `text` or `claim`."""
+    above = [own for own in rows if own.delimiter == row.delimiter and own.line < row.line]
+    if len(row.names) > 1 and any(sum(map(bool, own.names)) >= len(row.names) for own in above):
+        return False
+    return not _ID.fullmatch(row.names[0].strip()) or not _looks_like_data(row.names)
+
+
+def _are_ids_and_texts(rows: Sequence[Header]) -> bool:
+    """As in MS MARCO: no header, and on each line an id, a tab and a text."""
+    by_tabs = [row.names for row in rows if row.delimiter == "\t"]
+    return bool(by_tabs) and all(len(own) == 2 and _ID.fullmatch(own[0]) for own in by_tabs)
+
+
+def _find_header(path: Path, columns: Columns, header: str) -> Header:
+    rows = _first_rows(path)
+    if not rows:
+        raise ScratchnetError(f"{path} is empty. Give a file with data in it.")
+    if header != "no" and (named := _named_header(rows, columns)):
+        return named
+    by_number = any(column.number for column in columns.values())
+    if header != "yes" and not by_number and "text" in columns and _are_ids_and_texts(rows):
+        return Header("\t", 0, ["id", columns["text"].names[0]], is_data=True)
+    # What remains is to read by number, or to say what the likeliest header holds.
+    first = max(
+        (row for row in rows if row.line < rows[0].line + 5),
+        key=lambda r: (
+            0 if by_number else len(_match(r.names, columns)),
+            -r.line,
+            r.delimiter == "\t" and len(r.names) > 1,
+            len(r.names),
+        ),
+    )
+    if header == "yes" or (header == "auto" and not _looks_like_data(first.names)):
+        if by_number:
+            log.info(
+                "%s: line %d is taken for a header; else pass --data.header no",
+                path,
+                first.line + 1,
+            )
+        return first
+    if not by_number:
+        flags = [column.flag for column in columns.values() if column.flag]
+        remedy = f"Give its columns by number, from 1, with {some(flags)}" if flags else "Add one"
+        raise MissingColumnError(f"{path} has no header row. {remedy}.")
+    return Header(first.delimiter, first.line, [""] * len(first.names), is_data=True)
+
+
+def _table_rows(path: Path, columns: Columns, header: str) -> Iterator[Row]:
     csv.field_size_limit(MAX_RECORD)
-    header = _find_header(path, columns)
-    if header is None:  # name the columns of the row that looks most like a header
-        rows = [row for row in _first_rows(path) if row.line < 5]
-        header = max(rows, key=lambda r: (len(_match(r.names, columns)), -r.line, len(r.names)))
-    delimiter, skip, names = header
-    positions = _positions(names, columns, f"{path}, line {skip + 1}")
-    if skip:
-        log.info("%s: the header is on line %d; what stands above it is not data", path, skip + 1)
+    delimiter, line, names, is_data = _find_header(path, columns, header)
+    positions = _positions(names, columns, f"{path}, line {line + 1}")
+    if line:
+        log.info(
+            "%s: the table starts on line %d; what stands above it is not data", path, line + 1
+        )
     if len(names) == 1:  # one column has no delimiter, so commas in it are text
         delimiter = "\0"
+    skip = line if is_data else line + 1
     quoted = delimiter not in "\t\0" or _quotes_enclose_cells(path, delimiter, skip)
-    for line, cells in _cells(path, delimiter, skip + 1, quoted=quoted):
-        if cells == names or not any(cell.strip() for cell in cells):
-            continue
-        if any(cell.strip() for cell in cells[len(names) :]):
-            raise ScratchnetError(
-                f"{path}, line {line}: the row has {len(cells)} cells but the header has "
-                f"{len(names)}. Put quotes around text that contains {delimiter!r}."
-            )
+
+    def rows() -> Iterator[tuple[int, list[str]]]:
+        for number, cells in _cells(path, delimiter, skip, quoted=quoted):
+            if cells != names and any(cell.strip() for cell in cells):
+                yield number, cells
+
+    is_unnamed = header == "auto" and not is_data and not names[0].strip()
+    if is_unnamed and "id" in columns and "id" not in positions and 0 not in positions.values():
+        uses = Counter(cells[0].strip() for _, cells in rows())
+        if "" not in uses and max(uses.values(), default=1) == 1:
+            log.info("%s: the first column has no name, and is taken for the ids", path)
+            positions["id"] = 0
+    for number, cells in rows():
+        _check_cells(cells, len(names), delimiter, f"{path}, line {number}")
         yield (
-            f"line {line}",
-            {role: cells[p] if p < len(cells) else None for role, p in positions.items()},
+            f"line {number}",
+            {r: cells[p] if p < len(cells) else None for r, p in positions.items()},
         )
+
+
+def _check_cells(cells: Sequence[str], width: int, delimiter: str, place: str) -> None:
+    if any(cell.strip() for cell in cells[width:]):
+        raise ScratchnetError(
+            f"{place}: the row has {len(cells)} cells but the table has {width} columns. "
+            f"Put quotes around text that contains {delimiter!r}."
+        )
+    for cell in cells:
+        if "\n" in cell and _ID.fullmatch(cells[0]):
+            inner = [line.split(delimiter) for line in cell.split("\n")[1:]]
+            if all(len(own) > 1 and _ID.fullmatch(own[0]) for own in inner):
+                rows = len(inner) + 1
+                warn(f"{place}: one cell spans what look like {rows} rows. Is a quote stray?")
 
 
 def _cells(
     path: Path, delimiter: str, skip: int, *, quoted: bool
 ) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(
-        itertools.islice(read_lines(path), skip, None),
+        itertools.islice(_lines(path), skip, None),
         delimiter=delimiter,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         skipinitialspace=True,
@@ -267,7 +383,7 @@ def _cells(
 def _quotes_enclose_cells(path: Path, delimiter: str, skip: int) -> bool:
     """Spreadsheets quote TSV cells, but in published TSV files a quote is just text."""
     try:
-        rows = _cells(path, delimiter, skip + 1, quoted=True)
+        rows = _cells(path, delimiter, skip, quoted=True)
         if not any("\n" in cell and "\t" in cell for _, cells in rows for cell in cells):
             return True
     except ScratchnetError as error:

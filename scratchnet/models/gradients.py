@@ -21,10 +21,16 @@ def matmul(
 
 
 def _matmul_backward(saved: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
-    a, b = (x.swapaxes(-1, -2) for x in saved)
-    # XLA's fast CPU kernel takes no transposed left side, so the barrier has it written out.
-    a = jax.lax.platform_dependent(a, cpu=jax.lax.optimization_barrier, default=lambda a: a)
-    return gradient @ b, a @ gradient
+    a, b = saved
+    if a.shape[-1] <= gradient.shape[-1]:
+        return gradient @ b.mT, _written_out(a.mT) @ gradient
+    transposed = _written_out(gradient.mT) @ a  # it is cheaper to copy the narrower one
+    return gradient @ b.mT, _written_out(transposed).mT
+
+
+def _written_out(x: Array) -> Array:
+    """XLA's fast CPU kernel takes no transposed left side, so the barrier has it copied."""
+    return jax.lax.platform_dependent(x, cpu=jax.lax.optimization_barrier, default=lambda x: x)  # type: ignore[no-any-return]
 
 
 matmul.defvjp(lambda a, b: (a @ b, (a, b)), _matmul_backward)

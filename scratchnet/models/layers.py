@@ -78,8 +78,9 @@ class Embedding(nnx.Module):
         if self.segments is not None:
             x += self.segments(segments % SEGMENTS)
         if self.marks is not None:
-            has_mark = segments[..., None] & np.array(MARKS) > 0
-            x += has_mark.astype(x.dtype) @ self.marks.embedding[...]
+            # A row for each combination of marks, so that a token needs only one more lookup.
+            has_mark = np.arange(0, 2 * MARKS[-1], SEGMENTS)[:, None] & np.array(MARKS) > 0
+            x += (has_mark.astype(x.dtype) @ self.marks.embedding[...])[segments // SEGMENTS]
         return (x * self.scale).astype(self.dtype)
 
 

@@ -11,7 +11,7 @@ from scratchnet.models.linear import unit
 from scratchnet.search.bm25 import lucene_idf
 from scratchnet.search.index import Index, Rows
 from scratchnet.text.stems import stem_hash
-from scratchnet.text.store import FIRST_KEYWORD, STOP_WORD_LIST, Tokens, TokenStore
+from scratchnet.text.store import Tokens, TokenStore
 from scratchnet.unlabelled.vectors import StemVectors
 
 Terms = Int[np.ndarray, " terms"]
@@ -58,19 +58,22 @@ class BagMaker:
         self._idf = lucene_idf(np.diff(index.offsets), len(index)).astype(np.float32)
         self._matrix = np.pad(vectors.matrix, ((0, 1), (0, 0))).astype(np.float32)
         self._vector_rows = np.full(len(index.terms), _NOT_LOOKED_UP, np.int32)
-        self._stop_hashes = [stem_hash(index.analyzer.stem(word)) for word in STOP_WORD_LIST]
+        self._stop_hashes = [
+            stem_hash(index.analyzer.stem(word)) for word in index.tokens.stop_words
+        ]
         self._hashes = np.append(np.array(self._stop_hashes, np.uint32), index.terms.hashes())
 
     def passages(self, rows: Rows) -> Bags:
         ids, owners = self.index.tokens.take(rows)
-        terms = np.where(ids < FIRST_KEYWORD, _NO_TERM, ids - FIRST_KEYWORD)
+        first_keyword = self.index.tokens.first_keyword
+        terms = np.where(ids < first_keyword, _NO_TERM, ids - first_keyword)
         return self._bags(Tokens(terms, owners), self._hashes[ids], len(rows))
 
     def claims(self, texts: Sequence[str]) -> Bags:
         store = TokenStore.of(texts, self.index.analyzer)
         stems = [store.keywords[number] for number in range(len(store.keywords))]
         known = [_NO_TERM if term is None else term for term in map(self.index.terms.find, stems)]
-        terms = np.array([_NO_TERM] * FIRST_KEYWORD + known)
+        terms = np.array([_NO_TERM] * store.first_keyword + known)
         hashes = np.array([*self._stop_hashes, *map(stem_hash, stems)])
         ids, owners = store.take(np.arange(len(texts)))
         return self._bags(Tokens(terms[ids], owners), hashes[ids], len(texts))

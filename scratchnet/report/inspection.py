@@ -3,13 +3,17 @@
 import itertools
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from scratchnet.config.parts import DataConfig
 from scratchnet.config.presets import Config
-from scratchnet.data.dataset import Dataset
+from scratchnet.data.claims import read_claims
+from scratchnet.data.corpus import Corpus
+from scratchnet.data.dataset import Dataset, load_dataset
+from scratchnet.data.formats import beir
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import deal, partition, twin_key
 from scratchnet.evaluation.metrics import label_by_count
@@ -18,22 +22,47 @@ from scratchnet.runs.score import overlap
 from scratchnet.search.index import Index, cached_index
 from scratchnet.search.searcher import Searcher
 from scratchnet.text.layout import Layout
+from scratchnet.text.stems import Analyzer
+
+
+def open_to_inspect(source: str, config: DataConfig) -> Dataset:
+    """A data set; or one of its files on its own: claims without a corpus, or a corpus."""
+    path = Path(source)
+    if path.name == "wiki-pages" or (path.is_file() and _is_corpus(path, config)):
+        return Dataset(Corpus(path, config), {})
+    if path.is_file() and beir.is_qrels(path):
+        return Dataset({}, {path.name: beir.read_split(None, path)})
+    if path.is_file():
+        claims = read_claims(path, config, fields="any")
+        if not all(claim.label for claim in claims) or not any(claim.passages for claim in claims):
+            return Dataset({}, {path.name: claims})
+    return load_dataset(source, config)
+
+
+def _is_corpus(path: Path, config: DataConfig) -> bool:
+    by_name = path.name.lower().startswith(("corpus.", "evidence.", "collection.", "wiki-"))
+    return by_name or bool(config.corpus_text_column)
 
 
 def inspect_data(data: Dataset, config: Config) -> dict[str, Any]:
     splits = {name: data.split(name) for name in data.split_names}
-    index = cached_index(data.corpus, config.text)
+    has_corpus = next(iter(data.corpus), None) is not None
+    index = cached_index(data.corpus, config.text) if has_corpus else None
+    lengths = index.lengths if index else np.empty(0)
+    labels = Counter(claim.label for claims in splits.values() for claim in claims if claim.label)
     keys = {name: [twin_key(claim.text) for claim in claims] for name, claims in splits.items()}
-    searcher = Searcher(index, config.retrieval) if data.evidence == "retrieved" else None
+    searcher = Searcher(index, config.retrieval) if index and data.evidence == "retrieved" else None
     shared = {}
     for first, second in itertools.combinations(splits, 2):
         seen = set(keys[first])
         pairs = zip(splits[second], keys[second], strict=True)
         shared[f"{second} in {first}"] = [claim.id for claim, key in pairs if key in seen]
     return {
-        "passages": len(index),
-        "passage_keywords": _spread(index.lengths),
-        "passages_without_keywords": int((index.lengths == 0).sum()),
+        "claims": sum(map(len, splits.values())),
+        "labels": dict(labels.most_common()),
+        "passages": len(lengths),
+        "passage_keywords": _spread(lengths if index else [0]),
+        "passages_without_keywords": int((lengths == 0).sum()),
         "splits": {
             name: _describe(claims, index, config) for name, claims in splits.items() if claims
         },
@@ -53,16 +82,16 @@ def _spread(values: Sequence[int] | np.ndarray) -> dict[str, int]:
     )
 
 
-def _describe(claims: Sequence[Claim], index: Index, config: Config) -> dict[str, Any]:
-    stems = Layout(index.analyzer, config.verdict).stems
+def _describe(claims: Sequence[Claim], index: Index | None, config: Config) -> dict[str, Any]:
+    stems = Layout(Analyzer(config.text), config.verdict).stems
     twins = Counter(twin_key(claim.text) for claim in claims)
     inputs, missing = [], []
     for claim in claims:
         texts = dict(claim.passages)
         for id in claim.evidence:
-            if (row := index.ids.find(id)) is not None:
+            if index and (row := index.ids.find(id)) is not None:
                 texts[id] = index.texts[row]
-        missing += [id for id in claim.evidence if id not in texts]
+        missing += [id for id in claim.evidence if index and id not in texts]
         lengths = [1 + len(stems(texts[id])) for id in claim.evidence if id in texts]
         lengths = [sum(lengths)] if config.verdict.passages == "joined" else lengths
         inputs += [len(stems(claim.text)) + length for length in lengths or [1]]
@@ -71,6 +100,7 @@ def _describe(claims: Sequence[Claim], index: Index, config: Config) -> dict[str
         "labels": dict(Counter(claim.label for claim in claims if claim.label).most_common()),
         "claim_stems": _spread([len(stems(claim.text)) for claim in claims]),
         "gold_passages": _spread([len(claim.evidence) for claim in claims]),
+        "claims_without_evidence": sum(not claim.evidence for claim in claims),
         "input_tokens": _spread(inputs),
         "truncated_inputs": float(np.mean(np.array(inputs) > config.verdict.max_length)),
         "claims_with_a_duplicate": sum(count for count in twins.values() if count > 1),

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from scratchnet.checker import FactChecker
+from scratchnet.config.parts import DataConfig
 from scratchnet.config.presets import Config
 from scratchnet.data.dataset import SYNTHETIC, Dataset
 from scratchnet.data.predictions import cost_path, read_cost, read_predictions
@@ -67,6 +68,7 @@ def summarise_files(
     allow_missing: bool = False,
     evidence: str = "retrieved",
     training: Sequence[Claim] = (),
+    config: DataConfig | None = None,
 ) -> Summary:
     """Any systems' prediction files. With `allow_missing`, on the claims that all of them have.
 
@@ -76,7 +78,7 @@ def summarise_files(
     paths = [path for path in paths if path not in set(map(cost_path, paths))]
     short = len({path.name for path in paths}) == len(paths)
     names = [path.name if short else str(path) for path in paths]
-    read, common = [read_predictions(path) for path in paths], list(claims)
+    read, common = [read_predictions(path, config) for path in paths], list(claims)
     for path, predictions in zip(paths, read, strict=True):
         try:
             found, own = match(predictions, claims, allow_missing=allow_missing)

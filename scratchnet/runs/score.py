@@ -15,7 +15,7 @@ from scratchnet.data.records import Claim, Prediction
 from scratchnet.data.splits import near_twins, warn_if_seen, with_known_gold
 from scratchnet.evaluation.metrics import evidence_f, label_by_count, recall_at
 from scratchnet.evaluation.outcomes import accuracy
-from scratchnet.evaluation.scores import evaluate
+from scratchnet.evaluation.scores import evaluate, official_scores
 from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.runs.store import CORPUS, Run
 from scratchnet.search.searcher import Searcher
@@ -114,6 +114,7 @@ def overlap(
         if own and predictions:
             ranked = [p.evidence_ids for p in itertools.compress(predictions, chosen)]
             each_f = [evidence_f(ids, c.evidence) for ids, c in zip(ranked, own, strict=True)]
+            found[name] |= official_scores(list(itertools.compress(predictions, chosen)), own)
             found[name] |= {"top_1": _top_1(ranked, own), "evidence_f": float(np.mean(each_f))}
     return found
 

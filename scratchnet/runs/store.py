@@ -200,10 +200,11 @@ def describe_data(data: Dataset, index: Index) -> dict[str, Any]:
     """Where the data is, and hashes of everything that a weight can have been learned from."""
     corpora = [data.corpus, *(other.corpus for other in data.also), *data.unlabelled]
     files = [file for own in (data, *data.also) for file in own.files]
+    files += [file for corpus in corpora for file in corpus.files]
     hashes = {str(file.resolve()): file_hash(file) for file in files}
     return {
         "source": data.source,
-        "files": hashes | {str(own.path.resolve()): own.sha256 for own in corpora if own.path},
+        "files": hashes,
         "also": [other.source for other in data.also],
         "unlabelled": [corpus.source for corpus in data.unlabelled],
         "further_sha256": further_hash(data),
@@ -219,9 +220,10 @@ def find_index(run: Run, folder: Path, given: Corpus | None) -> tuple[Index, Cor
     """The index of the given corpus, else of the run's own, which must not have changed."""
     data, text = run.facts["data"], run.config.text
     path = Path(data["corpus"] or folder / CORPUS)
-    corpus = given or (Corpus(path) if path.is_file() else None)
+    config = run.config.data if data["corpus"] else None
+    corpus = given or (Corpus(path, config) if path.exists() else None)
     if corpus is None:
-        if index := surviving_index(data["corpus_sha256"], text):
+        if index := surviving_index(data["corpus_sha256"], data["passages_sha256"], text):
             return index, None
         raise ScratchnetError(
             f"{folder} was trained with the corpus {path}, which is not there. "

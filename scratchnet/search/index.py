@@ -20,7 +20,7 @@ from scratchnet.messages import ScratchnetError, warn
 from scratchnet.search.indexing import build_index
 from scratchnet.search.strings import Strings, load_array
 from scratchnet.text.stems import Analyzer
-from scratchnet.text.store import FIRST_KEYWORD, TokenStore
+from scratchnet.text.store import TokenStore
 
 Rows = Int[np.ndarray, " passages"]
 _FIELDS = {"corpus_sha256": str, "text": dict, "stemmer": str}
@@ -28,6 +28,7 @@ _RUN = 16  # passages that stay side by side in `related_order`
 INDEX_CODE = (
     "files/",
     "data/corpus",
+    "data/formats/",
     "text/tokens",
     "text/stems",
     "text/store",
@@ -66,7 +67,9 @@ class Index:
         if not self._has_tokens:
             return TokenStore.of((self.texts[row] for row in range(len(self))), self.analyzer)
         ids, offsets = self.folder / "tokens.npy", self.folder / "tokens.offsets.npy"
-        return TokenStore(load_array(ids), load_array(offsets), self.terms)
+        return TokenStore(
+            load_array(ids), load_array(offsets), sorted(self.analyzer.stop_words), self.terms
+        )
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -89,10 +92,10 @@ class Index:
     def related_order(self) -> Rows:
         """The passages that have words, shuffled in short runs that share their rarest stem."""
         store, uses = self.tokens, np.diff(self.offsets)
-        rarity = np.full(FIRST_KEYWORD + len(uses), len(uses), np.int32)  # 0 is the rarest
+        rarity = np.full(store.first_keyword + len(uses), len(uses), np.int32)  # 0 is the rarest
         shared = np.flatnonzero(uses > 1)
         rarest_first = shared[np.argsort(uses[shared], kind="stable")]
-        rarity[FIRST_KEYWORD + rarest_first] = np.arange(len(shared))
+        rarity[store.first_keyword + rarest_first] = np.arange(len(shared))
         rows = np.flatnonzero(np.diff(store.offsets))
         if len(rows):
             rarest = np.minimum.reduceat(rarity[store.ids], store.offsets[rows])
@@ -115,16 +118,17 @@ def cached_index(corpus: Corpus, config: TextConfig) -> Index:
         with atomic(folder) as draft:
             build_index(corpus, config, draft)
 
-    key = value_hash(corpus.sha256, config, Analyzer(config).identity(), code_hash(*INDEX_CODE))
+    key = value_hash(corpus.key, config, Analyzer(config).identity(), code_hash(*INDEX_CODE))
     return cached(cache_dir() / "indexes" / key[:32], Index, build)
 
 
-def surviving_index(corpus_hash: str, config: TextConfig) -> Index | None:
-    """For a corpus whose file is gone: an index of it that any release left in the cache."""
+def surviving_index(corpus_hash: str, content_hash: str, config: TextConfig) -> Index | None:
+    """An index of these very passages that any release left in the cache."""
     for folder in sorted((cache_dir() / "indexes").glob("[!.]*")):
         manifest = peek(folder)
         if not misfit(manifest, _FIELDS) and manifest["corpus_sha256"] == corpus_hash:
             with contextlib.suppress(ScratchnetError):
-                if _text_config(manifest) == config:
-                    return Index(folder)
+                index = Index(folder) if _text_config(manifest) == config else None
+                if index and index.content_hash == content_hash:
+                    return index
     return None

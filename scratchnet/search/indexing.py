@@ -6,6 +6,7 @@ large corpus a second process does that.
 
 import contextlib
 import itertools
+import json
 import os
 import pickle
 import signal
@@ -18,11 +19,11 @@ import numpy as np
 
 from scratchnet.config.parts import TextConfig
 from scratchnet.data.corpus import Corpus
-from scratchnet.files.manifests import file_hash, write_manifest
+from scratchnet.files.manifests import write_manifest
 from scratchnet.messages import ScratchnetError, log, track
 from scratchnet.search.strings import StringWriter
 from scratchnet.text.stems import Analyzer
-from scratchnet.text.store import FIRST_KEYWORD, TokenStore, analyse
+from scratchnet.text.store import TokenStore, analyse
 
 _BATCH = 100  # small enough that the pipe to the worker never runs dry
 _WORTH_A_WORKER = 2 * 2**20  # bytes of corpus file
@@ -37,7 +38,7 @@ def build_index(corpus: Corpus, config: TextConfig, folder: Path) -> int:
     np.save(folder / "tokens.npy", store.ids)
     np.save(folder / "tokens.offsets.npy", store.offsets)
     _write_postings(store, folder)
-    if corpus.path and file_hash(corpus.path) != corpus_hash:
+    if corpus.files and corpus.hash_now() != corpus_hash:
         raise ScratchnetError(f"{corpus} changed while it was being indexed. Try again.")
     fields = {"corpus_sha256": corpus_hash, "text": config.flat(), "stemmer": analyzer.identity()}
     write_manifest(folder, "index", fields | {"passages": len(store)})
@@ -59,7 +60,7 @@ def _write_strings(corpus: Corpus, analyzer: Analyzer, folder: Path) -> TokenSto
             texts.extend(batch_texts)
             yield from map(analyzer.normalise, batch_texts)
 
-    is_large = corpus.path and corpus.path.stat().st_size > _WORTH_A_WORKER
+    is_large = sum(file.stat().st_size for file in corpus.files) > _WORTH_A_WORKER
     store = (analyse_in_worker if is_large else analyse)(normalised(), analyzer)
     if not len(store):
         raise ScratchnetError(f"{corpus} holds no passages. Add at least one.")
@@ -80,8 +81,8 @@ def _write_postings(store: TokenStore, folder: Path) -> None:
     from scipy import sparse
 
     ones = np.ones(len(store.ids), np.min_scalar_type(np.diff(store.offsets).max()))
-    shape = (len(store), FIRST_KEYWORD + len(store.keywords))
-    keywords = sparse.csr_matrix((ones, store.ids, store.offsets), shape)[:, FIRST_KEYWORD:]
+    shape = (len(store), store.first_keyword + len(store.keywords))
+    keywords = sparse.csr_matrix((ones, store.ids, store.offsets), shape)[:, store.first_keyword :]
     np.save(folder / "lengths.npy", np.diff(keywords.indptr))
     postings = keywords.tocsc()
     postings.sum_duplicates()
@@ -96,7 +97,7 @@ def analyse_in_worker(passages: Iterable[str], analyzer: Analyzer) -> TokenStore
     It is a plain subprocess because `multiprocessing` would run the user's script again.
     """
     worker = subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, analyzer.config.stemmer],
+        [sys.executable, "-P", "-m", __name__, json.dumps(analyzer.config.flat())],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
@@ -126,5 +127,5 @@ if __name__ == "__main__":
     if hasattr(signal, "SIGPIPE"):  # end quietly if the parent was killed
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     lines = open(0, encoding="utf-8", errors="replace", newline="\n")  # noqa: SIM115
-    stemming = Analyzer(TextConfig().override({"stemmer": sys.argv[1]}))
+    stemming = Analyzer(TextConfig().override(json.loads(sys.argv[1])))
     pickle.dump(analyse(lines, stemming), sys.stdout.buffer, 5)

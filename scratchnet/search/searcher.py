@@ -7,7 +7,7 @@ import numpy as np
 
 from scratchnet.config.parts import RetrievalConfig
 from scratchnet.data.records import Claim, Evidence, Passage
-from scratchnet.messages import ScratchnetError, require_finite, some
+from scratchnet.messages import ScratchnetError, require_finite, some, warn
 from scratchnet.search.bm25 import BM25, Ranking, ReferenceBM25, best
 from scratchnet.search.index import Index
 
@@ -50,17 +50,21 @@ class Searcher:
 
     def gold(self, claims: Sequence[Claim]) -> list[tuple[Passage, ...]]:
         """Each claim's gold passages, from its own row or else from the corpus."""
-        found, missing = [], []
+        found, missing, tolerated = [], list[str](), list[str]()
         for claim in claims:
             texts = dict(claim.passages)
             for id in claim.evidence:
                 if id in texts:
                     continue
                 if (row := self.index.ids.find(id)) is None:
-                    missing.append(f"{id} (of {claim.id})")
+                    # FEVER's own claims point at a few lines that its pages lack.
+                    is_fever = any(not own.sentences for own in claim.rationales)
+                    (tolerated if is_fever else missing).append(f"{id} (of {claim.id})")
                 else:
                     texts[id] = self.index.texts[row]
             found.append(tuple(Passage(id, texts[id]) for id in claim.evidence if id in texts))
+        if tolerated:
+            warn(f"The corpus lacks {len(tolerated):,} gold sentences: {some(tolerated, 3)}.")
         if missing:
             raise ScratchnetError(
                 f"The corpus lacks the gold passages {some(missing, 5)}. "

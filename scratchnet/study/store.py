@@ -122,7 +122,10 @@ class Store:
 
 
 def stored_prediction(fields: dict[str, Any]) -> Prediction:
-    evidence = tuple(Evidence(**passage) for passage in fields["evidence"])
+    evidence = tuple(
+        Evidence(**passage | {"sentences": tuple(passage.get("sentences", ()))})
+        for passage in fields["evidence"]
+    )
     return dataclasses.replace(Prediction(**fields), evidence=evidence)
 
 

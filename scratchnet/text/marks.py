@@ -12,11 +12,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from scratchnet.text.english import ENTRIES, MULTIPLIERS, NEGATIVE_PREFIXES, NEGATORS, NUMBER_WORDS
+from scratchnet.text.english import (
+    ENTRIES,
+    MULTIPLIERS,
+    NEGATIVE_PREFIXES,
+    NEGATORS,
+    NUMBER_WORDS,
+)
+from scratchnet.text.roles import Sentence, displaced_stems, reversed_stems
 from scratchnet.text.stems import Analyzer
 from scratchnet.text.tokens import FILLERS
 
-MARKS = SMALLER, LARGER, OPPOSITE, AKIN, CAPITAL, DENIED, CROSSED = 8, 16, 32, 64, 128, 256, 512
+MARKS = tuple(8 * 2**bit for bit in range(9))  # the three lowest bits are the segment's
+SMALLER, LARGER, OPPOSITE, AKIN, CAPITAL, DENIED, CROSSED, REVERSED, DISPLACED = MARKS
 _CAPITALISED = re.compile(r"\b[A-Z\u00c0-\u00de]\w*")
 _NUMERAL = re.compile(r"(\d{1,15}(?:\.\d+)?)(?:st|nd|rd|th|s)?")
 _SCOPE = 3  # stems that a negation reaches
@@ -50,6 +58,9 @@ class Marker:
                     self._akin[word] |= own - {word}
                     self._opposite[word] |= set().union(*alternatives) - own
         self.capitalised = functools.lru_cache(2**12)(self._capitalised)
+        self._sentence = functools.lru_cache(2**12)(
+            lambda text: Sentence(text, self.capitalised(text), analyzer)
+        )
 
     def __call__(
         self, claim: Sequence[str], evidence: Sequence[str], texts: Sequence[str]
@@ -73,7 +84,17 @@ class Marker:
                 marks = AKIN, AKIN
             in_claim[number.place] |= marks[0]
             in_evidence[counterpart.place] |= marks[1]
+        for stem, mark in self._other_roles(texts[0], texts[1:]):
+            for stems, own in ((claim, in_claim), (evidence, in_evidence)):
+                for place in (n for n, found in enumerate(stems) if found == stem):
+                    own[place] |= mark
         return in_claim, in_evidence
+
+    def _other_roles(self, claim_text: str, texts: Sequence[str]) -> Iterator[tuple[str, int]]:
+        claim = self._sentence(claim_text)
+        for passage in map(self._sentence, texts):
+            yield from ((stem, REVERSED) for stem in reversed_stems(claim, passage))
+            yield from ((stem, DISPLACED) for stem in displaced_stems(claim, passage, self._akin))
 
     def _own_marks(self, stems: Sequence[str], capitalised: frozenset[str]) -> list[int]:
         marks = [CAPITAL if stem in capitalised else 0 for stem in stems]

@@ -4,24 +4,20 @@ import functools
 import zlib
 from collections.abc import Callable
 
-from scratchnet.config.parts import TextConfig
+from scratchnet.config.parts import LANGUAGES, TextConfig
+from scratchnet.messages import ScratchnetError
 from scratchnet.text.tokens import (
     FILLERS,
     LINKS,
     STOP_WORDS,
+    in_character_pairs,
     normalise,
     split_words,
     without_bracket_marks,
 )
 
-# The words that a classifier does not read, for each value of `verdict.words`.
-DROPPED = {
-    "content": FILLERS,
-    "linked": FILLERS - LINKS,
-    "alphabetic": STOP_WORDS,
-    "all": frozenset[str](),
-}
 _LIBRARIES = {"pystemmer": "PyStemmer", "snowball": "nltk", "porter": "nltk", "lemma": "simplemma"}
+_UNLINKED = FILLERS - LINKS
 _LONGEST_WORD = 64  # anything longer is a code or a run of letters, and slow to stem
 
 
@@ -35,25 +31,43 @@ class Analyzer:
         self.words = functools.lru_cache(2**15)(self._words)
 
     @functools.cached_property
+    def stop_words(self) -> frozenset[str]:
+        """What retrieval drops. A language without a list has none, and BM25 copes."""
+        if self.config.language == "english":
+            return STOP_WORDS
+        from stop_words import AVAILABLE_LANGUAGES, get_stop_words
+
+        listed = (
+            get_stop_words(self.config.language)
+            if self.config.language in AVAILABLE_LANGUAGES
+            else []
+        )
+        return frozenset(map(self.normalise, listed))
+
+    def dropped(self, words: str) -> frozenset[str]:
+        """What a classifier drops, by `verdict.words`. Only the English list knows its fillers
+        from its negations."""
+        if words == "alphabetic":
+            return self.stop_words
+        if words == "all" or self.config.language != "english":
+            return frozenset()
+        return FILLERS if words == "content" else _UNLINKED
+
+    @functools.cached_property
     def _stemmer(self) -> Callable[[str], str]:
-        match self.config.stemmer:
-            case "pystemmer":
-                import Stemmer
-
-                return Stemmer.Stemmer("english", 0).stemWord  # type: ignore[no-any-return]
-            case "snowball" | "porter":
-                from nltk.stem import PorterStemmer, SnowballStemmer
-
-                porter = self.config.stemmer == "porter"
-                return (PorterStemmer() if porter else SnowballStemmer("english")).stem  # type: ignore[no-any-return]
-            case "lemma":
-                import simplemma
-
-                return lambda word: simplemma.lemmatize(word, lang="en").lower()
-        return str
+        stemmer, language = self.config.stemmer, self.config.language
+        try:
+            return _new_stemmer(stemmer, language)
+        except (KeyError, ValueError):
+            raise ScratchnetError(
+                f"The stemmer {stemmer} has no {language}. Choose another."
+            ) from None
 
     def normalise(self, text: str) -> str:
-        return normalise(without_bracket_marks(text) if self.config.version > 1 else text)
+        if self.config.version == 1:
+            return normalise(text)
+        keep_accents = self.config.language != "english"  # the other stemmers need them
+        return in_character_pairs(normalise(without_bracket_marks(text), keep_accents=keep_accents))
 
     def _words(self, text: str) -> tuple[str, ...]:
         return tuple(split_words(self.normalise(text)))
@@ -63,11 +77,11 @@ class Analyzer:
 
     def keywords(self, text: str) -> list[str]:
         """The stems that retrieval matches: no stop words."""
-        return [self._cached_stem(word) for word in self.words(text) if word not in STOP_WORDS]
+        return [self._cached_stem(word) for word in self.words(text) if word not in self.stop_words]
 
     def stems(self, text: str, words: str) -> list[str]:
         """The stems that a classifier reads. `content` keeps "not", "more", "less" and numbers."""
-        dropped = DROPPED[words]
+        dropped = self.dropped(words)
         kept = [word for word in self.words(text) if word not in dropped]
         if words == "alphabetic":
             kept = [word for word in kept if word.isalpha()]
@@ -78,7 +92,27 @@ class Analyzer:
         from importlib.metadata import version
 
         library = _LIBRARIES.get(self.config.stemmer)
-        return f"{self.config.stemmer} ({library} {version(library)})" if library else "none"
+        stemmer = f"{self.config.stemmer} ({library} {version(library)})" if library else "none"
+        if self.config.language == "english":
+            return stemmer
+        return f"{stemmer}, {self.config.language} (stop-words {version('stop-words')})"
+
+
+def _new_stemmer(stemmer: str, language: str) -> Callable[[str], str]:
+    if stemmer == "pystemmer":
+        import Stemmer
+
+        return Stemmer.Stemmer(language, 0).stemWord  # type: ignore[no-any-return]
+    if stemmer in ("snowball", "porter"):
+        from nltk.stem import PorterStemmer, SnowballStemmer
+
+        return (PorterStemmer() if stemmer == "porter" else SnowballStemmer(language)).stem  # type: ignore[no-any-return]
+    if stemmer == "lemma":
+        import simplemma
+
+        simplemma.lemmatize("a", lang=LANGUAGES[language])  # fails now if it lacks the language
+        return lambda word: simplemma.lemmatize(word, lang=LANGUAGES[language]).lower()
+    return str
 
 
 def stem_hash(stem: str) -> int:

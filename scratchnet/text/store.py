@@ -10,11 +10,8 @@ import numpy as np
 from jaxtyping import Int
 
 from scratchnet.text.stems import Analyzer
-from scratchnet.text.tokens import STOP_WORDS, split_words
+from scratchnet.text.tokens import split_words
 
-# An id below `FIRST_KEYWORD` is a stop word's place here. Stored indexes depend on this order.
-STOP_WORD_LIST = sorted(STOP_WORDS)
-FIRST_KEYWORD = len(STOP_WORD_LIST)
 _MOST_CHUNKS = 3_000_000  # bounds the memory of the cache
 _pack = struct.Struct("=i").pack
 
@@ -37,7 +34,12 @@ class TokenStore:
 
     ids: Int[np.ndarray, " tokens"]
     offsets: Int[np.ndarray, " texts+1"]  # text n is ids[offsets[n] : offsets[n + 1]]
-    keywords: Stems  # the stem of id `FIRST_KEYWORD + n` is keywords[n]
+    stop_words: list[str]  # in alphabetical order; the lowest ids are places in this list
+    keywords: Stems  # the stems of the ids after those
+
+    @property
+    def first_keyword(self) -> int:
+        return len(self.stop_words)
 
     @classmethod
     def of(cls, texts: Iterable[str], analyzer: Analyzer) -> "TokenStore":
@@ -54,9 +56,9 @@ class TokenStore:
         return Tokens(self.ids[np.arange(len(owners)) + shift[owners]], owners)
 
     def stem(self, id: int, analyzer: Analyzer) -> str:
-        if id < FIRST_KEYWORD:
-            return analyzer.stem(STOP_WORD_LIST[id])
-        return self.keywords[id - FIRST_KEYWORD]
+        if id < self.first_keyword:
+            return analyzer.stem(self.stop_words[id])
+        return self.keywords[id - self.first_keyword]
 
 
 def analyse(normalised: Iterable[str], analyzer: Analyzer) -> TokenStore:
@@ -66,10 +68,12 @@ def analyse(normalised: Iterable[str], analyzer: Analyzer) -> TokenStore:
         packed = b"".join(map(lookup, text.split()))
         ids += packed
         sizes.append(len(packed))
-    return TokenStore(np.frombuffer(ids, np.int32), np.cumsum(sizes) // 4, list(chunks.keywords))
-
-
-_STOP_IDS = {word: _pack(id) for id, word in enumerate(STOP_WORD_LIST)}
+    return TokenStore(
+        np.frombuffer(ids, np.int32),
+        np.cumsum(sizes) // 4,
+        list(chunks.stop_words),
+        list(chunks.keywords),
+    )
 
 
 class _ChunkIds(dict[str, bytes]):
@@ -77,6 +81,7 @@ class _ChunkIds(dict[str, bytes]):
 
     def __init__(self, analyzer: Analyzer) -> None:
         self.stem = analyzer.stem
+        self.stop_words = {word: _pack(id) for id, word in enumerate(sorted(analyzer.stop_words))}
         self.keywords: dict[str, bytes] = {}
 
     def __missing__(self, chunk: str) -> bytes:
@@ -88,6 +93,8 @@ class _ChunkIds(dict[str, bytes]):
         return packed
 
     def _id(self, word: str) -> bytes:
-        if word in _STOP_IDS:
-            return _STOP_IDS[word]
-        return self.keywords.setdefault(self.stem(word), _pack(FIRST_KEYWORD + len(self.keywords)))
+        if word in self.stop_words:
+            return self.stop_words[word]
+        return self.keywords.setdefault(
+            self.stem(word), _pack(len(self.stop_words) + len(self.keywords))
+        )

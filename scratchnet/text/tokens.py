@@ -1,9 +1,12 @@
-"""Normalise text and cut it into words; and the words that are dropped."""
+"""Normalise text, and cut it into sentences and words; and the English words that are dropped."""
 
+import itertools
 import re
 import unicodedata
 
 import regex  # unlike `re`, it knows the combining marks that Hindi or Thai words contain
+
+from scratchnet.config.parts import LANGUAGES
 
 # These two are traces of Wikipedia's markup. Left in, they would tell a learned ranker which
 # articles a passage came from, instead of what it says.
@@ -19,6 +22,9 @@ _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 _CLITIC = re.compile(r"(?:'(?:s|re|ve|ll|d|m))+$")
 _IRREGULAR = {"can't": "can", "cannot": "can", "won't": "will", "shan't": "shall", "ain't": "is"}
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[^a-z\s])|(?<=[。！？])|\n")  # noqa: RUF001
+_UNSPACED = regex.compile(
+    r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]+"
+)
 _BRACKET_MARK = re.compile(r"-(?:[LR][RSC]B|COLON)-")  # FEVER's way to write ( ) [ ] { } :
 
 # Retrieval drops both lists; a verdict depends on the second.
@@ -51,11 +57,21 @@ def without_bracket_marks(text: str) -> str:
     return _BRACKET_MARK.sub(" ", text) if "-" in text else text
 
 
-def normalise(text: str) -> str:
+def in_character_pairs(text: str) -> str:
+    """Scripts without spaces become overlapping pairs of characters, which serve as words."""
+
+    def pairs(run: regex.Match[str]) -> str:
+        characters = regex.findall(r"\X", run[0])
+        return f" {' '.join(map(''.join, itertools.pairwise(characters))) or run[0]} "
+
+    return text if text.isascii() else _UNSPACED.sub(pairs, text)
+
+
+def normalise(text: str, *, keep_accents: bool = False) -> str:
     """One spelling for what reads the same: case, Unicode forms, Latin accents and markup."""
     if not text.isascii():
         text = unicodedata.normalize("NFKD", _APOSTROPHE.sub("'", _INVISIBLE.sub("", text)))
-        text = unicodedata.normalize("NFC", _LATIN_ACCENT.sub("", text))
+        text = unicodedata.normalize("NFC", text if keep_accents else _LATIN_ACCENT.sub("", text))
     if "[" in text:
         text = _EDITORIAL.sub(" ", text)
     if _MAYBE_SUBSCRIPT.search(text):
@@ -83,4 +99,34 @@ def tokenize(text: str) -> list[str]:
 
 
 def split_sentences(text: str) -> list[str]:
+    """Roughly, to shorten a passage. Stored networks depend on these very cuts."""
     return [sentence.strip() for sentence in _SENTENCE_END.split(text) if sentence.strip()]
+
+
+_SPEAKER_OR_BULLET = re.compile(r"(?:[A-Z][A-Z.'-]+(?: [A-Z][A-Z.'-]*){0,3}:|[-*\u2022])(?:\s+|$)")
+_FULL_LINE = 60  # a line this long was broken by wrapping, and a shorter one by its writer
+
+
+def document_sentences(text: str, language: str = "english") -> list[str]:
+    """In order, without bullets and speakers' names ("HOST:"). A heading counts as a sentence."""
+    from sentencex import segment
+
+    found = (
+        own for paragraph in _paragraphs(text) for own in segment(LANGUAGES[language], paragraph)
+    )
+    return [sentence.strip() for sentence in found if any(map(str.isalpha, sentence))]
+
+
+def _paragraphs(text: str) -> list[str]:
+    lines = [" ".join(line.split()) for line in text.splitlines()]
+    # Where much of the text is in lines far longer than a page is wide, nothing was wrapped.
+    long = [line for line in lines if line.rfind(" ") > 2 * _FULL_LINE]
+    wrapped = 4 * sum(map(len, long)) <= sum(map(len, lines))
+    paragraphs: list[list[str]] = []
+    for before, line in zip(["", *lines], lines, strict=False):
+        opening = _SPEAKER_OR_BULLET.match(line)
+        goes_on = line[:1].islower() or (wrapped and len(before) >= _FULL_LINE)
+        if opening or not before or not goes_on:
+            paragraphs.append([])
+        paragraphs[-1].append(line[opening.end() if opening else 0 :])
+    return [" ".join(paragraph).strip() for paragraph in paragraphs]

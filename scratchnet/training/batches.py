@@ -120,7 +120,7 @@ def plan_epoch(
             chosen[member, step, : len(batch)] = batch
             counted[member, step, : len(batch)] = own[batch]
         dropout[member] = rng.integers(2**32, size=shape[1:], dtype=np.uint32)
-    # Members share each step's length, so their batches are shuffled alike.
+    # Members share each step's length. Its order needs no seed, so who else trains doesn't matter.
     longest = np.where(counted > 0, buckets[chosen], 0).max(axis=(0, 2)).astype(np.int32)
-    shuffled = np.random.default_rng([*seeds, epoch, steps]).permutation(steps)
+    shuffled = np.random.default_rng([epoch, steps]).permutation(steps)
     return Steps(chosen[:, shuffled], counted[:, shuffled], dropout[:, shuffled], longest[shuffled])

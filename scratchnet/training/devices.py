@@ -75,7 +75,7 @@ def backend() -> str:
 
 
 def vmap_is_faster() -> bool:
-    """On a CPU, members train faster one after the other (benchmarks/members_speed.py)."""
+    """On a CPU, members train faster one after the other (benchmarks/engine_speed.py)."""
     return backend() != "cpu"
 
 

@@ -53,7 +53,8 @@ def generate_contrasts(indexes: Sequence[Index], count: int, seed: int) -> list[
     """About `count` pairs; fewer from a small corpus, and none from one that is not English."""
     edits = math.ceil(count / _PAIRS_AN_EDIT)
     sentences = _related_sentences(indexes, max(edits + edits // 10, _FEWEST_WORDS))
-    if len({word for words in sentences for word in words}) < _FEWEST_WORDS:
+    is_english = indexes[0].analyzer.config.language == "english"
+    if not is_english or len({word for words in sentences for word in words}) < _FEWEST_WORDS:
         log.info("The corpus has too little English to generate contrasts from")
         return []
     log.info("Generating contrasts from %s sentences", f"{len(sentences):,}")

@@ -108,7 +108,7 @@ class Editor:
             self.comparison: 30,  # few sentences have a number, so those are tried for it first
             self.number: 20,
             self.name: 14,
-            self.swap: 4,
+            self.swap: 16,
         }
 
     def edit(self, words: Words) -> Edit | None:
@@ -252,10 +252,11 @@ class Editor:
             return None
         gap, turned = words[left_stop:first], self._turned(link, words[pivot])
         passages = [*left, *gap, *link, *right], [*right, *gap, *link, *left]
-        verb = words[pivot] if words[pivot] in _ORDERING else self.synonym(words[pivot])
+        verb = words[pivot] if words[pivot] in _ORDERING else self._other_verb(words[pivot])
         said = [verb if word == words[pivot] else word for word in link]
         claims = [*left, *said, *right], [*right, *said, *left]
         if turned and self.draw.random() < 0.45:
+            turned = [verb if word == words[pivot] else word for word in turned]
             in_other_voice = [*right, *turned, *left], [*left, *turned, *right]
             if self.draw.random() < 0.7 or gap:
                 claims = in_other_voice
@@ -267,7 +268,7 @@ class Editor:
         """Two names, or two numbers, change places. Every word of the claim is still there."""
         numbers = [(n, n + 1) for n, word in enumerate(words) if value_of(word) is not None]
         spans = self.draw.choice((self._name_runs(words), numbers))
-        apart = [(a, b) for a, b in itertools.pairwise(spans) if 1 <= b[0] - a[1] <= 10]
+        apart = [(a, b) for a, b in itertools.pairwise(spans) if 1 <= b[0] - a[1] <= 12]
         if not apart:
             return None
         (start, first_stop), (second_start, stop) = self.draw.choice(apart)
@@ -279,10 +280,19 @@ class Editor:
         if first == second or between[-1] in ("and", "or") or any(map(is_negator, between)):
             return None
         passages = [*first, *between, *second], [*second, *between, *first]
-        if len(between) < 4 or self.draw.random() < 0.5:
+        cue = _last_content(between, self.draw.randint(1, 2))
+        if len(between) < 3 or not cue or self.draw.random() < 0.15:
             return Edit(start, stop, passages, passages)
-        after = words[stop : stop + self.draw.randint(1, 3)]
-        claims = [*between[-3:], *second, *after], [*between[-3:], *first, *after]
+        # The claim keeps what introduces the second place, and perhaps the sentence's topic.
+        topic = _last_content(words[: min(start, 3)], 1)
+        after = words[stop : stop + self.draw.randint(0, 2)]
+        if len(topic + cue + after) < 3 or self.draw.random() < 0.4:
+            topic.append(self.draw.choice(self.plain_words))
+        if cue[-1] == "by" or self.draw.random() < 0.25:
+            cue = [word for word in cue if word != "by"]
+            claims = [*second, *cue, "the", *topic], [*first, *cue, "the", *topic]
+        else:
+            claims = ["The", *topic, *cue, *second, *after], ["The", *topic, *cue, *first, *after]
         return Edit(start, stop, passages, claims, stands_alone=True)
 
     def _place(self, words: Words, fits: Callable[[int], bool]) -> int | None:
@@ -367,6 +377,12 @@ class Editor:
 
 def _is_year(value: float) -> bool:
     return value in range(1000, 2101)
+
+
+def _last_content(words: Words, count: int) -> Words:
+    """The end of `words`, from their `count` last content words on."""
+    places = [n for n, word in enumerate(words) if is_content(word)]
+    return words[places[-count:][0] :] if places else []
 
 
 def _run_before(words: Words, stop: int) -> int:

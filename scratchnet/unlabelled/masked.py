@@ -24,8 +24,6 @@ from scratchnet.models.gradients import matmul
 from scratchnet.models.layers import Dense, LayerNorm, random_bits
 from scratchnet.search.index import Index
 from scratchnet.text.layout import IN_PASSAGE, SEPARATOR, SPECIAL, UNKNOWN
-from scratchnet.text.stems import DROPPED
-from scratchnet.text.store import FIRST_KEYWORD, STOP_WORD_LIST
 from scratchnet.training.batches import Examples, round_up
 from scratchnet.training.devices import describe_devices
 from scratchnet.training.loop import fit_networks
@@ -71,11 +69,11 @@ def packed_stream(index: Index, blueprint: Blueprint, budget: int) -> Int[np.nda
     store, shuffled = index.tokens, index.related_order()
     enough = np.searchsorted(np.cumsum(np.diff(store.offsets)[shuffled]), budget) + 1
     ids, owners = store.take(shuffled[:enough])
-    dropped = DROPPED[blueprint.layout.config.words]
-    kept = ~np.isin(ids, [id for id, word in enumerate(STOP_WORD_LIST) if word in dropped])
+    dropped = index.analyzer.dropped(blueprint.layout.config.words)
+    kept = ~np.isin(ids, [id for id, word in enumerate(store.stop_words) if word in dropped])
     ids, owners = ids[kept], owners[kept]
     used = np.flatnonzero(np.bincount(ids)).tolist()
-    token_of = np.zeros(FIRST_KEYWORD + len(store.keywords), np.int32)
+    token_of = np.zeros(store.first_keyword + len(store.keywords), np.int32)
     token_of[used] = blueprint.vocabulary.encode(store.stem(id, index.analyzer) for id in used)
     return np.insert(token_of[ids], np.flatnonzero(np.diff(owners)) + 1, SEPARATOR)
 

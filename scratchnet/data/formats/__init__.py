@@ -1,11 +1,20 @@
 """One module for each public format. A new file here is found by itself.
 
-A module defines either function, or both, and returns None for what is not in its format:
+A module defines whichever of these functions it needs. Each returns None for what is not in its
+format, and `beir.py` and `fever.py` are examples.
 
-    open_dataset(path: Path, config: DataConfig) -> Dataset | None
-    nested_evidence(value: Any, label: str, path: Path, place: str) -> Gold | None
+    open_dataset(path, config) -> Dataset
+        Opens a folder or a file. `Dataset(corpus, {"train": claims}, files=[path])` will do.
+    read_passages(path) -> Iterator[(id, text)]
+        Reads a file of a corpus.
+    nested_evidence(value, label, path, place) -> Gold
+        Reads a claim's evidence field that holds objects or lists.
+    predicted_evidence(value) -> tuple[Evidence, ...]
+        The same, for a prediction file.
+    official_scores(predictions, claims) -> dict[str, float]
+        The benchmark's own measures.
 
-The first opens a folder or file. The second reads an evidence field that holds objects or lists.
+`predict --format NAME` writes what `prediction_record(prediction)` in NAME.py returns.
 """
 
 import functools
@@ -24,3 +33,8 @@ def hooks(name: str) -> list[Callable[..., Any]]:
     in_order = [*(module for module in found if module not in _GENERAL), *_GENERAL]
     modules = [importlib.import_module(f"{__name__}.{module}") for module in in_order]
     return [getattr(module, name) for module in modules if hasattr(module, name)]
+
+
+def json_id(id: str) -> int | str:
+    """The official scorers compare ids as the numbers that their files hold."""
+    return int(id) if id.isdecimal() and str(int(id)) == id else id

@@ -1,16 +1,21 @@
-"""BEIR's layout: queries, and a table of relevance judgements for each split."""
+"""BEIR's layout, with a table of relevance judgements for each split; and TREC's qrels."""
 
 import functools
+import re
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 from scratchnet.config.parts import DataConfig
 from scratchnet.data.claims import read_claims
+from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset, find_file
 from scratchnet.data.records import Claim
-from scratchnet.files.tables import Column, as_id, has_columns, read_rows
+from scratchnet.files.reading import packed_table, read_lines, read_start
+from scratchnet.files.tables import Column, Row, as_id, has_columns, read_rows
 from scratchnet.messages import ScratchnetError, some
 
+_TREC = re.compile(r"(\S+)\s+(?:Q?\d+(?:\.\d+)?)\s+(\S+)\s+(-?\d+)\s*")
 _COLUMNS = {
     "id": Column(("query_id",), required=True),
     "text": Column(("corpus_id", "doc_id"), required=True),
@@ -26,17 +31,32 @@ def open_dataset(path: Path, config: DataConfig) -> Dataset | None:
         return None
     qrels = {file.name.split(".")[0]: file for file in sorted((path / "qrels").glob("*.tsv*"))}
     loaders = {name: functools.partial(read_split, queries, file) for name, file in qrels.items()}
-    return Dataset(corpus, loaders)
+    return Dataset(Corpus(corpus, config), loaders)
 
 
 def is_qrels(path: Path) -> bool:
-    return has_columns(path, _COLUMNS)
+    return _is_trec(path) or has_columns(path, _COLUMNS)
+
+
+def _is_trec(path: Path) -> bool:
+    return not packed_table(path) and bool(
+        _TREC.fullmatch(read_start(path).strip().partition("\n")[0])
+    )
+
+
+def _trec_rows(path: Path) -> Iterator[Row]:
+    """No header; the query, a field that is not used, the passage and the grade."""
+    for number, line in enumerate(read_lines(path), 1):
+        if fields := _TREC.fullmatch(line.strip()):
+            yield f"line {number}", dict(zip(_COLUMNS, fields.groups(), strict=True))
+        elif line.strip():
+            raise ScratchnetError(f"{path}, line {number}: expected `query 0 passage grade`.")
 
 
 def read_split(queries: Path | None, qrels: Path) -> list[Claim]:
     """The judged queries, as unlabelled claims whose evidence is what was judged relevant."""
     grades: dict[str, dict[str, int]] = defaultdict(dict)
-    for place, row in read_rows(qrels, _COLUMNS):
+    for place, row in _trec_rows(qrels) if _is_trec(qrels) else read_rows(qrels, _COLUMNS):
         query, passage, grade = (as_id(row.get(role), qrels, place) for role in _COLUMNS)
         if not (query and passage and grade.removeprefix("-").isdecimal()):
             raise ScratchnetError(

@@ -1,17 +1,18 @@
 """CLIMATE-FEVER (Diggelmann et al., 2020): five sentences a claim, each with its own label."""
 
-from pathlib import Path
 from typing import Any
 
 from scratchnet.data.evidence import Gold, known_stance
 from scratchnet.data.labels import NOT_ENOUGH_INFO, identity
 from scratchnet.data.records import Passage
-from scratchnet.files.tables import as_id, as_text
+from scratchnet.files.tables import Source, as_id, as_text
 
 
-def nested_evidence(value: Any, label: str, path: Path, place: str) -> Gold | None:
+def nested_evidence(value: Any, label: str, path: Source, place: str) -> Gold | None:
     """Gold is what takes a side, or all five sentences where nothing does, as in the course."""
-    if not (isinstance(value, list) and isinstance(value[0], dict) and "evidence_id" in value[0]):
+    if not (
+        isinstance(value, list) and isinstance(value[0], dict) and "evidence_label" in value[0]
+    ):
         return None
     passages = tuple(
         Passage(

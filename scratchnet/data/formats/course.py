@@ -5,6 +5,7 @@ from pathlib import Path
 
 from scratchnet.config.parts import DataConfig
 from scratchnet.data.claims import read_claims
+from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset, find_file
 
 
@@ -24,4 +25,6 @@ def open_dataset(path: Path, config: DataConfig) -> Dataset | None:
         )
         for name, file in files.items()
     }
-    return Dataset(corpus, loaders, files=[files["train"]] if "train" in files else [])
+    return Dataset(
+        Corpus(corpus, config), loaders, files=[files["train"]] if "train" in files else []
+    )

@@ -3,18 +3,22 @@
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from scratchnet.config.parts import DataConfig
 from scratchnet.data.claims import LABEL, TEXT, read_claims
-from scratchnet.data.dataset import Dataset, data_files
+from scratchnet.data.corpus import data_files
+from scratchnet.data.dataset import Dataset
+from scratchnet.data.evidence import Gold, gold_texts
 from scratchnet.data.labels import spellings
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import split_off
 from scratchnet.files.reading import suffix
-from scratchnet.files.tables import has_columns
+from scratchnet.files.records import Frame
+from scratchnet.files.tables import Source, as_text, has_columns
 from scratchnet.messages import ScratchnetError, log, some
 
 _SPLITS = {
@@ -26,6 +30,7 @@ _SPLITS = {
     "validation": "dev",
     "test": "test",
 }
+_TEXT_FIELDS = ("text", "evidence", "sentence", "snippet", "passage", "content")
 _SHARD = re.compile(r"[-_.]\d+(?:[-_]of[-_]\d+)?(?:[-_][0-9a-f]{16})?$")
 
 
@@ -33,11 +38,36 @@ def open_dataset(path: Path, config: DataConfig) -> Dataset | None:
     return _from_folder(path, config) if path.is_dir() else _from_file(path, config)
 
 
-def _from_file(path: Path, config: DataConfig) -> Dataset:
+def nested_evidence(value: Any, label: str, path: Source, place: str) -> Gold | None:
+    """Records that each have a text among other fields."""
+    texts = []
+    for record in value if isinstance(value, list) else [value]:
+        fields = (
+            {key.lower(): own for key, own in record.items()} if isinstance(record, dict) else {}
+        )
+        if not (names := [name for name in _TEXT_FIELDS if name in fields]):
+            return None
+        texts.append(as_text(fields[names[0]], path, place, "evidence"))
+    return gold_texts(texts)
+
+
+def dataset_of_frames(frames: Frame | Mapping[str, Frame], config: DataConfig) -> Dataset:
+    """One table in memory, or one for each split."""
+    if isinstance(frames, Frame):
+        return _from_file(frames, config)
+    splits = {_SPLITS.get(name, name): _read([own], config, name) for name, own in frames.items()}
+    if "train" not in splits:
+        raise ScratchnetError(f"The tables {some(list(frames))} have none called train. Add it.")
+    return Dataset(
+        _corpus_of(splits["train"], next(iter(frames.values()))), splits, evidence="given"
+    )
+
+
+def _from_file(path: Source, config: DataConfig) -> Dataset:
     claims = read_claims(path, config)
     train, dev = split_off(claims, config.dev_share, config)
     splits = {"train": train, "dev": dev} if dev else {"train": train}
-    return Dataset(_corpus_of(claims, path), splits, files=[path])
+    return Dataset(_corpus_of(claims, path), splits, files=[path] if isinstance(path, Path) else [])
 
 
 def _from_folder(folder: Path, config: DataConfig) -> Dataset | None:
@@ -89,7 +119,7 @@ def _unpacked_first(files: Sequence[Path]) -> list[Path]:
     return [file for file in files if file.with_suffix("") not in files]
 
 
-def _read(shards: Sequence[Path], config: DataConfig, split: str) -> list[Claim]:
+def _read(shards: Sequence[Source], config: DataConfig, split: str) -> list[Claim]:
     if len(shards) > 1:
         log.info("The %s split joins %s", split, some([shard.name for shard in shards]))
     claims: dict[str, Claim] = {}
@@ -102,17 +132,20 @@ def _read(shards: Sequence[Path], config: DataConfig, split: str) -> list[Claim]
     return [replace(c, label=plain[c.label]) if c.label else c for c in claims.values()]
 
 
-def _has_labels(path: Path, config: DataConfig) -> bool:
+def _has_labels(path: Source, config: DataConfig) -> bool:
     columns = {"text": TEXT.named(config.claim_column), "label": LABEL.named(config.label_column)}
-    return has_columns(path, columns)
+    return bool(config.label_column) or has_columns(path, columns)
 
 
-def _corpus_of(claims: Sequence[Claim], path: Path) -> dict[str, str]:
+def _corpus_of(claims: Sequence[Claim], path: Source) -> dict[str, str]:
     corpus = dict(sorted({passage for claim in claims for passage in claim.passages}))
-    if not corpus:
+    if corpus:
+        return corpus
+    if pointers := [id for claim in claims for id in claim.evidence]:
         raise ScratchnetError(
-            f"{path} has no evidence texts. Name their column with --data.evidence-column, or, "
-            "if it has passage ids, give the folder that also holds the corpus, such as "
-            "evidence.json."
+            f"{path} gives its evidence as pointers, such as {pointers[0]}, and has no corpus. "
+            "Give the folder that also holds it: evidence.json, corpus.jsonl or FEVER's wiki-pages."
         )
-    return corpus
+    raise ScratchnetError(
+        f"{path} has no evidence texts. Name their column with --data.evidence-column."
+    )

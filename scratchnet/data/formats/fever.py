@@ -1,0 +1,132 @@
+"""FEVER (Thorne et al., 2018): claims with sets of evidence, over the sentences of Wikipedia.
+
+A passage is one sentence under its page's title, and its id is `Page_name:line`.
+"""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import fmean, harmonic_mean
+from typing import Any
+
+from scratchnet.config.parts import DataConfig
+from scratchnet.data.claims import read_claims
+from scratchnet.data.corpus import Corpus
+from scratchnet.data.dataset import Dataset, find_file
+from scratchnet.data.evidence import Gold
+from scratchnet.data.formats import json_id
+from scratchnet.data.labels import NOT_ENOUGH_INFO, identity
+from scratchnet.data.records import Claim, Evidence, Prediction, Rationale
+from scratchnet.files.reading import suffix
+from scratchnet.files.tables import Column, Source, as_text, has_columns, read_rows
+from scratchnet.messages import ScratchnetError
+
+_SPLITS = {
+    "train": ["train"],
+    "dev": ["shared-task-dev", "paper-dev", "dev"],
+    "test": ["shared-task-test", "paper-test", "test"],
+}
+_PAGE = {"id": Column(("id",), required=True), "text": Column(("lines",), required=True)}
+_MARKS = {"LRB": "(", "RRB": ")", "LSB": "[", "RSB": "]", "LCB": "{", "RCB": "}", "COLON": ":"}
+_MARK = re.compile(f"-({'|'.join(_MARKS)})-")
+_MOST = 5  # sentences of a prediction that count
+
+
+def open_dataset(path: Path, config: DataConfig) -> Dataset | None:
+    if not (path / "wiki-pages").is_dir():
+        return None
+    files: dict[str, Path] = {}
+    for name, stems in _SPLITS.items():
+        found = [(stem, file) for stem in stems if (file := find_file(path, stem))]
+        files |= {
+            stem.replace("-", "_") if n else name: file for n, (stem, file) in enumerate(found)
+        }
+    loaders = {
+        name: functools.partial(read_claims, file, config, fields="any")
+        for name, file in files.items()
+    }
+    training = [files["train"]] if "train" in files else []
+    return Dataset(Corpus(path / "wiki-pages"), loaders, files=training)
+
+
+def read_passages(path: Path) -> Iterator[tuple[str, str]] | None:
+    return _sentences(path) if suffix(path) == ".jsonl" and has_columns(path, _PAGE) else None
+
+
+def _sentences(path: Path) -> Iterator[tuple[str, str]]:
+    """A line is its number, the sentence and the names of its links, between tabs."""
+    for place, row in read_rows(path, _PAGE):
+        page = as_text(row["id"], path, place, "id")
+        title, numbers = with_brackets(page.replace("_", " ")), set()
+        for line in as_text(row["text"], path, place, "page").split("\n"):
+            number, sentence, *_ = [*line.split("\t"), ""]
+            if page and number.isdecimal() and sentence.strip() and number not in numbers:
+                numbers.add(number)
+                yield _passage_id(page, number), f"{title}\n{with_brackets(sentence.strip())}"
+
+
+def with_brackets(text: str) -> str:
+    return _MARK.sub(lambda mark: _MARKS[mark[1]], text)
+
+
+def _passage_id(page: str, line: int | str) -> str:
+    # Claims and pages may differ in Unicode form.
+    return f"{unicodedata.normalize('NFC', page)}:{line}"
+
+
+def nested_evidence(value: Any, label: str, path: Source, place: str) -> Gold | None:
+    """Sets of `[annotation, evidence id, page, line]`. NOT ENOUGH INFO has no page."""
+    if not (isinstance(value, list) and all(isinstance(own, list) for own in value)):
+        return None
+    if not all(isinstance(item, list) and len(item) == 4 for own in value for item in own):
+        return None
+    sets = (tuple(_passage_id(page, line) for _, _, page, line in own if page) for own in value)
+    rationales = tuple(Rationale(ids) for ids in dict.fromkeys(sets) if ids)
+    ids = dict.fromkeys(id for rationale in rationales for id in rationale.passages)
+    return Gold(tuple(ids), rationales=rationales)
+
+
+def predicted_evidence(value: Any) -> tuple[Evidence, ...] | None:
+    if not (
+        isinstance(value, list) and all(isinstance(own, list) and len(own) == 2 for own in value)
+    ):
+        return None
+    return tuple(Evidence(_passage_id(str(page), line)) for page, line in value)
+
+
+def prediction_record(prediction: Prediction) -> dict[str, Any]:
+    evidence = []
+    for id in prediction.evidence_ids:
+        page, _, line = id.rpartition(":")
+        if not (page and line.isdecimal()):
+            raise ScratchnetError(f"FEVER's format can't hold the passage {id}. Search wiki-pages.")
+        evidence.append([unicodedata.normalize("NFD", page), int(line)])  # as its claims have it
+    label = identity(str(prediction.label)).replace("_", " ")
+    return {"id": json_id(prediction.id), "predicted_label": label, "predicted_evidence": evidence}
+
+
+def official_scores(
+    predictions: Sequence[Prediction], claims: Sequence[Claim]
+) -> dict[str, float] | None:
+    """A claim scores if its label is right and, unless that is NOT ENOUGH INFO, one whole set is
+    among its first five sentences. Precision and recall are means over the other claims."""
+    if not any(claim.rationales and not claim.rationales[0].sentences for claim in claims):
+        return None
+    scored, precisions, recalls = [], [], []
+    for prediction, claim in zip(predictions, claims, strict=True):
+        found, label = prediction.evidence_ids[:_MOST], identity(str(claim.label))
+        has_a_set = any(set(own.passages) <= set(found) for own in claim.rationales)
+        is_right = identity(str(prediction.label)) == label
+        scored.append(is_right and (has_a_set or label == NOT_ENOUGH_INFO))
+        if label != NOT_ENOUGH_INFO:
+            precisions.append(fmean(id in claim.evidence for id in found) if found else 1)
+            recalls.append(has_a_set or not claim.rationales)
+    precision, recall = fmean(precisions), fmean(recalls)
+    return {
+        "fever_score": fmean(scored),
+        "fever_precision": precision,
+        "fever_recall": recall,
+        "fever_f1": harmonic_mean([precision, recall]),
+    }
