@@ -6,7 +6,7 @@ from typing import Literal
 from scratchnet.cli.common import NO_CHANGES, Changes, start_devices
 from scratchnet.cli.display import print_json, print_keys, print_table, say
 from scratchnet.config.presets import configured
-from scratchnet.evaluation.binary import Curve
+from scratchnet.evaluation.metrics import Curve
 from scratchnet.files.outputs import Output
 from scratchnet.messages import ScratchnetError, log
 from scratchnet.worthiness.config import FIXED, WorthinessConfig

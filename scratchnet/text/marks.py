@@ -84,13 +84,13 @@ class Marker:
                 marks = AKIN, AKIN
             in_claim[number.place] |= marks[0]
             in_evidence[counterpart.place] |= marks[1]
-        for stem, mark in self._other_roles(texts[0], texts[1:]):
+        for stem, mark in self.other_roles(texts[0], texts[1:]):
             for stems, own in ((claim, in_claim), (evidence, in_evidence)):
                 for place in (n for n, found in enumerate(stems) if found == stem):
                     own[place] |= mark
         return in_claim, in_evidence
 
-    def _other_roles(self, claim_text: str, texts: Sequence[str]) -> Iterator[tuple[str, int]]:
+    def other_roles(self, claim_text: str, texts: Sequence[str]) -> Iterator[tuple[str, int]]:
         claim = self._sentence(claim_text)
         for passage in map(self._sentence, texts):
             yield from ((stem, REVERSED) for stem in reversed_stems(claim, passage))

@@ -17,6 +17,7 @@ from scratchnet.data.records import Pair
 from scratchnet.messages import log
 from scratchnet.search.index import Index
 from scratchnet.text.english import NUMBER_WORDS
+from scratchnet.text.marks import Marker
 from scratchnet.text.tokens import FILLERS, split_sentences, without_bracket_marks
 from scratchnet.unlabelled.edits import Edit, Editor, Words, is_content, is_negator
 
@@ -58,7 +59,8 @@ def generate_contrasts(indexes: Sequence[Index], count: int, seed: int) -> list[
         log.info("The corpus has too little English to generate contrasts from")
         return []
     log.info("Generating contrasts from %s sentences", f"{len(sentences):,}")
-    writer = _Writer(Editor(sentences, indexes[0].analyzer, random.Random(seed)))
+    analyzer = indexes[0].analyzer
+    writer = _Writer(Editor(sentences, analyzer, random.Random(seed)), Marker(analyzer))
     neighbours = zip(sentences, [*sentences[1:], sentences[0]], strict=True)
     drafts = itertools.starmap(writer.rivals, list(neighbours) * _EDITS_A_SENTENCE)
     found = list(itertools.islice(filter(None, drafts), edits + edits % 2))
@@ -99,8 +101,8 @@ def _text(words: Words) -> str:
 class _Writer:
     """Writes claims and passages around an edit, with changes that leave the label alone."""
 
-    def __init__(self, editor: Editor) -> None:
-        self.editor, self.draw = editor, editor.draw
+    def __init__(self, editor: Editor, marker: Marker) -> None:
+        self.editor, self.marker, self.draw = editor, marker, editor.draw
 
     def chance(self, probability: float) -> bool:
         return self.draw.random() < probability
@@ -135,6 +137,8 @@ class _Writer:
         hollow = self._hollow(opening or before[:2], spans, ending, neighbour)
         if len(edit.passages[0]) < 5 and len(words) < 28 and self.chance(0.2):
             passages, hollow = self._with_asides(edit, neighbour, passages, hollow)
+        if any(self.marker.other_roles(_text(claims[0]), [_text(passages[0])])):
+            return None  # rewording may have changed who does what, so the label is in doubt
         return Rivals(claims, passages, hollow)
 
     def _claims(self, edit: Edit, subject: Words, before: Words, after: Words) -> list[Words]:
@@ -150,6 +154,11 @@ class _Writer:
                 )
             noise /= 2
         subject, before, after = (self._reworded(part, noise) for part in parts)
+        if edit.is_one_term and edit.claims[0][0].istitle() and self.chance(0.35):
+            # "The mill was built by Hesk" becomes "Hesk built the mill".
+            deed = [word for word in before if is_content(word) or is_negator(word)]
+            topic = [word.lower() if word.lower() in FILLERS else word for word in subject]
+            return [[*claim, *deed[::-1], *topic, *after] for claim in edit.claims]
         if len(edit.claims[0]) > 2 or self.chance(0.5):
             return [[*subject, *before, *claim, *after] for claim in edit.claims]
         # People put the same facts in another order: "the capital of X is Y", "Y is X's capital".

@@ -107,7 +107,7 @@ class Editor:
             self.roles: 26,
             self.comparison: 30,  # few sentences have a number, so those are tried for it first
             self.number: 20,
-            self.name: 14,
+            self.name: 24,
             self.swap: 16,
         }
 

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from scratchnet.config.parts import DataConfig
 from scratchnet.data.splits import Folds, deal, hold_out, partition
-from scratchnet.evaluation.binary import Margins
+from scratchnet.evaluation.metrics import Margins
 from scratchnet.messages import ScratchnetError, log, require_finite
 from scratchnet.models.learned import Learned
 from scratchnet.models.linear import fit_svm

@@ -13,7 +13,7 @@ from jaxtyping import Float
 from scratchnet.data.labels import identity
 from scratchnet.data.predictions import csv_text
 from scratchnet.data.records import Claim
-from scratchnet.evaluation.binary import Answers, Margins
+from scratchnet.evaluation.metrics import Answers, Margins
 from scratchnet.files.outputs import Output
 from scratchnet.files.reading import require_file
 from scratchnet.files.tables import Column, as_id, as_text, read_rows

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from scratchnet.data.splits import Folds
-from scratchnet.evaluation.binary import Margins
+from scratchnet.evaluation.metrics import Margins
 from scratchnet.messages import ScratchnetError
 from scratchnet.models.learned import Learned
 from scratchnet.models.linear import unit

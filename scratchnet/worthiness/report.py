@@ -8,7 +8,7 @@ import numpy as np
 
 from scratchnet.data.splits import claim_hash
 from scratchnet.evaluation import statistics
-from scratchnet.evaluation.binary import Answers, Curve, Margins, Value
+from scratchnet.evaluation.metrics import Answers, Curve, Margins, Value
 from scratchnet.messages import some, warn
 from scratchnet.report.render import Report
 from scratchnet.report.tables import Estimate, Table

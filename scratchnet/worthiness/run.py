@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Int
 
 from scratchnet.data.splits import claim_hash
-from scratchnet.evaluation.binary import Answers, Curve, Margins
+from scratchnet.evaluation.metrics import Answers, Curve, Margins
 from scratchnet.files.manifests import file_hash, opening
 from scratchnet.files.outputs import Output
 from scratchnet.messages import ScratchnetError, require_finite, some, suggest

@@ -9,7 +9,7 @@ from scipy import optimize, sparse
 from sklearn import metrics
 
 from scratchnet import ScratchnetError, ScratchnetWarning
-from scratchnet.evaluation.binary import Curve
+from scratchnet.evaluation.metrics import Curve
 from scratchnet.models.linear import fit_svm, unit
 from scratchnet.models.vision import patches
 from scratchnet.text.tokens import document_sentences
