@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 import surface
-from helpers import ROOT, SAMPLES, contents
+from helpers import ROOT, SAMPLES, contents, forge
 
 from scratchnet import (
     Config,
@@ -167,3 +167,10 @@ def test_resuming_what_other_code_began_starts_again(cli, tmp_path):
     train = ("train", "--data", SAMPLES / "course", "--model.kind", "linear", "--resume")
     assert "starts again" in cli(*train, "--out", tmp_path / "run").err
     assert not partial.exists()
+
+
+def test_a_run_opens_though_its_unchanged_corpus_is_now_read_otherwise(trained, tmp_path):
+    run = shutil.copytree(trained, tmp_path / "run")
+    forge(run, lambda manifest: manifest["data"].update(passages_sha256="as it was read then"))
+    with pytest.warns(ScratchnetWarning, match="reads .* otherwise"):
+        assert FactChecker.load(run).check("The harbour of Avrel freezes.").evidence

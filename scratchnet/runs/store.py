@@ -231,12 +231,15 @@ def find_index(run: Run, folder: Path, given: Corpus | None) -> tuple[Index, Cor
         )
     index = cached_index(corpus, text)
     if index.content_hash != data["passages_sha256"]:
-        if not given:
+        if given:
+            warn(f"{corpus} is not the corpus that {folder} was trained with.")
+        elif corpus.sha256 == data["corpus_sha256"]:
+            warn(f"This release reads {path} otherwise than the one that trained {folder} did.")
+        else:
             raise ScratchnetError(
                 f"{path} has changed since {folder} was trained. To use it as it is now, name it "
                 "with --corpus; or train again."
             )
-        warn(f"{corpus} is not the corpus that {folder} was trained with.")
     if run.facts["stemmer"] != index.analyzer.identity():
         warn(
             f"{folder} was trained with {run.facts['stemmer']}, but {index.analyzer.identity()} "

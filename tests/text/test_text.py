@@ -10,7 +10,16 @@ from scratchnet.config.parts import LayoutConfig, TextConfig
 from scratchnet.data.corpus import Corpus
 from scratchnet.search.index import cached_index
 from scratchnet.text.layout import SPECIAL, UNKNOWN, Layout, Vocabulary
-from scratchnet.text.marks import AKIN, CAPITAL, LARGER, OPPOSITE, SMALLER
+from scratchnet.text.marks import (
+    AKIN,
+    CAPITAL,
+    DISPLACED,
+    LARGER,
+    OPPOSITE,
+    REVERSED,
+    SMALLER,
+    Marker,
+)
 from scratchnet.text.stems import Analyzer
 from scratchnet.text.tokens import normalise, split_sentences, split_words, tokenize
 
@@ -118,3 +127,53 @@ def test_marks(claim, passage, expected):
     [plain] = Layout(analyzer, config).inputs(claim, [passage])
     marks = np.subtract(segments, plain.segments).tolist()
     assert {stem: mark for stem, mark in zip(stems, marks, strict=True) if mark} == expected
+
+
+def marked_roles(claim, passage):
+    return set(Marker(Analyzer(TextConfig(stemmer="none"))).other_roles(claim, [passage]))
+
+
+@pytest.mark.parametrize(
+    ("passage", "same", "reversed_"),
+    [
+        ("Foxes chased hares.", "Foxes hunted hares.", "Hares hunted foxes."),
+        ("Foxes chased hares.", "Hares were chased by foxes.", "Foxes were chased by hares."),
+        ("Hares were chased by foxes.", "Foxes chased hares.", "Hares chased foxes."),
+        (
+            "Foxes are faster than hares.",
+            "Foxes are faster than hares.",
+            "Hares are faster than foxes.",
+        ),
+    ],
+)
+def test_reversed_roles_are_marked_in_either_voice(passage, same, reversed_):
+    assert marked_roles(same, passage) == set()
+    assert marked_roles(reversed_, passage) == {("foxes", REVERSED), ("hares", REVERSED)}
+
+
+def test_a_name_is_displaced_by_the_one_that_has_its_place():
+    passage = "The mill was designed by Avrel and built by Hesk."
+    assert marked_roles("The mill was designed by Avrel.", passage) == set()
+    assert marked_roles("The mill was designed by Hesk.", passage) == {
+        ("hesk", DISPLACED),
+        ("avrel", DISPLACED),
+    }
+
+
+@pytest.mark.parametrize(
+    ("claim", "passage"),
+    [
+        ("The mill was built by Hesk.", "The mill was built by Avrel and Hesk."),
+        ("Hesk built the mill.", "She built the mill near Avrel."),
+        ("Hares met foxes.", "Foxes and hares met."),
+    ],
+)
+def test_lists_and_pronouns_change_no_role(claim, passage):
+    assert marked_roles(claim, passage) == set()
+
+
+@given(texts, texts)
+def test_roles_mark_only_stems_of_the_two_texts(claim, passage):
+    keywords = Analyzer(TextConfig(stemmer="none")).keywords
+    stems = {stem for stem, _ in marked_roles(claim, passage)}
+    assert stems <= {*keywords(claim), *keywords(passage)}
