@@ -46,7 +46,7 @@ from scratchnet.search.searcher import Searcher
 from scratchnet.text.layout import Layout
 from scratchnet.unlabelled.knowledge import Unlabelled
 from scratchnet.verdict.baselines import LinearClassifier, MajorityClassifier
-from scratchnet.verdict.cases import Case, Classifier, Material, labels_of
+from scratchnet.verdict.cases import Case, Classifier, Material, SeedGroup, labels_of
 from scratchnet.verdict.rationales import RationaleFinder, has_rationales
 
 if TYPE_CHECKING:
@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from scratchnet.verdict.stances import AttentionMap
 
 T = TypeVar("T")
+_MANY_CLAIMS = 20_000
 _SOURCES = ("retrieved", "given", "gold", "none")
 # Some BLAS kernels raise floating-point flags over finite products. Results are checked instead.
 _WITHOUT_FLAGS: Any = {"divide": "ignore", "over": "ignore", "invalid": "ignore"}
@@ -96,6 +97,12 @@ class FactChecker:
         labels = training_labels(
             claims, str(data.files[0] if data.files else "The training claims")
         )
+        if config.is_stacked and len(claims) > _MANY_CLAIMS:
+            warn(
+                f"A learned combination is meant for a few thousand claims, and {len(claims):,} "
+                "will take long. The preset `reader` is meant for so many; to rank retrieved "
+                "passages, add --ranker.kind features."
+            )
         self._run = None  # a fit that fails must not leave half of an earlier one usable
         once = _Once({} if shared is None else shared, data, config)
         _prepare_devices(config, config.training.devices)
@@ -112,7 +119,8 @@ class FactChecker:
         pairs = self._contrasts(config.verdict.contrasts, labels, unlabelled)
         if not reader:  # which would have learned them instead
             pairs = pairs + further
-        material = Material(cases, folds, unlabelled, pairs, _file(checkpoints, "verdict.bin"))
+        checkpoint, group = _file(checkpoints, "verdict.bin"), (shared or {}).get(SeedGroup)
+        material = Material(cases, folds, unlabelled, pairs, checkpoint, group)
         self._classifier = self._new_classifier(labels, reader)
         fitted = self._classifier.fit(material)
 
@@ -129,7 +137,7 @@ class FactChecker:
         facts = {
             "labels": labels,
             "seed": config.seed,
-            "seed_batching": 1,  # seeds share compiled code, but are never trained together
+            "seed_batching": group.sizes[config.seed] if group else 1,
             "encoder": getattr(self._encoder, "__qualname__", "own") if self._encoder else None,
             "stemmer": self.searcher.index.analyzer.identity(),
             "data": describe_data(data, self.searcher.index),

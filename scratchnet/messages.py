@@ -14,7 +14,7 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u20
 
 
 class ScratchnetError(ValueError):
-    """Bad input or a bad config_key. The message names the place and the remedy."""
+    """Bad input or a bad setting. The message names the place and the remedy."""
 
 
 class ScratchnetWarning(UserWarning):
@@ -50,6 +50,12 @@ def require_finite(values: Any, what: str) -> None:
 
     if not np.isfinite(values).all():
         raise ScratchnetError(f"{what}: a value is NaN or infinite, so there is no result.")
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """XLA says so only in the text of a `RuntimeError`."""
+    said = re.search("RESOURCE_EXHAUSTED|Out of memory", str(error))
+    return isinstance(error, MemoryError) or said is not None
 
 
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:

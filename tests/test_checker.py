@@ -272,3 +272,10 @@ def test_mixed_evidence_has_as_many_passages_as_retrieved_evidence(monkeypatch):
     ]
     with pytest.raises(ScratchnetError, match=r"p9 \(of c\)"):
         checker.predict([Claim("c", "ice", evidence=("p9",))], evidence="gold")
+
+
+def test_with_many_claims_the_default_names_another_preset_before_it_starts(monkeypatch):
+    monkeypatch.setattr("scratchnet.checker._MANY_CLAIMS", 5)
+    monkeypatch.setattr("scratchnet.checker.cached_index", None)  # the first long step
+    with pytest.raises(ScratchnetWarning, match="preset `reader`"):
+        FactChecker().fit(load_dataset("synthetic"))

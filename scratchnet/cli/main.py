@@ -16,7 +16,7 @@ from typing import Any
 
 from scratchnet.cli.display import safe
 from scratchnet.files.reading import note_input, noting_inputs
-from scratchnet.messages import ScratchnetError, ScratchnetWarning, log, suggest
+from scratchnet.messages import ScratchnetError, ScratchnetWarning, is_out_of_memory, log, suggest
 
 # Only the chosen command's module is imported, so that most commands never load JAX.
 COMMANDS = {
@@ -37,7 +37,6 @@ COMMANDS = {
     "worthiness predict": ("worthiness", "Say which texts of a file are worth checking"),
     "worthiness eval": ("worthiness", "Score a check-worthiness run and its members"),
 }
-_OUT_OF_MEMORY = re.compile("RESOURCE_EXHAUSTED|Out of memory")
 _FLAG = re.compile(r"--(\w[\w.-]*)(?:=(.*))?", re.DOTALL)
 
 
@@ -61,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         message = "interrupted. Finished results are whole; `train --resume` and `study` continue."
         status = 130
     except (MemoryError, RuntimeError) as error:
-        if not (isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error))):
+        if not is_out_of_memory(error):
             raise
         message = "out of memory. Lower training.batch_size, a max_length or the model's size."
         status = 1

@@ -23,7 +23,7 @@ from scratchnet.search.searcher import Searcher
 def index(
     corpus: Path, /, *, out: Path, overwrite: bool = False, changes: Changes = NO_CHANGES
 ) -> None:
-    """Index a corpus. Takes --text.KEY VALUE, and --data.corpus-text-column and the like.
+    """Index a corpus. Takes --text.stemmer, --text.language, and --data.corpus-*-column.
 
     Args:
         corpus: JSON, JSONL, a table or one passage a line; or a data set.

@@ -40,6 +40,7 @@ def study(
     also: Repeated[str] = (),
     unlabelled: Repeated[str] = (),
     seeds: list[int] | None = None,
+    seeds_together: int | None = None,
     split: str | None = None,
     evidence: EvidenceFlag = None,
     shard: str = "1/1",
@@ -56,6 +57,7 @@ def study(
         also: A further data set, whose training pairs teach the stances too. Repeatable.
         unlabelled: A further corpus, for masked stems and contrasts. Repeatable.
         seeds: Seeds, in place of the file's.
+        seeds_together: Train so many seeds as one program, which is meant for an accelerator.
         split: `cv` or a split's name, in place of the file's.
         evidence: Score retrieved evidence, or each claim's given passages.
         shard: I/N runs the I-th of N shares; I counts from 1 or from 0.
@@ -65,6 +67,7 @@ def study(
     if not (parts := re.fullmatch(r"(\d+)/(\d+)", shard)):
         raise ScratchnetError(f"--shard must look like 2/8, not {shard}.")
     flags = {"seeds": seeds, "split": split, "evidence": evidence, "training.devices": devices}
+    flags["seeds_together"] = seeds_together
     overrides = {**changes, **{key: value for key, value in flags.items() if value is not None}}
     plan = load_plan(config, overrides, preset=preset_for(data))
     dataset = load_dataset(data, plan.base.data, also=also, unlabelled=unlabelled)

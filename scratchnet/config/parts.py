@@ -106,6 +106,12 @@ class RankerConfig(Section):
     neighbours: int = config_key(
         20, "`features`: similar training claims whose gold passages are candidates.", 0
     )
+    sample: int = config_key(
+        5000,
+        "`features`: most claims that the regression learns from, or that a claim is compared "
+        "with; 0 is all.",
+        0,
+    )
     networks: Literal["none", "siamese", "pair", "both"] = config_key(
         "none", "`features`: networks whose scores are features too."
     )

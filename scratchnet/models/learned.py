@@ -3,10 +3,14 @@
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from scratchnet.files.manifests import Arrays
+from scratchnet.messages import ScratchnetError
 
 History = list[dict[str, float]]  # each epoch's loss and held-out scores; one is `chosen`
+# A run's networks as they were at their best epoch, and how they got there; or why they failed.
+Outcome = tuple[list[Any], History] | ScratchnetError
 
 
 @dataclass(frozen=True)

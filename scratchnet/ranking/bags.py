@@ -43,10 +43,12 @@ class Bags(NamedTuple):
 def values_at(
     terms: Terms, values: Float[np.ndarray, " terms"], wanted: Terms, default: float
 ) -> Float[np.ndarray, " wanted"]:
-    """The value of each wanted term."""
+    """The value of each wanted term. `terms` are in rising order."""
     picked = np.full(len(wanted), default, np.float32)
-    _, given, at = np.intersect1d(terms, wanted, assume_unique=True, return_indices=True)
-    picked[at] = values[given]
+    if len(terms):
+        at = terms.searchsorted(wanted).clip(max=len(terms) - 1)
+        is_given = terms[at] == wanted
+        picked[is_given] = values[at[is_given]]
     return picked
 
 

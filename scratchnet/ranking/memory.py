@@ -1,12 +1,13 @@
 """What training claims and their gold passages tell about a new claim's candidates."""
 
+import math
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy import sparse
 
 from scratchnet.data.splits import twin_key
@@ -54,7 +55,7 @@ def would_give_gold_away(solved: Sequence[Solved], passages: int) -> bool:
     return bool(gold_and_known < by_chance - 3 * np.sqrt(by_chance))
 
 
-def remember(solved: Sequence[Solved], maker: BagMaker) -> Learned:
+def remember(solved: Sequence[Solved], maker: BagMaker, most: int) -> Learned:
     """Learn a `Memory`. Passages and stems are stored by name, so it fits any index."""
     index, claims = maker.index, maker.claims([claim.text for claim in solved])
     pairs = np.array([(n, row) for n, claim in enumerate(solved) for row in claim.gold], int)
@@ -79,7 +80,9 @@ def remember(solved: Sequence[Solved], maker: BagMaker) -> Learned:
     inputs, targets = unit(claims.vectors - centre), unit(shares @ unit(gold.vectors - centre))
     projection = np.linalg.solve(inputs.T @ inputs + np.eye(len(centre)), inputs.T @ targets)
 
-    others = np.setdiff1d(np.concatenate([rows, *(claim.negatives[::4] for claim in solved)]), rows)
+    step = math.ceil(len(solved) / most) if 0 < most < len(solved) else 1
+    negatives = [claim.negatives[::4] for claim in solved[::step]]
+    others = np.setdiff1d(np.concatenate([rows, *negatives]), rows)
     vectors = np.concatenate([maker.passages(others).vectors, gold.vectors])
     prior = fit_logistic(vectors, np.repeat([0, 1], [len(others), len(rows)]), 2, c=1.0)
     return Learned(
@@ -105,15 +108,18 @@ def _checksum(text: str) -> int:
 
 
 class Memory:
-    def __init__(self, learned: Learned, maker: BagMaker) -> None:
-        self.learned, index = learned, maker.index
+    def __init__(self, learned: Learned, maker: BagMaker, most: int) -> None:
+        """A claim is compared with at most `most` training claims; with all of them, for 0."""
+        self.learned, self._most, index = learned, most, maker.index
         self._weights, names = learned.weights, learned.vocabulary
         self._claims = claims = maker.claims(names["claims"])
+        self._claims_by_term = claims.weights.tocsc()
         self._centred = unit(claims.vectors - self._weights["centre"])
         self._topic = unit(np.asarray(claims.weights.sum(axis=0))[0])
         terms = [index.terms.find(stem) for stem in names["stems"]]
-        self._terms = np.array([term for term in terms if term is not None], int)
-        self._rates = self._weights["repeat_rates"][:-1][[term is not None for term in terms]]
+        known = np.array([term for term in terms if term is not None], int)
+        rates = self._weights["repeat_rates"][:-1][[term is not None for term in terms]]
+        self._terms, self._rates = np.sort(known), rates[np.argsort(known)]
 
         # In another corpus, an id may be missing or belong to another text.
         rows, is_there = (
@@ -125,20 +131,22 @@ class Memory:
             if row is not None and _checksum(index.texts[row]) == self._weights["checksums"][n]:
                 rows[n], is_there[n] = row, True
         gold = self._weights["gold_passages"]
-        self._owners = self._weights["gold_claims"][is_there[gold]]
-        self._rows = rows[gold][is_there[gold]]
+        owners = self._weights["gold_claims"][is_there[gold]]
+        pairs = np.ones(len(owners), bool), (owners, rows[gold][is_there[gold]])
+        self._gold = sparse.csr_matrix(pairs, (len(names["claims"]), len(index)))
+        self._owners = self._gold.T.tocsr()
 
     def neighbours(self, claim: Bags, count: int) -> Rows:
         """The gold passages of the `count` most similar training claims."""
-        by_keywords, by_vector = self._similarities(claim)
+        others = self._comparable(claim)
+        by_keywords, by_vector = self._similarities(claim, others)
         similarity = by_keywords + by_vector / 2
         nearest = np.argsort(-similarity, kind="stable")[:count]
-        return self._rows[np.isin(self._owners, nearest[similarity[nearest] > 0])]
+        return self._gold[others[nearest[similarity[nearest] > 0]]].indices  # type: ignore[no-any-return]
 
     def features(self, claim: Bags, passages: Bags, rows: Rows) -> Features:
         """`rows` are those of `passages`, in rising order."""
-        weights, among = self._weights, np.isin(self._rows, rows)
-        owners, at = self._owners[among], rows.searchsorted(self._rows[among])
+        weights, (at, owners) = self._weights, self._owners[rows].nonzero()
         centred, asked = (unit(bags.vectors - weights["centre"]) for bags in (passages, claim))
         needed = (
             values_at(self._terms, self._rates, claim.terms, weights["repeat_rates"][-1])
@@ -152,7 +160,7 @@ class Memory:
             "centred_cosine": centred @ asked[0],
             "projected_cosine": centred @ unit(asked[0] @ weights["projection"]),
         }
-        by_keywords, by_vector = (values[owners] for values in self._similarities(claim))
+        by_keywords, by_vector = self._similarities(claim, owners)
         for name, similarity, power in (("keywords", by_keywords, 2), ("vector", by_vector, 4)):
             features[f"gold_for_similar_{name}"] = np.bincount(at, similarity**power, len(rows))
             nearest = np.zeros(len(rows))
@@ -160,7 +168,19 @@ class Memory:
             features[f"gold_for_nearest_{name}"] = nearest
         return features
 
-    def _similarities(self, claim: Bags) -> tuple[Float[np.ndarray, " claims"], ...]:
-        """The cosine to each training claim, of keywords and of vectors."""
-        by_vector = self._centred @ unit(claim.vectors[0] - self._weights["centre"])
-        return self._claims.dot(claim.terms, claim.weights.data), by_vector.clip(min=0)
+    def _comparable(self, claim: Bags) -> Int[np.ndarray, " some"]:
+        """Every training claim; or, of too many, those that share the claim's rarest keywords."""
+        if not 0 < self._most < len(self._centred):
+            return np.arange(len(self._centred))
+        starts, holders = self._claims_by_term.indptr, self._claims_by_term.indices
+        columns = np.flatnonzero(np.isin(self._claims.terms, claim.terms))
+        rarest_first = sorted((holders[starts[n] : starts[n + 1]] for n in columns), key=len)
+        return np.unique(np.concatenate([holders[:0], *rarest_first])[: self._most])
+
+    def _similarities(
+        self, claim: Bags, others: Int[np.ndarray, " some"]
+    ) -> tuple[Float[np.ndarray, " some"], Float[np.ndarray, " some"]]:
+        """The cosines to these training claims, of keywords and of vectors."""
+        keywords = values_at(claim.terms, claim.weights.data, self._claims.terms, 0)
+        by_vector = self._centred[others] @ unit(claim.vectors[0] - self._weights["centre"])
+        return self._claims.weights[others] @ keywords, by_vector.clip(min=0)

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,7 +20,7 @@ from scratchnet.ranking.features import text_features
 from scratchnet.ranking.memory import Memory, Solved, remember, would_give_gold_away
 from scratchnet.ranking.weighing import Candidates, Sample, Weighing, best_expected_f, cascade
 from scratchnet.search.bm25 import Ranking
-from scratchnet.training.cross_fit import and_all, cross_fit, one_by_one
+from scratchnet.training.cross_fit import Positions, and_all, out_of_fold, pick
 from scratchnet.unlabelled.knowledge import Unlabelled
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 _FEWEST = 10  # claims with gold passages that a ranker can learn from
 _HARD = 40  # BM25's best, which are all kept when the candidates are sampled
-_AT_ONCE = 256  # claims whose features are in memory together, when predicting
+_AT_ONCE = 256  # claims whose features are in memory together, outside the sample
 
 
 class Taught(NamedTuple):
@@ -60,11 +60,7 @@ class Ranker:
         if self._taught is None:
             return [self.searcher.best(text) for text in track(texts, "Retrieving")]
         if texts != self._last[0]:  # a study asks again for each seed and variant
-            rankings = []
-            for start in range(0, len(texts), _AT_ONCE):
-                found = self._candidates(self._taught, texts[start : start + _AT_ONCE])
-                rankings += [self._choose(candidates, self._weighing) for candidates in found]
-            self._last = texts, rankings
+            self._last = texts, self._rank(self._taught, self._weighing, texts)
         return self._last[1]
 
     def fit(
@@ -90,24 +86,26 @@ class Ranker:
             return None
         log.info("Ranker: %d folds", len(folds))
         self._gold_size = np.mean([len(claim.gold) for claim in solved if len(claim.gold)])
+        texts, sample = [claim.text for claim in claims], self._sample(teaches, folds)
+        folds = and_all(folds)
         with one_thread():
-            taught = cross_fit(
-                lambda allowed: self._teach(solved, allowed, seed, devices, checkpoints),
-                lambda own, at: self._candidates(own, [claims[n].text for n in at]),
-                and_all(folds),
+            taught = self._teach(solved, ~folds, seed, devices, checkpoints)
+            found = out_of_fold(
+                taught, lambda own, at: self._candidates(own, pick(texts, at)), folds & sample
             )
-        self._taught, candidates = taught.members[-1], taught.only_outputs()
-        if self.config.kind != "features":
-            return [self._choose(own, None) for own in candidates]
-        samples = {n: Sample.of(candidates[n], solved[n].gold) for n in np.flatnonzero(teaches)}
-        names = list(candidates[teaches.argmax()].features)
-        weighed = cross_fit(
-            one_by_one(lambda at: Weighing.fit(names, [samples[n] for n in at if teaches[n]])),
-            lambda weighing, at: [self._choose(candidates[n], weighing) for n in at],
-            and_all(folds),
-        )
-        self._weighing = weighed.members[-1]
-        return weighed.only_outputs()
+            kept = dict(zip(np.flatnonzero(sample), found.only_outputs(), strict=True))
+            weighings = self._weighings(kept, solved, ~folds)
+
+            def choose(member: int, at: Positions) -> list[Ranking]:
+                others = [texts[n] for n in at if n not in kept]
+                ranked = iter(self._rank(taught[member], weighings[member], others))
+                return [
+                    self._choose(kept[n], weighings[member]) if n in kept else next(ranked)
+                    for n in at
+                ]
+
+            self._taught, self._weighing = taught[-1], weighings[-1]
+            return out_of_fold(range(len(folds)), choose, folds).only_outputs()
 
     def learned(self) -> Learned:
         if self._taught is None:
@@ -122,7 +120,7 @@ class Ranker:
             return
         self._gold_size, memory = learned.weights["gold_size"][0], None
         if self.config.kind == "features":
-            memory = Memory(learned.part("memory"), self._maker)
+            memory = Memory(learned.part("memory"), self._maker, self.config.sample)
             self._weighing = Weighing.restore(learned.part("logistic"))
         networks = {
             name: kind.restore(learned.part(name), self.searcher.index, self.config)
@@ -141,6 +139,29 @@ class Ranker:
         rows = map(self.searcher.index.ids.find, claim.evidence)
         gold = np.array([row for row in rows if row is not None], int)
         return Solved(claim.text, gold, self.searcher.prematched(claim.text).rows)
+
+    def _sample(
+        self, teaches: Bool[np.ndarray, " claims"], folds: Folds
+    ) -> Bool[np.ndarray, " claims"]:
+        """The claims whose features are kept to learn from, evenly from all folds."""
+        sample = np.zeros(len(teaches), bool)
+        if self.config.kind == "features":
+            by_fold = np.concatenate([np.flatnonzero(teaches & fold) for fold in folds])
+            size = min(max(self.config.sample or len(by_fold), _FEWEST), len(by_fold))
+            sample[by_fold[np.linspace(0, len(by_fold) - 1, size).round().astype(int)]] = True
+        return sample
+
+    def _weighings(
+        self,
+        kept: Mapping[int, Candidates],
+        solved: Sequence[Solved],
+        allowed: Bool[np.ndarray, "members claims"],
+    ) -> Sequence[Weighing | None]:
+        if not kept:
+            return [None] * len(allowed)
+        samples = {n: Sample.of(candidates, solved[n].gold) for n, candidates in kept.items()}
+        names = list(kept[min(kept)].features)
+        return [Weighing.fit(names, [samples[n] for n in kept if own[n]]) for own in allowed]
 
     def _teach(
         self,
@@ -169,12 +190,22 @@ class Ranker:
                 log.info("The corpus is made of the claims' own passages, so gold is not memorised")
                 remembered[:] = False
             for member, own in enumerate(allowed):
-                learned = remember(list(itertools.compress(solved, own & remembered)), self._maker)
-                memories[member] = Memory(learned, self._maker)
+                known = list(itertools.compress(solved, own & remembered))
+                learned = remember(known, self._maker, self.config.sample)
+                memories[member] = Memory(learned, self._maker, self.config.sample)
         return [
             Taught(memory, {name: members[n] for name, members in networks.items()})
             for n, memory in enumerate(memories)
         ]
+
+    def _rank(
+        self, taught: Taught, weighing: Weighing | None, texts: Sequence[str]
+    ) -> list[Ranking]:
+        rankings = []
+        for start in range(0, len(texts), _AT_ONCE):
+            found = self._candidates(taught, texts[start : start + _AT_ONCE])
+            rankings += [self._choose(candidates, weighing) for candidates in found]
+        return rankings
 
     def _candidates(self, taught: Taught, texts: Sequence[str]) -> list[Candidates]:
         found = [self._with_features(text, taught.memory) for text in track(texts, "Ranking")]

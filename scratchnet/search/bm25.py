@@ -53,6 +53,7 @@ class BM25:
         relative_lengths = index.lengths / (index.lengths.mean() or 1)
         self._damping = (k1 * (1 - b + b * relative_lengths)).astype(dtype)
         self._totals = np.zeros(len(index), dtype)  # scratch space, so one BM25 serves one thread
+        self._added: list[int] | None = None  # whose scores it holds
         self._term = functools.lru_cache(4096)(self._term_scores)  # claims share their costly terms
 
     def score(self, terms: Sequence[int], rows: Rows) -> Scores:
@@ -81,10 +82,14 @@ class BM25:
         return best(rows, self._totals[rows], k)
 
     def _add_up(self, terms: Sequence[int]) -> None:
+        if self._added == list(terms):
+            return
+        self._added = None
         self._totals.fill(0)
         for term, repeats in sorted(Counter(terms).items()):
             rows, scores = self._term(term)
             np.add.at(self._totals, rows, scores if repeats == 1 else repeats * scores)
+        self._added = list(terms)
 
     def _term_scores(self, term: int) -> Ranking:
         rows, counts = self.index.postings(term)

@@ -27,6 +27,7 @@ class Design(Section):
     measure: Literal["macro_f1", "accuracy", "harmonic_mean", "evidence_f"] = config_key(
         "macro_f1", "The measure that the recommendation rests on. Choose it before you look."
     )
+    seeds_together: int = config_key(1, "Seeds that train as members of one program.", 1)
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,12 @@ def for_given_evidence(plan: Plan) -> Plan:
 def seeds_of(config: Config, seeds: tuple[int, ...]) -> tuple[int, ...]:
     """A model without randomness is run once."""
     return seeds if config.has_network else (0,)
+
+
+def group_size(config: Config, design: Design) -> int:
+    """Seeds can train together only where they learn from the same examples."""
+    has_own_examples = config.verdict.contrasts or config.ranker.network_names
+    return design.seeds_together if config.model.is_network and not has_own_examples else 1
 
 
 def load_plan(

@@ -1,5 +1,6 @@
 """Run whatever a study still lacks."""
 
+import itertools
 import os
 import shutil
 import uuid
@@ -25,10 +26,11 @@ from scratchnet.runs.store import further_hash
 from scratchnet.runs.train import check_further_data
 from scratchnet.search.index import cached_index
 from scratchnet.search.searcher import Searcher
-from scratchnet.study.plan import Plan, for_given_evidence, load_plan, seeds_of
+from scratchnet.study.plan import Plan, for_given_evidence, group_size, load_plan, seeds_of
 from scratchnet.study.store import Job, Store, study_output, summarise_study
 from scratchnet.text.layout import Layout, Vocabulary
 from scratchnet.text.stems import Analyzer
+from scratchnet.verdict.cases import SeedGroup
 
 
 def run_study(
@@ -45,7 +47,7 @@ def run_study(
     Args:
         plan: A study's preset or TOML file, or a dict of the same keys.
         encoders: Flax module classes of your own, by the name of the variant that uses each.
-        shard: `(i, n)` runs every n-th job. Shards may run at once on a shared folder.
+        shard: `(i, n)` runs every n-th job or group. Shards may run at once on a shared folder.
     """
     plan, encoders = plan if isinstance(plan, Plan) else load_plan(plan), encoders or {}
     if not 0 <= shard[0] <= shard[1] or shard[1] < 1:
@@ -66,17 +68,12 @@ def run_study(
     splits = _splits(plan, data, evidence)
     store = _open_store(plan, data, splits, Path(folder), overwrite)
     recorded = _record_plan(plan, encoders, evidence, store)
-    jobs = [  # seeds innermost, so that they follow each other through the same compiled code
-        Job(name, recorded["variants"][name]["key"], seed, fold)
-        for name, config in plan.variants.items()
-        for fold in range(len(splits))
-        for seed in seeds_of(config, plan.seeds)
-    ]
     own_number, shards = shard
-    jobs = jobs[(own_number - 1) % shards :: shards]
+    groups = _job_groups(recorded["variants"], len(splits))[(own_number - 1) % shards :: shards]
     train, scored = splits[0]  # together, they are all the claims of any fold
     also = [without_repeats(other, [*train, *scored]) for other in data.also]
     worker = _Worker(plan, encoders, evidence, data, also, splits, store)
+    jobs = {job: group for group in groups for job in group}
     for wait in (False, True):  # first leave alone what another process is working on
         for number, job in enumerate(list(jobs), 1):
             with locked(store.path(job, ".job"), wait=wait) as hold:
@@ -84,9 +81,19 @@ def run_study(
                     continue
                 if not store.read(store.path(job)):
                     log.info("Run %d: %s", number, job)
-                    worker.run(job)
-                jobs.remove(job)
+                    worker.run(job, jobs[job])
+                del jobs[job]
     return summarise_study(Path(folder), recorded)
+
+
+def _job_groups(variants: Mapping[str, Any], folds: int) -> list[list[Job]]:
+    """The jobs that train together. Seeds follow each other through the same compiled code."""
+    groups = []
+    for (name, variant), fold in itertools.product(variants.items(), range(folds)):
+        jobs = [Job(name, variant["key"], seed, fold) for seed in variant["seeds"]]
+        size = variant["seeds_together"]
+        groups += [jobs[start : start + size] for start in range(0, len(jobs), size)]
+    return groups
 
 
 def _splits(plan: Plan, data: Dataset, evidence: str) -> list[Split]:
@@ -141,8 +148,12 @@ def _record_plan(
     recorded |= {"versions": versions(), "variants": {}}
     for name, config in plan.variants.items():
         encoder = _encoder_hash(config, encoders[name]) if name in encoders else None
+        size = group_size(config, plan.design)
+        if config.model.is_network and size < plan.design.seeds_together:
+            log.info("Each seed of %s has examples of its own, so they train one at a time", name)
         recorded["variants"][name] = {
-            "key": value_hash(config, encoder, evidence, recorded["versions"]["code"])[:16],
+            "key": value_hash(config, encoder, evidence, size, recorded["versions"]["code"])[:16],
+            "seeds_together": size,
             "config": config.flat(),
             "network": config.model.is_network,
             "seeds": seeds_of(config, plan.seeds),
@@ -184,6 +195,7 @@ def _warn_of_changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
         if variant and variant["key"] != was["key"]:
             changed = [k for k, v in variant["config"].items() if was["config"].get(k) != v]
             changed += [key for key in ("evidence",) if before.get(key) != now[key]]
+            changed += [key for key in ("seeds_together",) if was.get(key) != variant[key]]
             cause = ", ".join(changed) or "its encoder"
             warn(f"{name} has changed ({cause}), so its earlier results are not used.")
     if dropped:
@@ -200,9 +212,13 @@ class _Worker:
     splits: Sequence[Split]
     store: Store
     shared: dict[Any, Any] = field(default_factory=dict)
+    group: Sequence[Job] = ()
 
-    def run(self, job: Job) -> None:
+    def run(self, job: Job, group: Sequence[Job]) -> None:
         """Store the job's result, or why it failed."""
+        if group != self.group:
+            self.group, seeds = group, [own.seed for own in group]
+            self.shared[SeedGroup] = SeedGroup(seeds) if len(seeds) > 1 else None
         checkpoints, failure = (
             self.store.path(job, ".checkpoints"),
             self.store.path(job, ".failed.txt"),
@@ -226,9 +242,8 @@ class _Worker:
         )
         checker = FactChecker(config, encoder=self.encoders.get(job.variant))
         checker.fit(data, checkpoints=checkpoints, shared=self.shared)
-        facts = {
-            key: checker.run.facts[key] for key in ("held_out", "versions", "hardware", "cost")
-        }
+        kept = ("held_out", "seed_batching", "versions", "hardware", "cost")
+        facts = {key: checker.run.facts[key] for key in kept}
         return {
             "predictions": checker.predict(scored, evidence=self.evidence),
             "diagnostics": diagnose(checker, scored, train) if self.evidence == "retrieved" else {},

@@ -151,6 +151,8 @@ def summarise_study(folder: Path, plan: Mapping[str, Any] | None = None) -> Summ
                 setups |= {str((result["versions"], result["hardware"])) for result in results}
                 config = as_stored(Config(), variant["config"])
                 choices.add(choice_note(config, results[0]["held_out"]))
+                if (most := max(result.get("seed_batching", 1) for result in results)) > 1:
+                    choices.add(f"Up to {most} seeds were trained together.")
     failures = {job: store.path(job, ".failed.txt") for job in missing}
     failed = [
         f"{job}: {file.read_text('utf-8', 'replace')}"

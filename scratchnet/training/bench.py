@@ -17,7 +17,7 @@ from scratchnet.training.batches import CHUNK, Examples, plan_epoch, rounded_len
 from scratchnet.training.devices import choose_devices, describe_devices, prepare_devices
 from scratchnet.training.engine import Engine
 from scratchnet.training.loop import prepare_task
-from scratchnet.training.networks import cross_entropy
+from scratchnet.training.networks import Loss, cross_entropy
 
 
 def timed_steps(
@@ -25,11 +25,12 @@ def timed_steps(
     examples: Examples,
     config: TrainingConfig,
     *,
+    loss: Loss = cross_entropy,
     vmapped: bool | None = None,
 ) -> Callable[[int], float]:
     """A function that takes so many of the very steps that training takes, and returns seconds."""
     weights = np.ones((len(networks), len(examples["tokens"])))
-    task, inputs, state = prepare_task(networks, cross_entropy, examples, config, steps=10**6)
+    task, inputs, state = prepare_task(networks, loss, examples, config, steps=10**6)
     task = task if vmapped is None else task._replace(vmapped=vmapped)
     buckets = np.searchsorted(task.lengths, rounded_lengths(examples, 8))
     plan = plan_epoch(weights, buckets, range(len(networks)), 1, config)

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from flax import nnx
-from jaxtyping import Array
+from jaxtyping import Array, Int
 
 from scratchnet.config.parts import TrainingConfig
 from scratchnet.messages import ScratchnetError, log, track
-from scratchnet.models.learned import History
+from scratchnet.models.learned import History, Outcome
 from scratchnet.training.batches import (
     CHUNK,
     Examples,
@@ -33,13 +33,20 @@ Validate = Callable[[list[Any]], dict[str, float]]
 SAVE_SECONDS = 60  # within an epoch; its end is always saved
 
 
+class Team(NamedTuple):
+    """The networks of one run, which are scored, kept and stopped as one."""
+
+    networks: Sequence[Any]
+    seeds: Sequence[int]  # of each network's batches and dropout
+
+
 class Progress(NamedTuple):
     """All that a checkpoint holds."""
 
     state: State
-    best: Any  # the parameters of the best epoch so far, where an epoch is being chosen
-    history: History
-    losses: list[float]  # of the steps of the epoch under way
+    best: Any  # the parameters of each team's best epoch so far, where an epoch is being chosen
+    histories: list[History]  # of each team
+    losses: list[list[float]]  # for each step of the epoch under way, each team's
 
 
 def fit_networks(
@@ -53,54 +60,74 @@ def fit_networks(
     validate: Validate | None = None,
     checkpoint: Path | None = None,
 ) -> tuple[list[Module], History]:
-    """Train networks of one shape side by side. Returns new ones, as they were at the best epoch.
+    """`fit_teams` for a single run, whose failure is raised."""
+    [outcome] = fit_teams(
+        [Team(networks, seeds)], loss, examples, weights, config, validate, checkpoint
+    )
+    if isinstance(outcome, ScratchnetError):
+        raise outcome
+    return outcome
+
+
+def fit_teams(
+    teams: Sequence[Team],
+    loss: Loss,
+    examples: Examples,
+    weights: Weights,
+    config: TrainingConfig,
+    validate: Validate | None = None,
+    checkpoint: Path | None = None,
+) -> list[Outcome]:
+    """Train networks of one shape side by side. A team that diverges does not affect the others.
 
     Args:
-        weights: A row for each network.
-        seeds: Of each network's batches and dropout.
-        validate: Scores the networks on held-out data. Without it the last epoch wins.
+        weights: A row for each network of a team.
+        validate: Scores a team on held-out data. Without it the last epoch wins.
         checkpoint: A file to write now and then, and to continue from if it exists.
     """
+    networks = [network for team in teams for network in team.networks]
+    seeds = [seed for team in teams for seed in team.seeds]
+    members = np.arange(len(networks)).reshape(len(teams), -1)
+    weights = np.tile(weights, (len(teams), 1))
     steps = steps_in_epoch(weights, config.batch_size)
     # Small data sets need many passes; a thousand claims overfit after three.
     epochs = config.epochs or min(max(round(450 / steps), 3), 100)
     task, inputs, state = prepare_task(networks, loss, examples, config, epochs * steps)
     buckets = np.searchsorted(task.lengths, rounded_lengths(examples, 8))
     is_choosing = validate is not None and config.select_by != "last"
-    progress = Progress(state, state.params if is_choosing else None, [], [])
+    best = jax.tree.map(np.array, state.params) if is_choosing else None
+    progress = Progress(state, best, [[] for _ in teams], [])
     if checkpoint:
         progress = _resumed(checkpoint, progress)
     engine = Engine(task, inputs, choose_devices(config.devices))
 
     def save(progress: Progress) -> None:
         if checkpoint and is_writer():
-            record = {"history": progress.history, "losses": progress.losses}
+            record = {"histories": progress.histories, "losses": progress.losses}
             save_checkpoint(checkpoint, (progress.state, progress.best), record)
 
-    def merged(params: Any) -> list[Module]:
-        return [with_params(network, member_of(params, n)) for n, network in enumerate(networks)]
+    def merged(params: Any, team: int) -> list[Any]:
+        return [with_params(networks[n], member_of(params, n)) for n in members[team]]
 
-    while not _finished(progress.history, epochs, config):
-        epoch = len(progress.history) + 1
+    while going := [
+        team for team, own in enumerate(progress.histories) if not _finished(own, epochs, config)
+    ]:
+        epoch = len(progress.histories[going[0]]) + 1
         plan = plan_epoch(weights, buckets, seeds, epoch, config)
-        progress = _run_epoch(engine, plan, progress, save)
-        scores = agree(validate(merged(progress.state.params))) if validate else {}
-        train_loss = float(np.mean(progress.losses))
-        history = [*progress.history, {"epoch": epoch, "train_loss": train_loss, **scores}]
-        is_best = is_choosing and best_epoch(history, config) == epoch
-        best = progress.state.params if is_best else progress.best
-        progress = Progress(progress.state, best, history, [])
+        progress = _run_epoch(engine, plan, epoch, progress, save)
+        params, losses = progress.state.params, np.mean(progress.losses, axis=0)
+        for team in going:
+            history = progress.histories[team]
+            history.append(_measured(epoch, float(losses[team]), merged(params, team), validate))
+            if is_choosing and best_epoch(history, config) == epoch:
+                _copy_members(params, progress.best, members[team])
+        progress = progress._replace(losses=[])
         save(progress)
-        held_out = ", ".join(f"{name} {value:.3f}" for name, value in scores.items())
-        log.info(
-            "Epoch %d: training loss %.3f%s",
-            epoch,
-            train_loss,
-            held_out and f"; held out: {held_out}",
-        )
-    history = [dict(epoch) for epoch in progress.history]
-    history[best_epoch(history, config) - 1]["chosen"] = True
-    return merged(progress.best if is_choosing else progress.state.params), history
+    kept = progress.best if is_choosing else progress.state.params
+    return [
+        _outcome(merged(kept, team), history, config)
+        for team, history in enumerate(progress.histories)
+    ]
 
 
 def prepare_task(
@@ -142,32 +169,64 @@ def best_epoch(history: History, config: TrainingConfig) -> int:
 
 
 def _run_epoch(
-    engine: Engine, plan: Steps, progress: Progress, save: Callable[[Progress], None]
+    engine: Engine, plan: Steps, epoch: int, progress: Progress, save: Callable[[Progress], None]
 ) -> Progress:
-    epoch, losses = len(progress.history) + 1, list(progress.losses)
+    teams, losses = len(progress.histories), list(progress.losses)
     state, saved_at = engine.place(progress.state), time.monotonic()
     unread: list[tuple[Array, int]] = []
 
     def read_losses(*, leave: int) -> None:
         while len(unread) > leave:
             by_member, count = unread.pop(0)
-            losses.extend(engine.fetch(by_member)[:, :count].mean(axis=0).tolist())
-            _require_finite(losses[-count:], epoch)
+            by_team = engine.fetch(by_member)[:, :count].reshape(teams, -1, count).mean(axis=1)
+            losses.extend(by_team.T.tolist())
 
     for start in track(range(len(losses), len(plan.buckets), CHUNK), f"Epoch {epoch}"):
         chunk = plan.between(start, start + CHUNK)
         state, by_member = engine(state, chunk)
         unread.append((by_member, len(chunk.buckets)))
         read_losses(leave=1)  # a chunk late, so that the device never waits for the host
+        if losses and not np.isfinite(losses[-1]).any():
+            break  # every team has diverged
         if time.monotonic() - saved_at > SAVE_SECONDS:
             read_losses(leave=0)
             save(progress._replace(state=engine.fetch(state), losses=losses))
             saved_at = time.monotonic()
     read_losses(leave=0)
-    state = engine.fetch(state)
-    for weights in jax.tree.leaves(state.params):
-        _require_finite(weights, epoch)
-    return progress._replace(state=state, losses=losses)
+    return progress._replace(state=engine.fetch(state), losses=losses)
+
+
+def _measured(
+    epoch: int, train_loss: float, networks: list[Any], validate: Validate | None
+) -> dict[str, Any]:
+    """A team's entry in its history: its measures, or why it failed."""
+    weights = jax.tree.leaves(nnx.state(networks, nnx.Param))
+    if not all(np.isfinite(values).all() for values in (train_loss, *weights)):
+        return {
+            "failure": f"Training stopped in epoch {epoch}: the loss or a weight is not finite. "
+            "Lower training.learning_rate, or set training.clip."
+        }
+    try:
+        scores = agree(validate(networks)) if validate else {}
+    except ScratchnetError as error:
+        return {"failure": str(error)}
+    held_out = ", ".join(f"{name} {value:.3f}" for name, value in scores.items())
+    log.info(
+        "Epoch %d: training loss %.3f%s", epoch, train_loss, held_out and f"; held out: {held_out}"
+    )
+    return {"epoch": epoch, "train_loss": train_loss, **scores}
+
+
+def _copy_members(source: Any, target: Any, members: Int[np.ndarray, " some"]) -> None:
+    for new, old in zip(jax.tree.leaves(source), jax.tree.leaves(target), strict=True):
+        old[members] = new[members]
+
+
+def _outcome(networks: list[Any], history: History, config: TrainingConfig) -> Outcome:
+    if "failure" in history[-1]:
+        return ScratchnetError(history[-1]["failure"])
+    history[best_epoch(history, config) - 1]["chosen"] = True
+    return networks, history
 
 
 def _resumed(checkpoint: Path, fresh: Progress) -> Progress:
@@ -175,17 +234,11 @@ def _resumed(checkpoint: Path, fresh: Progress) -> Progress:
         return fresh
     (state, best), record = saved
     log.info("Resuming after step %d", state.step)
-    return Progress(state, best, record["history"], record["losses"])
+    return Progress(state, jax.tree.map(np.array, best), record["histories"], record["losses"])
 
 
 def _finished(history: History, epochs: int, config: TrainingConfig) -> bool:
-    waited = len(history) - best_epoch(history, config) if history else 0
-    return len(history) >= epochs or 0 < config.patience <= waited
-
-
-def _require_finite(values: Any, epoch: int) -> None:
-    if not np.isfinite(values).all():
-        raise ScratchnetError(
-            f"Training stopped in epoch {epoch}: the loss or a weight is not finite. "
-            "Lower training.learning_rate, or set training.clip."
-        )
+    if not history:
+        return False
+    waited = len(history) - best_epoch(history, config)
+    return "failure" in history[-1] or len(history) >= epochs or 0 < config.patience <= waited

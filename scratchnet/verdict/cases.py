@@ -1,20 +1,22 @@
 """What every classifier takes and gives, and the calibration that they share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from scratchnet.data.records import Evidence, Pair
 from scratchnet.data.splits import Folds
-from scratchnet.models.learned import History, Learned
+from scratchnet.messages import ScratchnetError, is_out_of_memory, log
+from scratchnet.models.learned import History, Learned, Outcome
 from scratchnet.models.linear import probabilities_of
 from scratchnet.unlabelled.knowledge import Unlabelled
 
 Probabilities = Float[np.ndarray, "cases labels"]
 Stances = Float[np.ndarray, "passages labels"]
+TrainSeeds = Callable[[Sequence[int]], list[Outcome]]
 
 
 class Case(NamedTuple):
@@ -38,6 +40,35 @@ def labels_of(cases: Sequence[Case]) -> Int[np.ndarray, " cases"]:
     return np.array([case.label for case in cases], np.int32)
 
 
+class SeedGroup:
+    """Seeds of one config whose networks train as one program, when the first of them asks."""
+
+    def __init__(self, seeds: Sequence[int]) -> None:
+        self.seeds = tuple(seeds)
+        self.sizes: dict[int, int] = {}  # how many seeds were in each one's program
+        self._outcomes: dict[int, Outcome] = {}
+
+    def networks(self, seed: int, train: TrainSeeds) -> tuple[list[Any], History]:
+        if seed not in self._outcomes:
+            self._train(self.seeds, train)
+        if isinstance(outcome := self._outcomes.pop(seed), ScratchnetError):
+            raise outcome
+        return outcome
+
+    def _train(self, seeds: Sequence[int], train: TrainSeeds) -> None:
+        try:
+            self._outcomes |= zip(seeds, train(seeds), strict=True)
+            self.sizes |= dict.fromkeys(seeds, len(seeds))
+            return
+        except (MemoryError, RuntimeError) as error:
+            if len(seeds) == 1 or not is_out_of_memory(error):
+                raise
+        # Only here has the error let go of the arrays that filled the memory.
+        log.warning("%d seeds don't fit in memory together, so they train in halves", len(seeds))
+        self._train(seeds[: len(seeds) // 2], train)
+        self._train(seeds[len(seeds) // 2 :], train)
+
+
 class Material(NamedTuple):
     """All that a classifier learns from."""
 
@@ -46,6 +77,7 @@ class Material(NamedTuple):
     unlabelled: Unlabelled
     pairs: Sequence[Pair] = ()
     checkpoint: Path | None = None
+    group: SeedGroup | None = None
 
 
 class Fitted(NamedTuple):

@@ -14,7 +14,7 @@ from scratchnet.messages import ScratchnetError, require_finite
 from scratchnet.models.classifier import PooledEncoder
 from scratchnet.models.encoders import EncoderClass
 from scratchnet.models.layers import Dropout
-from scratchnet.models.learned import History, Learned
+from scratchnet.models.learned import History, Learned, Outcome
 from scratchnet.models.linear import class_weights, probabilities_of
 from scratchnet.text.layout import PAD, Input, Layout, Vocabulary
 from scratchnet.training.batches import Examples, Weights
@@ -24,6 +24,7 @@ from scratchnet.verdict.cases import (
     Case,
     Fitted,
     Material,
+    SeedGroup,
     Stances,
     Temperature,
     Verdicts,
@@ -88,21 +89,21 @@ class StanceNetworks:
         validate: Callable[[list[PooledEncoder]], dict[str, float]] | None,
     ) -> History:
         """Train a member for each row of `allowed`, on those cases and on all the pairs."""
-        from scratchnet.training.loop import fit_networks  # prediction does without Optax
+        from scratchnet.training.loop import Team, fit_teams  # prediction does without Optax
 
-        seeds = [seed] if len(allowed) == 1 else member_seeds(seed, len(allowed))
-        examples, weights = self._lessons(material, allowed, training.weighting)
-        start = material.unlabelled.first_networks(self.blueprint, training, seeds, seed)
-        self.members, history = fit_networks(
-            start,
-            cross_entropy,
-            examples,
-            weights,
-            training,
-            seeds=seeds,
-            validate=validate,
-            checkpoint=material.checkpoint,
-        )
+        def team(seed: int) -> Team:
+            seeds = [seed] if len(allowed) == 1 else member_seeds(seed, len(allowed))
+            start = material.unlabelled.first_networks(self.blueprint, training, seeds, seed)
+            return Team(start, seeds)
+
+        def train(seeds: Sequence[int]) -> list[Outcome]:
+            examples, weights = self._lessons(material, allowed, training.weighting)
+            teams, file = list(map(team, seeds)), material.checkpoint
+            if file and material.group:  # which may have to train in several parts
+                file = file.with_stem(f"{file.stem}-{seeds[0]}-{seeds[-1]}")
+            return fit_teams(teams, cross_entropy, examples, weights, training, validate, file)
+
+        self.members, history = (material.group or SeedGroup([seed])).networks(seed, train)
         return history
 
     def encode(self, cases: Sequence[Case]) -> Encoded:

@@ -13,6 +13,7 @@ from scratchnet.data.splits import deal
 from scratchnet.evaluation import metrics
 from scratchnet.ranking.bags import BagMaker
 from scratchnet.ranking.features import text_features
+from scratchnet.ranking.memory import Memory, Solved, remember
 from scratchnet.ranking.ranker import Ranker
 from scratchnet.ranking.weighing import best_expected_f, cascade
 from scratchnet.search.index import cached_index
@@ -53,8 +54,9 @@ def evidence_f(checker, data):
         {"ranker__kind": "pair", "ranker__epochs": 25},
         {"ranker__kind": "siamese", "ranker__epochs": 25, "ranker__self_supervised_steps": 5},
         {"ranker__networks": "both"},
+        {"ranker__sample": 30},
     ],
-    ids=["features", "pair", "siamese", "all"],
+    ids=["features", "pair", "siamese", "all", "sampled"],
 )
 def test_a_ranker_learns_what_bm25_cannot_and_is_the_same_after_loading(tmp_path, changes):
     data, settings = survey(), QUICK | {"retrieval__top_k": 1, "retrieval__candidates": 3}
@@ -86,9 +88,10 @@ def evidence_out_of_fold(data, claims, **changes):
     return list(map(searcher.evidence, rankings))
 
 
-def test_training_claims_get_no_better_evidence_than_new_ones():
+@pytest.mark.parametrize("sample", [0, 100])
+def test_training_claims_get_no_better_evidence_than_new_ones(sample):
     claims = (data := lottery()).split("train")
-    found = evidence_out_of_fold(data, claims, retrieval__top_k=1)
+    found = evidence_out_of_fold(data, claims, retrieval__top_k=1, ranker__sample=sample)
     hits = [own[0].id in claim.evidence for own, claim in zip(found, claims, strict=True)]
     assert np.mean(hits) == pytest.approx(1 / 4, abs=0.1)
 
@@ -242,3 +245,18 @@ def test_a_ranker_that_never_saw_gold_among_its_candidates_keeps_bm25s_order():
     config = tiny(**QUICK, ranker__neighbours=0)
     checker = FactChecker(config).fit(Dataset(corpus, {"train": claims}))
     assert checker.check("sea ice").evidence_ids[0] == "b"
+
+
+def test_the_index_of_claims_finds_the_neighbours_that_a_scan_finds():
+    index = index_of(f"common topic{n % 40} detail{n}" for n in range(200))
+    maker = BagMaker(index, StemVectors(["common"], np.zeros((1, 2), np.float32)))
+    solved = [
+        Solved(f"common topic{n % 40} detail{n}", np.array([n]), np.arange(200)) for n in range(120)
+    ]
+    learned = remember(solved, maker, 0)
+    scanning, indexed = Memory(learned, maker, 0), Memory(learned, maker, 10)
+    for topic in range(40):
+        claim = maker.claims([f"common topic{topic}"])
+        expected = [topic, topic + 40, topic + 80]
+        assert sorted(scanning.neighbours(claim, 3)) == expected
+        assert sorted(indexed.neighbours(claim, 3)) == expected

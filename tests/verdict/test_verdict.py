@@ -89,13 +89,13 @@ def test_the_linear_model_equals_scikit_learn(classes):
 
 
 def test_each_label_gets_the_same_share_however_many_passages_its_claims_have(monkeypatch):
-    fit, shares = loop.fit_networks, []
+    fit, shares = loop.fit_teams, []
 
-    def record(networks, loss, examples, weights, config, **options):
+    def record(teams, loss, examples, weights, *options):
         shares.extend(np.bincount(examples["labels"], own) / own.sum() for own in weights)
-        return fit(networks, loss, examples, weights, config, **options)
+        return fit(teams, loss, examples, weights, *options)
 
-    monkeypatch.setattr(loop, "fit_networks", record)
+    monkeypatch.setattr(loop, "fit_teams", record)
     data = load_dataset(SAMPLES / "course")
     config = tiny(verdict__evidence="gold", training__class_weights="inverse")
     FactChecker(config).fit(Dataset(data.corpus, {"train": data.split("train")[1:]}))
