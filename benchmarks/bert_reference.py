@@ -218,7 +218,7 @@ def judge_pairs(
         for split in set(data.split_names) - {"train"}:
             claims, path = data.split(split), out / split / f"{name}.json"
             labels, per_claim = timed(judge, claims)
-            write(path, claims, labels, [claim.passages for claim in claims])
+            write(path, claims, labels, [()] * len(claims))
             record_cost(path, {**cost, **per_claim})
         probed = probe_judge(judge, read_minimal_pairs())
         write_text(out / f"{name}-probe.json", json.dumps(probed, indent=1) + "\n")

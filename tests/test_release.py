@@ -12,9 +12,11 @@ import surface
 from helpers import ROOT, SAMPLES, contents, forge
 
 from scratchnet import (
+    Claim,
     Config,
     Dataset,
     FactChecker,
+    Passage,
     ScratchnetWarning,
     load_config,
     load_dataset,
@@ -102,6 +104,28 @@ def test_indexes_and_studies_of_format_1_still_open(cli, tmp_path):
     cli("report", fixtures / "study", "--out", tmp_path / "results.csv")
     row = (tmp_path / "results.csv").read_text().splitlines()[1].split(",")
     assert [row[0], float(row[2]), float(row[5])] == pytest.approx(expected["study"])
+
+
+@pytest.mark.filterwarnings("ignore:.*a few stems may differ")
+@pytest.mark.parametrize("name", ["default", "reader"])
+def test_runs_of_format_2_still_give_the_same_answers(name):
+    """The default has a reader and marks rationales. The given pairs hold every kind of mark."""
+    fixtures = FIXTURES / "format-2"
+    corpus = fixtures / "corpus.jsonl" if name == "default" else None
+    checker = FactChecker.load(fixtures / name, corpus=corpus)
+    for answer in json.loads((fixtures / "expected.json").read_text())[name]:
+        given = (Passage("given", answer["passage"]),) if "passage" in answer else ()
+        claim = Claim("c", answer["claim"], passages=given)
+        [result] = checker.predict([claim], evidence="given" if given else "retrieved")
+        assert result.label == answer["label"]
+        assert result.probabilities == pytest.approx(answer["probabilities"], abs=1e-5)
+        assert [[p.id, p.stance, list(p.sentences)] for p in result.evidence] == answer["evidence"]
+
+
+def test_an_index_of_format_2_still_opens(cli):
+    expected = json.loads((FIXTURES / "format-2" / "expected.json").read_text())["index"]
+    found = cli("search", FIXTURES / "format-2" / "index", "harbour of Avrel", "--json").json
+    assert [[p["id"], pytest.approx(p["score"])] for p in found] == expected
 
 
 def test_the_table_of_missing_keys_has_the_released_defaults_and_every_later_key():

@@ -60,7 +60,7 @@ def print_passages(passages: Sequence[Evidence], claim: str, analyzer: Analyzer)
 
 
 def print_overlap(found: Mapping[str, Any]) -> None:
-    say(f"{found['near_twins']:,} claims have a near twin in training.")
+    say(f"Claims with a near twin in training: {found['near_twins']:,}.")
     groups = {"Gold was training gold": found["known_gold"], "Other gold": found["new_gold"]}
     titles = {
         "claims": "Claims",

@@ -120,12 +120,17 @@ def inspect(
     if json:
         print_json(found)
         return
-    say(
-        f"{found['claims']:,} claims; labels: {_show(found['labels'])}",
-        f"{found['passages']:,} passages; {found['passages_without_keywords']:,} have no keyword",
-        f"Keywords in a passage: {_show(found['passage_keywords'])}",
-    )
+    say(f"{found['claims']:,} claims; labels: {_show(found['labels'])}")
+    if passages := found["passages"]:
+        say(
+            f"{passages:,} passages; {found['passages_without_keywords']:,} have no keyword",
+            f"Keywords in a passage: {_show(found['passage_keywords'])}",
+        )
+    else:
+        say("There is no corpus here, so gold ids are not checked.")
     for name, split in found["splits"].items():
+        if not passages:
+            del split["gold_ids_missing_from_corpus"]
         say("", f"{name}:")
         print_table((f"  {key.replace('_', ' ')}", _show(value)) for key, value in split.items())
         if name in found["overlap"]:
