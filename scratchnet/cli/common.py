@@ -5,6 +5,7 @@ import contextlib
 import gc
 import types
 from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
@@ -16,7 +17,7 @@ from scratchnet.config.presets import Config
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import SYNTHETIC
 from scratchnet.files.tables import MissingColumnError
-from scratchnet.messages import ScratchnetError, log
+from scratchnet.messages import ScratchnetError, log, warn
 from scratchnet.runs.store import load_run
 
 T = TypeVar("T")
@@ -71,9 +72,21 @@ def load_checker(folder: Path, corpus: Path | Corpus | None) -> FactChecker:
 
 
 def with_columns(read: Callable[[DataConfig], T], trained: Config, changes: Changes) -> T:
-    """Read with the column names that the run was trained with, or else with the usual ones."""
-    usual = changed(Config(), changes, "data").data
-    if (own := trained.override(changes).data) != usual:
+    """Read with the column names that the run was trained with, or else with the usual ones.
+
+    A column's number fits any file, rightly or not, so there the usual names come first.
+    """
+    usual, own = changed(Config(), changes, "data").data, trained.override(changes).data
+    inherited = [value for key, value in asdict(own).items() if value != getattr(usual, key)]
+    if any(isinstance(value, str) and value.isdecimal() for value in inherited):
+        try:
+            found = read(usual)
+        except MissingColumnError:
+            warn("The file is read by the column numbers that the run was trained with.")
+            return read(own)
+        warn("The run was trained with column numbers, but this file is read by its names.")
+        return found
+    if inherited:
         with contextlib.suppress(MissingColumnError):
             return read(own)
     return read(usual)

@@ -57,6 +57,8 @@ class TextConfig(Section):
     )
 
     def __post_init__(self) -> None:
+        if self.language in ("chinese", "zh", "japanese", "ja", "thai", "th"):
+            raise ScratchnetError(f"language {self.language} needs no setting. Leave it out.")
         by_code = {code: name for name, code in LANGUAGES.items()}
         object.__setattr__(self, "language", by_code.get(str(self.language), self.language))
         super().__post_init__()

@@ -77,8 +77,8 @@ def read_claims(
     rows = list(read_rows(path, _columns(config, fields), config.header))
     if not rows:
         raise ScratchnetError(f"{path} holds no claims. Add at least one.")
-    if fields == "any":  # SciFact's labels are inside its evidence
-        fields = "all" if any(row.keys() - {"id", "text"} for _, row in rows) else "text"
+    if fields == "any":
+        fields = _fields_of([row for _, row in rows])
     by_id, ids = holds_ids([row for _, row in rows]), _Ids(path)
     claims: list[Claim] = []
     places: dict[str, str] = {}  # where each label is first used
@@ -116,6 +116,13 @@ def read_claims(
     if bare and any(claim.passages for claim in claims):
         log.info("%s: the evidence of %d of the %d claims is empty", path, bare, len(claims))
     return _with_plain_labels(claims, places, path) if fields == "all" else claims
+
+
+def _fields_of(rows: Sequence[dict[str, Any]]) -> Literal["text", "evidence", "all"]:
+    if all("label" in row and row["label"] in ("", None) for row in rows):  # a blind test set
+        return "evidence"
+    # Evidence alone counts, since SciFact's labels are inside it.
+    return "all" if any(row.keys() - {"id", "text"} for row in rows) else "text"
 
 
 def _columns(config: DataConfig, fields: str) -> dict[str, Column]:

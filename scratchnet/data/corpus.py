@@ -11,13 +11,13 @@ from scratchnet.config.parts import DataConfig
 from scratchnet.data.formats import hooks
 from scratchnet.files.manifests import file_hash, value_hash
 from scratchnet.files.reading import require_file, suffix
-from scratchnet.files.records import as_frame
+from scratchnet.files.records import PANDAS_INDEX, as_frame
 from scratchnet.files.tables import Column, Source, as_id, as_text, read_rows
 from scratchnet.messages import ScratchnetError
 
 _IDS = "id doc_id evidence_id passage_id corpus_id document_id pid docno uid"
 _TEXTS = "text passage abstract evidence evidence_text contents body sentence"
-_ID = Column(tuple(_IDS.split()), flag="--data.corpus-id-column")
+_ID = Column((*_IDS.split(), PANDAS_INDEX), flag="--data.corpus-id-column")
 _TITLE = Column(("title",), flag="--data.corpus-title-column")
 _TEXT = Column(tuple(_TEXTS.split()), required=True, flag="--data.corpus-text-column")
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".parquet", ".xlsx")

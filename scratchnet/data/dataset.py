@@ -19,7 +19,7 @@ from scratchnet.files.manifests import file_hash
 from scratchnet.files.reading import COMPRESSED, suffix
 from scratchnet.files.records import as_frame
 from scratchnet.files.tables import Column, has_columns
-from scratchnet.messages import ScratchnetError, log, some, suggest
+from scratchnet.messages import ScratchnetError, log, some, suggest, warn
 
 SYNTHETIC = "synthetic"
 _CLAIMS_WITH_EVIDENCE = {
@@ -156,6 +156,8 @@ def further_pairs(data: Dataset, labels: Sequence[str]) -> list[Pair]:
     spelled, pairs = {identity(label): label for label in labels}, []
     for other in data.also:
         found = list(_labelled_passages(other))
+        if bare := sum(not claim.evidence for claim in other.split("train")):
+            warn(f"{other.source}: {bare:,} claims have no gold passage, and give no further pair.")
         for _, _, label in found:
             spelled.setdefault(
                 identity(label), identity(label) if identity(label) in LABELS else label

@@ -17,6 +17,10 @@ from scratchnet.files.tables import Source, as_id, as_text
 from scratchnet.messages import ScratchnetError
 
 _ID_LIKE = re.compile(r"[\w.:-]*\d[\w.:-]*", re.ASCII)
+_POINTER = re.compile(r"https?://\S+|\S+:\d+")  # an address, or a page and its line
+_STARTS_A_VALUE = re.compile(r"""\s*(\[\s*(["'\d[{]|\]\s*$)|\{\s*(["']|\}\s*$))""")
+_STARTS_RECORDS = re.compile(r"""\s*\[\s*\{\s*["']\w+["']\s*:""")
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 
 
@@ -33,18 +37,23 @@ def holds_ids(rows: Sequence[dict[str, Any]]) -> bool:
     items = [str(item) for row in rows for item in _as_list(_value(row)) if item]
     pieces = [piece.strip() for item in items for piece in re.split(r"[;,]", item)]
     if any("evidence" in row for row in rows):
-        return all(_ID_LIKE.fullmatch(piece) for piece in pieces)
+        return all(map(_ID_LIKE.fullmatch, pieces)) or all(map(_POINTER.fullmatch, items))
     return not any(len(p.split()) > 3 and not re.search(r":\d+$", p) for p in pieces)
 
 
 def _value(row: dict[str, Any]) -> Any:
-    return row.get("evidence", row.get("evidence_ids"))
+    return parsed_cell(row.get("evidence", row.get("evidence_ids")))
 
 
 def read_gold(row: dict[str, Any], label: str, path: Source, place: str, *, ids: bool) -> Gold:
     value = _value(row)
     if is_nested(value):
         return _in_a_format(value, label, path, place)
+    if isinstance(value, str) and _STARTS_RECORDS.match(value):  # as text, they might hold labels
+        raise ScratchnetError(
+            f"{path}, {place}: the evidence looks like a list of records, but is not valid. "
+            "Save the table as JSON Lines or Parquet."
+        )
     if ids:
         return Gold(tuple(dict.fromkeys(read_ids(value, path, place))))
     return gold_texts([as_text(item, path, place, "evidence") for item in _as_list(value)])
@@ -57,7 +66,7 @@ def is_nested(value: Any) -> bool:
 
 
 def _in_a_format(value: Any, label: str, path: Source, place: str) -> Gold:
-    problem = f"it is {json.dumps(value):.60}"
+    problem = f"it is {json.dumps(value, default=str):.60}"
     try:
         for read in hooks("nested_evidence"):
             if (gold := read(value, label, path, place)) is not None:
@@ -98,13 +107,21 @@ def read_ids(value: Any, path: Source, place: str) -> list[str]:
 
 
 def _as_list(value: Any) -> list[Any]:
-    """A cell holds a list as JSON, or as pandas prints it."""
-    if isinstance(value, str) and re.match(r"""\s*\[\s*(["'\d]|\]\s*$)""", value):
-        for parse in (json.loads, ast.literal_eval):
-            failures = contextlib.suppress(
-                ValueError, SyntaxError, MemoryError, RecursionError, TypeError
-            )
-            with failures, warnings.catch_warnings(action="ignore"):
-                if isinstance(parsed := parse(value.strip()), list):
-                    return parsed
     return value if isinstance(value, list) else [value]
+
+
+def parsed_cell(value: Any) -> Any:
+    """A cell may hold a list or an object: as JSON, or as pandas or NumPy prints it."""
+    if not (isinstance(value, str) and _STARTS_A_VALUE.match(value)):
+        return value
+    text = value.strip()
+    if re.fullmatch(rf"\[(?:(?:{_QUOTED})\s*)+\]", text):  # NumPy writes no commas
+        text = f"[{', '.join(re.findall(_QUOTED, text))}]"
+    for parse in (json.loads, ast.literal_eval):
+        failures = contextlib.suppress(
+            ValueError, SyntaxError, MemoryError, RecursionError, TypeError
+        )
+        with failures, warnings.catch_warnings(action="ignore"):
+            if isinstance(parsed := parse(text), list | dict):
+                return parsed
+    return value

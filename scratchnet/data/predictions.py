@@ -14,7 +14,7 @@ from typing import Any
 
 from scratchnet.config.parts import DataConfig
 from scratchnet.data import claims
-from scratchnet.data.evidence import is_nested, read_ids
+from scratchnet.data.evidence import is_nested, parsed_cell, read_ids
 from scratchnet.data.formats import hooks
 from scratchnet.data.labels import overall
 from scratchnet.data.records import Evidence, Prediction
@@ -28,6 +28,7 @@ from scratchnet.messages import ScratchnetError, log, some, spelled_out, suggest
 _TREC = (".trec", ".run")
 _SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", *_TREC)
 _TREC_LINE = re.compile(r"\S+[ \t]+Q?0[ \t]+\S+[ \t]+\d+[ \t]+\S+[ \t]+\S+[ \t]*(\n|$)")
+_MARCO_LINE = re.compile(r"(\d+)\t(D?\d+)\t(\d+)[ \t\r]*(\n|$)")  # query, passage and rank
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 # A file may carry the gold label beside the predicted one, so these names come first.
 _PREDICTED = (
@@ -104,7 +105,8 @@ def is_trec_run(path: Path) -> bool:
     """By its extension, or by its first line under any name."""
     if suffix(path) in _TREC:
         return True
-    return not packed_table(path) and bool(_TREC_LINE.match(read_start(path).lstrip()))
+    start = "" if packed_table(path) else read_start(path).lstrip()
+    return bool(_TREC_LINE.match(start) or _MARCO_LINE.match(start))
 
 
 def _evidence_of(value: Any, path: Path, place: str) -> tuple[Evidence, ...]:
@@ -115,9 +117,18 @@ def _evidence_of(value: Any, path: Path, place: str) -> tuple[Evidence, ...]:
             if (evidence := read(value)) is not None:
                 return evidence  # type: ignore[no-any-return]
     raise ScratchnetError(
-        f"{path}, {place}: the evidence is {json.dumps(value):.60}. Give a list of passage ids, or "
-        "FEVER's or SciFact's form of a prediction."
+        f"{path}, {place}: the evidence is {json.dumps(value, default=str):.60}. "
+        "Give a list of passage ids, or FEVER's or SciFact's form of a prediction."
     )
+
+
+def _columns(config: DataConfig) -> dict[str, Column]:
+    """The ids may stand under the name that they have in the claims' file, or under a usual one."""
+    own = (config.id_column,) if config.id_column else ()
+    return _COLUMNS | {
+        "id": Column((*own, *claims.ID.names)),
+        "label": _COLUMNS["label"].named(config.prediction_column),
+    }
 
 
 def read_predictions(path: Path, config: DataConfig | None = None) -> list[Prediction]:
@@ -126,8 +137,7 @@ def read_predictions(path: Path, config: DataConfig | None = None) -> list[Predi
         return _read_trec(path)
     is_table = suffix(path) in (".csv", ".tsv")
     predictions: dict[str, Prediction] = {}
-    chosen = (config or DataConfig()).prediction_column
-    for place, row in read_rows(path, _COLUMNS | {"label": _COLUMNS["label"].named(chosen)}):
+    for place, row in read_rows(path, _columns(config or DataConfig())):
         values = [as_id(row.get("id"), path, place)]
         values += [as_text(row.get(role), path, place, role) for role in ("text", "label")]
         id, text, label = (
@@ -140,8 +150,9 @@ def read_predictions(path: Path, config: DataConfig | None = None) -> list[Predi
             raise ScratchnetError(
                 f"{path}, {place}: it has neither claim_label nor evidences. Add them."
             )
-        evidence = _evidence_of(row.get("evidence"), path, place)
-        if isinstance(row.get("evidence"), dict):  # SciFact labels the abstracts, and not the claim
+        cell = parsed_cell(row.get("evidence"))
+        evidence = _evidence_of(cell, path, place)
+        if isinstance(cell, dict):  # SciFact labels the abstracts, and not the claim
             label = label or overall(str(passage.stance) for passage in evidence)
         if row.get("label") and suffix(path) == ".json":  # spaces too count for the course's scorer
             label = row["label"] if isinstance(row["label"], str) else label
@@ -183,7 +194,9 @@ def _trec_lines(prediction: Prediction) -> str:
 def _read_trec(path: Path) -> list[Prediction]:
     found: dict[str, list[tuple[float, str]]] = {}
     for number, line in enumerate(read_lines(path), 1):
-        if line.strip():
+        if ranked := _MARCO_LINE.match(line):
+            found.setdefault(ranked[1], []).append((-float(ranked[3]), ranked[2]))
+        elif line.strip():
             try:
                 query, _, passage, _, score, _ = line.split()
                 value = float(score)

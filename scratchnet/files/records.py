@@ -12,6 +12,7 @@ from scratchnet.files.reading import check_unpacked_size
 from scratchnet.messages import ScratchnetError
 
 Entries = Iterable[tuple[str, str | None, Any]]  # where each stands, any key, and its value
+PANDAS_INDEX = "__index_level_0__"  # its name in Parquet, unless it just counts from 0
 _FEW = 64  # keys of a JSON object that may be one record, a wrapper or columns
 
 
@@ -102,10 +103,19 @@ def _unwrapped(whole: dict[str, Any], has_text: Callable[[list[str]], bool]) -> 
     if {"columns", "data"} <= whole.keys() and all(isinstance(value, list) for value in values):
         rows = (row if isinstance(row, list) else [row] for row in whole["data"])
         return [dict(zip(map(str, whole["columns"]), row, strict=False)) for row in rows]
-    if not has_text(list(whole)):
-        return None
-    if all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values):
-        return [{name: column[row] for name, column in whole.items()} for row in values[0]]
-    if len(lists) == len(values) and len(set(map(len, lists))) == 1:
+    if values and all(isinstance(own, dict) and own.keys() == values[0].keys() for own in values):
+        return _from_pandas(whole, is_named=has_text(list(whole)))
+    if has_text(list(whole)) and len(lists) == len(values) and len(set(map(len, lists))) == 1:
         return [dict(zip(whole, row, strict=True)) for row in zip(*lists, strict=True)]
+    return None
+
+
+def _from_pandas(columns: dict[str, Any], *, is_named: bool) -> list[Any] | None:
+    """Each column's values by the rows' index. Records by id have this shape too."""
+    index = list(next(iter(columns.values())))
+    records = [{name: column[row] for name, column in columns.items()} for row in index]
+    if index and index == list(map(str, range(len(index)))):
+        return records
+    if is_named or (index and all(map(str.isdecimal, index))):
+        return [record | {PANDAS_INDEX: row} for record, row in zip(records, index, strict=True)]
     return None

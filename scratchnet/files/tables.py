@@ -48,7 +48,7 @@ class Column:
 
     def named(self, name: str) -> "Column":
         if name.isdecimal():
-            return Column((name, *self.names), True, self.flag, int(name))
+            return Column(self.names, True, self.flag, int(name))
         return Column((name,), True, self.flag) if name else self
 
 
@@ -118,12 +118,13 @@ def file_format(
             if isinstance(json.loads(first), dict | str) and (rest.strip() or says_lines):
                 return "jsonl"
         return "jsonl" if says_lines and first != "{" and first[0] != "[" else "json"
-    if extension in (".csv", ".tsv", ".tab") or any(c.number for c in columns.values()):
+    if extension in (".csv", ".tsv", ".tab") or _has_numbers(columns):
         return "table"
     # Prose has commas too, so here it takes two known names, or one that fills the first line.
     rows = _first_rows(path)
     if (found := _named_header(rows, columns)) is None:
-        return "table" if header != "yes" and _are_ids_and_texts(rows) else "lines"
+        is_table = _has_tabs_throughout(rows) or (header != "yes" and _are_ids_and_texts(rows))
+        return "table" if is_table else "lines"
     on_top = found.line == 0 and (len(found.names) == 1 or found.delimiter == "\t")
     return "table" if on_top or len(_match(found.names, columns)) > 1 else "lines"
 
@@ -171,15 +172,22 @@ def _plain(name: str) -> str:
 def _match(names: Sequence[str], columns: Columns) -> dict[str, int]:
     """The position of each role among `names`. No name serves two roles."""
     plain = [_plain(name) for name in names]
-    found = {
-        role: c.number - 1 for role, c in columns.items() if c.number and c.number <= len(names)
-    }
+    found = {}
+    for role, column in columns.items():
+        if column.number is not None and str(column.number) in names:  # a name before a place
+            found[role] = names.index(str(column.number))
+        elif column.number and column.number <= len(names):
+            found[role] = column.number - 1
     for role, column in sorted(columns.items(), key=lambda item: len(item[1].names)):
         free = (plain.index(name) for name in map(_plain, column.names) if name in plain)
         position = next((p for p in free if p not in found.values()), None)
         if position is not None and column.number is None:
             found[role] = position
     return found
+
+
+def _has_numbers(columns: Columns) -> bool:
+    return any(column.number is not None for column in columns.values())
 
 
 def _missing(found: Mapping[str, int], columns: Columns) -> list[Column]:
@@ -189,7 +197,10 @@ def _missing(found: Mapping[str, int], columns: Columns) -> list[Column]:
 def _names_a_record(keys: list[str], columns: Columns) -> bool:
     by_name = {role: replace(column, number=None) for role, column in columns.items()}
     needed = [role for role, column in columns.items() if column.required]
-    return ("text" if "text" in columns else needed[0]) in _match(keys, by_name)
+    found = _match(keys, by_name)
+    if not needed:  # as in a prediction file
+        return "text" in found or len(found) > 1
+    return ("text" if "text" in columns else needed[0]) in found
 
 
 def _positions(names: Sequence[str], columns: Columns, where: str) -> dict[str, int]:
@@ -246,14 +257,28 @@ def _first_rows(path: Path) -> list[Header]:
     return rows
 
 
-def _looks_like_data(cells: Sequence[str]) -> bool:
-    return any(_NUMBER.fullmatch(cell.strip()) or len(cell.split()) > 3 for cell in cells)
+def _looks_like_data(row: Header, rows: Sequence[Header]) -> bool:
+    """It has a number, a long text, or a cell like those below it."""
+    cells = [cell.strip() for cell in row.names]
+    named = list(filter(None, cells))
+    if len(named) > 1 and named == [str(n) for n in range(len(named))]:
+        return False  # pandas' header for columns without names
+    if any(_NUMBER.fullmatch(cell) or len(cell.split()) > 3 for cell in cells):
+        return True
+    below = [
+        own.names
+        for own in rows
+        if own.delimiter == row.delimiter and own.line > row.line and own.names != row.names
+    ]
+    recurs = any(a and a == b for own in below for a, b in zip(cells, own, strict=False))
+    series = {re.sub(r"\d+", "0", own[0]) for own in (cells, *below[:1])}  # q1, then q2
+    return recurs or bool(below and len(series) == 1 and _ID.fullmatch(cells[0]))
 
 
 def _named_header(rows: Sequence[Header], columns: Columns) -> Header | None:
     """The first row that names the most of `columns`, and all that are required by name."""
     by_name = {
-        role: replace(c, number=None, required=c.required and not c.number)
+        role: replace(c, number=None, required=c.required and c.number is None)
         for role, c in columns.items()
     }
     candidates = []
@@ -269,7 +294,7 @@ def _can_be_header(row: Header, rows: Sequence[Header]) -> bool:
     above = [own for own in rows if own.delimiter == row.delimiter and own.line < row.line]
     if len(row.names) > 1 and any(sum(map(bool, own.names)) >= len(row.names) for own in above):
         return False
-    return not _ID.fullmatch(row.names[0].strip()) or not _looks_like_data(row.names)
+    return not _ID.fullmatch(row.names[0].strip()) or not _looks_like_data(row, rows)
 
 
 def _are_ids_and_texts(rows: Sequence[Header]) -> bool:
@@ -278,13 +303,19 @@ def _are_ids_and_texts(rows: Sequence[Header]) -> bool:
     return bool(by_tabs) and all(len(own) == 2 and _ID.fullmatch(own[0]) for own in by_tabs)
 
 
+def _has_tabs_throughout(rows: Sequence[Header]) -> bool:
+    by_tabs = [row.names for row in rows if row.delimiter == "\t"]
+    widths = set(map(len, by_tabs))
+    return len(by_tabs) > 1 and len(widths) == 1 and sum(map(bool, by_tabs[-1])) > 1
+
+
 def _find_header(path: Path, columns: Columns, header: str) -> Header:
     rows = _first_rows(path)
     if not rows:
         raise ScratchnetError(f"{path} is empty. Give a file with data in it.")
     if header != "no" and (named := _named_header(rows, columns)):
         return named
-    by_number = any(column.number for column in columns.values())
+    by_number = _has_numbers(columns)
     if header != "yes" and not by_number and "text" in columns and _are_ids_and_texts(rows):
         return Header("\t", 0, ["id", columns["text"].names[0]], is_data=True)
     # What remains is to read by number, or to say what the likeliest header holds.
@@ -297,13 +328,9 @@ def _find_header(path: Path, columns: Columns, header: str) -> Header:
             len(r.names),
         ),
     )
-    if header == "yes" or (header == "auto" and not _looks_like_data(first.names)):
-        if by_number:
-            log.info(
-                "%s: line %d is taken for a header; else pass --data.header no",
-                path,
-                first.line + 1,
-            )
+    if header == "yes" or (header == "auto" and not _looks_like_data(first, rows)):
+        if by_number and header == "auto":
+            warn(f"{path}: line {first.line + 1} is taken for a header; see --data.header.")
         return first
     if not by_number:
         flags = [column.flag for column in columns.values() if column.flag]
@@ -330,7 +357,7 @@ def _table_rows(path: Path, columns: Columns, header: str) -> Iterator[Row]:
             if cells != names and any(cell.strip() for cell in cells):
                 yield number, cells
 
-    is_unnamed = header == "auto" and not is_data and not names[0].strip()
+    is_unnamed = not is_data and not names[0].strip()
     if is_unnamed and "id" in columns and "id" not in positions and 0 not in positions.values():
         uses = Counter(cells[0].strip() for _, cells in rows())
         if "" not in uses and max(uses.values(), default=1) == 1:

@@ -14,10 +14,12 @@ from scratchnet.data.claims import read_claims
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset, load_dataset
 from scratchnet.data.formats import beir
+from scratchnet.data.predictions import is_trec_run
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import deal, partition, twin_key
 from scratchnet.evaluation.metrics import label_by_count
 from scratchnet.evaluation.outcomes import accuracy, twin_groups
+from scratchnet.messages import ScratchnetError
 from scratchnet.runs.score import overlap
 from scratchnet.search.index import Index, cached_index
 from scratchnet.search.searcher import Searcher
@@ -32,6 +34,8 @@ def open_to_inspect(source: str, config: DataConfig) -> Dataset:
         return Dataset(Corpus(path, config), {})
     if path.is_file() and beir.is_qrels(path):
         return Dataset({}, {path.name: beir.read_split(None, path)})
+    if path.is_file() and is_trec_run(path):
+        raise ScratchnetError(f"{path} is a ranking. Score it with `eval --predictions`.")
     if path.is_file():
         claims = read_claims(path, config, fields="any")
         if not all(claim.label for claim in claims) or not any(claim.passages for claim in claims):

@@ -66,6 +66,8 @@ class Analyzer:
     def normalise(self, text: str) -> str:
         if self.config.version == 1:
             return normalise(text)
+        if self.config.language == "turkish":  # it pairs its dotted and its dotless i otherwise
+            text = text.replace("\u0130", "i").replace("I", "\u0131")
         keep_accents = self.config.language != "english"  # the other stemmers need them
         return in_character_pairs(normalise(without_bracket_marks(text), keep_accents=keep_accents))
 

@@ -15,7 +15,7 @@ from scratchnet.files.reading import packed_table, read_lines, read_start
 from scratchnet.files.tables import Column, Row, as_id, has_columns, read_rows
 from scratchnet.messages import ScratchnetError, some
 
-_TREC = re.compile(r"(\S+)\s+(?:Q?\d+(?:\.\d+)?)\s+(\S+)\s+(-?\d+)\s*")
+_TREC = re.compile(r"(\S+)\s+(?:Q?\d+(?:\.\d+)?)\s+(\S+)\s+(-?\d+)(?:\.0)?\s*")
 _COLUMNS = {
     "id": Column(("query_id",), required=True),
     "text": Column(("corpus_id", "doc_id"), required=True),

@@ -20,7 +20,7 @@ def nested_evidence(value: Any, label: str, path: Source, place: str) -> Gold | 
         )
         for s in value
     )
-    stances = tuple(known_stance(s["evidence_label"], path, place) for s in value)
+    stances = tuple(known_stance(str(s["evidence_label"]), path, place) for s in value)
     takes_side = [stance != NOT_ENOUGH_INFO for stance in stances]
     keep_all = identity(label) == NOT_ENOUGH_INFO or not any(takes_side)
     gold = [p.id for p, side in zip(passages, takes_side, strict=True) if side or keep_all]

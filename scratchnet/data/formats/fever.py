@@ -52,7 +52,8 @@ def open_dataset(path: Path, config: DataConfig) -> Dataset | None:
 
 
 def read_passages(path: Path) -> Iterator[tuple[str, str]] | None:
-    return _sentences(path) if suffix(path) == ".jsonl" and has_columns(path, _PAGE) else None
+    is_pages = suffix(path) in (".jsonl", ".parquet") and has_columns(path, _PAGE)
+    return _sentences(path) if is_pages else None
 
 
 def _sentences(path: Path) -> Iterator[tuple[str, str]]:

@@ -66,7 +66,7 @@ def official_scores(
 ) -> dict[str, float] | None:
     """Precision, recall and F1 of abstracts and of sentences, pooled over all claims."""
     has_rationales = any(own.sentences for claim in claims for own in claim.rationales)
-    if not has_rationales or not any(p.sentences for own in predictions for p in own.evidence):
+    if not has_rationales or not any(p.stance for own in predictions for p in own.evidence):
         return None
     counts: Counter[str] = Counter()
     for prediction, claim in zip(predictions, claims, strict=True):

@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from scratchnet.config.parts import DataConfig
 from scratchnet.data.claims import LABEL, TEXT, read_claims
 from scratchnet.data.corpus import data_files
 from scratchnet.data.dataset import Dataset
-from scratchnet.data.evidence import Gold, gold_texts
+from scratchnet.data.evidence import Gold, gold_texts, is_nested
 from scratchnet.data.labels import spellings
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import split_off
@@ -46,6 +46,8 @@ def nested_evidence(value: Any, label: str, path: Source, place: str) -> Gold | 
             {key.lower(): own for key, own in record.items()} if isinstance(record, dict) else {}
         )
         if not (names := [name for name in _TEXT_FIELDS if name in fields]):
+            return None
+        if is_nested([fields[names[0]]]):  # pointers, as in FEVEROUS
             return None
         texts.append(as_text(fields[names[0]], path, place, "evidence"))
     return gold_texts(texts)
@@ -124,17 +126,19 @@ def _read(shards: Sequence[Source], config: DataConfig, split: str) -> list[Clai
         log.info("The %s split joins %s", split, some([shard.name for shard in shards]))
     claims: dict[str, Claim] = {}
     for number, shard in enumerate(shards, 1):
-        is_labelled = split in ("train", "dev") or _has_labels(shard, config)
-        for claim in read_claims(shard, config, fields="all" if is_labelled else "evidence"):
+        for claim in read_claims(shard, config, fields=_fields(shard, config, split)):
             id = f"{claim.id}@{number}" if claim.id in claims else claim.id
             claims[id] = replace(claim, id=id)
     plain = spellings(claim.label for claim in claims.values() if claim.label)
     return [replace(c, label=plain[c.label]) if c.label else c for c in claims.values()]
 
 
-def _has_labels(path: Source, config: DataConfig) -> bool:
+def _fields(path: Source, config: DataConfig, split: str) -> Literal["all", "any", "evidence"]:
+    """Only train and dev must have labels."""
+    if split in ("train", "dev"):
+        return "all"
     columns = {"text": TEXT.named(config.claim_column), "label": LABEL.named(config.label_column)}
-    return bool(config.label_column) or has_columns(path, columns)
+    return "any" if config.label_column or has_columns(path, columns) else "evidence"
 
 
 def _corpus_of(claims: Sequence[Claim], path: Source) -> dict[str, str]:
