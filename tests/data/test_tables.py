@@ -222,3 +222,10 @@ def test_scifacts_labels_are_scored_without_sentences(tmp_path, cli):
 def test_turkish_capitals_match_their_own_small_letters():
     words = Analyzer(TextConfig(language="tr")).words
     assert words("\u0130stanbul IRMAK") == words("istanbul \u0131rmak")
+
+
+def test_a_mistyped_label_of_an_abstract_is_refused(tmp_path):
+    row = {"id": 1, "evidence": {"5": {"label": "SUPORT", "sentences": [0]}}}
+    (tmp_path / "a.jsonl").write_text(json.dumps(row))
+    with pytest.raises(ScratchnetError, match="SUPORT"):
+        read_predictions(tmp_path / "a.jsonl")

@@ -9,7 +9,7 @@ from typing import Any
 
 from scratchnet.data.evidence import Gold, known_stance
 from scratchnet.data.formats import json_id
-from scratchnet.data.labels import REFUTES, SUPPORTS, identity, overall
+from scratchnet.data.labels import LABELS, REFUTES, SUPPORTS, identity, overall
 from scratchnet.data.records import Claim, Evidence, Prediction, Rationale
 from scratchnet.files.tables import Source
 from scratchnet.messages import ScratchnetError
@@ -41,6 +41,8 @@ def _numbers(sentences: Any) -> tuple[int, ...]:
 
 def predicted_evidence(value: Any) -> tuple[Evidence, ...] | None:
     if not isinstance(value, dict):
+        return None
+    if any(identity(own["label"]) not in LABELS for own in value.values()):
         return None
     return tuple(
         Evidence(id, stance=identity(own["label"]), sentences=_numbers(own["sentences"]))
