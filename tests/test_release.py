@@ -24,12 +24,12 @@ from scratchnet import (
 )
 from scratchnet.config.presets import read_toml
 from scratchnet.config.section import flatten
+from scratchnet.cores import core_count
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.records import claims_hash
 from scratchnet.files.manifests import write_manifest
 from scratchnet.runs.train import train_run
 from scratchnet.search.index import Index, cached_index
-from scratchnet.training.devices import core_count
 
 FIXTURES = ROOT / "tests" / "fixtures"
 RELEASE = json.loads((FIXTURES / "release-0.1.0.json").read_text())

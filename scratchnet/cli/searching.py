@@ -14,7 +14,7 @@ from scratchnet.data.predictions import prediction_output, write_predictions
 from scratchnet.data.records import Claim, Prediction
 from scratchnet.evaluation.scores import without_own_ids
 from scratchnet.files.outputs import Output
-from scratchnet.messages import ScratchnetError, some, track, warn
+from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.search.index import Index
 from scratchnet.search.indexing import build_index
 from scratchnet.search.searcher import Searcher
@@ -91,8 +91,10 @@ def rank(index: Index, config: RetrievalConfig, claims: list[Claim]) -> list[Pre
     """For judged queries, one passage more than `top_k`, in case a query finds itself."""
     depth = config.top_k + 1 if any(claim.grades for claim in claims) else config.top_k
     searcher = Searcher(index, config.override({"top_k": min(depth, 100_000)}))
+    rankings = searcher.best_for_all([claim.text for claim in claims])
     found = [
-        Prediction(c.id, c.text, None, searcher.search(c.text)) for c in track(claims, "Retrieving")
+        Prediction(claim.id, claim.text, None, searcher.evidence(ranking))
+        for claim, ranking in zip(claims, rankings, strict=True)
     ]
     if empty := [result.id for result in found if not result.evidence]:
         warn(f"No word is in the corpus for {some(empty)}.")

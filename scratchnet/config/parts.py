@@ -105,6 +105,11 @@ class RankerConfig(Section):
     second_threshold: float = config_key(0.5, "`cascade`: the one used if none passes that.", 0, 1)
     folds: int = config_key(5, "Folds in which training claims are ranked by the others.", 2, 100)
     candidates: int = config_key(400, "`features`: candidates by BM25.", 1, 100_000)
+    memory: bool = config_key(
+        True,
+        "`features`: remember the training claims' gold passages. Turn it off if new claims are "
+        "about other pages.",
+    )
     neighbours: int = config_key(
         20, "`features`: similar training claims whose gold passages are candidates.", 0
     )

@@ -1,23 +1,13 @@
 """Linear models, fitted by scikit-learn and kept as plain arrays."""
 
-import contextlib
 import warnings
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from scratchnet.cores import one_thread
 from scratchnet.messages import warn
-
-
-@contextlib.contextmanager
-def one_thread() -> Iterator[None]:
-    """Sums then have one order, whatever the core count."""
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1):
-        yield
 
 
 def unit(vectors: Float[np.ndarray, "*rows size"]) -> Float[np.ndarray, "*rows size"]:

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
 from scratchnet.models.linear import unit
 from scratchnet.search.bm25 import lucene_idf
 from scratchnet.search.index import Index, Rows
 from scratchnet.text.stems import stem_hash
-from scratchnet.text.store import Tokens, TokenStore
+from scratchnet.text.store import Tokens, TokenStore, spans
 from scratchnet.unlabelled.vectors import StemVectors
 
 Terms = Int[np.ndarray, " terms"]
@@ -35,6 +35,12 @@ class Bags(NamedTuple):
         starts = self.weights.indptr
         return self.terms[self.weights.indices[starts[text] : starts[text + 1]]]  # type: ignore[no-any-return]
 
+    def total(self, texts: Int[np.ndarray, " some"]) -> Float[np.ndarray, " terms"]:
+        """The sum of these texts' weights. Indexing the matrix would take several times as long."""
+        places, _ = spans(self.weights.indptr, texts)
+        sums = np.bincount(self.weights.indices[places], self.weights.data[places], len(self.terms))
+        return sums.astype(np.float32)
+
     def dot(self, terms: Terms, values: Float[np.ndarray, " terms"]) -> Float[np.ndarray, " texts"]:
         """Each text's weights times a vector that is given over other terms."""
         return self.weights @ values_at(terms, values, self.terms, 0)  # type: ignore[no-any-return]
@@ -52,6 +58,12 @@ def values_at(
     return picked
 
 
+def _differs_from_last(values: Int[np.ndarray, " values"]) -> Bool[np.ndarray, " values"]:
+    differs = np.ones(len(values), bool)
+    differs[1:] = values[1:] != values[:-1]
+    return differs
+
+
 class BagMaker:
     """Makes bags from token stores: the corpus's own, or one of claims."""
 
@@ -64,6 +76,9 @@ class BagMaker:
             stem_hash(index.analyzer.stem(word)) for word in index.tokens.stop_words
         ]
         self._hashes = np.append(np.array(self._stop_hashes, np.uint32), index.terms.hashes())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BagMaker, (self.index, self._vectors)
 
     def passages(self, rows: Rows) -> Bags:
         ids, owners = self.index.tokens.take(rows)
@@ -83,13 +98,18 @@ class BagMaker:
     def _bags(self, tokens: Tokens, hashes: Int[np.ndarray, " tokens"], count: int) -> Bags:
         is_keyword = tokens.ids != _NO_TERM
         owners = tokens.owners[is_keyword]
-        terms, columns = np.unique(tokens.ids[is_keyword], return_inverse=True)
-        weights = sparse.csr_matrix((np.ones(len(owners)), (owners, columns)), (count, len(terms)))
-        idf, holders = self._idf[terms[weights.indices]], weights.tocoo().row
-        weights.data = (idf / np.sqrt(np.bincount(holders, idf**2))[holders]).astype(np.float32)
+        # One sort puts the distinct pairs of term and text in the order of a matrix by columns.
+        pairs = np.sort(tokens.ids[is_keyword].astype(np.int64) << 32 | owners)
+        pairs = pairs[_differs_from_last(pairs)]
+        held, holders = pairs >> 32, (pairs & 0xFFFFFFFF).astype(np.int32)
+        starts = np.flatnonzero(_differs_from_last(held))
+        terms, idf = held[starts], self._idf[held]
+        values = (idf / np.sqrt(np.bincount(holders, idf**2))[holders]).astype(np.float32)
+        columns = values, holders, np.append(starts, len(held)).astype(np.int32)
+        weights = sparse.csc_array(columns, (count, len(terms))).tocsr()
         vectors = self._term_vectors(terms)
         in_one_text = tokens.owners[1:] == tokens.owners[:-1]
-        pairs = hashes[:-1].astype(np.int64) << 31 ^ hashes[1:]
+        bigrams = hashes[:-1].astype(np.int64) << 31 ^ hashes[1:]
         return Bags(
             terms,
             self._idf[terms],
@@ -98,11 +118,11 @@ class BagMaker:
             unit(weights @ vectors),
             keyword_counts=np.bincount(owners, minlength=count),
             word_counts=np.bincount(tokens.owners, minlength=count),
-            bigrams=Tokens(pairs[in_one_text], tokens.owners[1:][in_one_text]),
+            bigrams=Tokens(bigrams[in_one_text], tokens.owners[1:][in_one_text]),
         )
 
     def _term_vectors(self, terms: Terms) -> Float[np.ndarray, "terms size"]:
         zeros = len(self._matrix) - 1  # the row for a stem that has no vector
         for term in terms[self._vector_rows[terms] == _NOT_LOOKED_UP].tolist():
             self._vector_rows[term] = self._vectors.rows.get(self.index.terms[term], zeros)
-        return self._matrix[self._vector_rows[terms]]
+        return self._matrix.take(self._vector_rows[terms], axis=0)

@@ -8,14 +8,19 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from scratchnet.models.linear import unit
-from scratchnet.ranking.bags import Bags
+from scratchnet.ranking.bags import Bags, values_at
 from scratchnet.search.bm25 import Scores
 
 Features = dict[str, Float[np.ndarray, " passages"]]
 
 
 def matches(claim: Bags, passages: Bags) -> Bool[np.ndarray, "passages claim_terms"]:
-    return passages.weights @ (passages.terms[:, None] == claim.terms) > 0  # type: ignore[no-any-return]
+    wanted = values_at(claim.terms, np.arange(len(claim.terms)), passages.terms, -1).astype(int)
+    by_entry = wanted[passages.weights.indices]
+    entries = np.flatnonzero(by_entry >= 0)
+    held = np.zeros((len(passages.vectors), len(claim.terms)), bool)
+    held[passages.weights.indptr.searchsorted(entries, "right") - 1, by_entry[entries]] = True
+    return held
 
 
 def text_features(claim: Bags, passages: Bags, bm25: Scores) -> Features:
@@ -43,7 +48,7 @@ def text_features(claim: Bags, passages: Bags, bm25: Scores) -> Features:
     }
     for count in (10, 50):  # pseudo-relevance feedback: evidence resembles the best matches
         best = order[:count]
-        centre = unit(np.asarray(passages.weights[best].sum(axis=0))[0])
+        centre = unit(passages.total(best))
         features[f"keywords_like_best_{count}"] = passages.weights @ centre
         features[f"vector_like_best_{count}"] = passages.vectors @ unit(
             passages.vectors[best].sum(axis=0)
@@ -53,11 +58,12 @@ def text_features(claim: Bags, passages: Bags, bm25: Scores) -> Features:
 
 def _closest_terms(claim: Bags, passages: Bags) -> Float[np.ndarray, "passages claim_terms"]:
     """For each of the claim's terms, the highest cosine to any term of the passage."""
-    same = passages.terms[:, None] == claim.terms
-    cosines = np.maximum(passages.term_vectors @ claim.term_vectors.T, same)
+    same = claim.terms[:, None] == passages.terms
+    cosines = np.maximum(claim.term_vectors @ passages.term_vectors.T, same)
+    by_entry = cosines.take(passages.weights.indices, axis=1)
     starts, closest = passages.weights.indptr, np.zeros((len(passages.vectors), len(claim.terms)))
     filled = np.diff(starts) > 0
-    closest[filled] = np.maximum.reduceat(cosines[passages.weights.indices], starts[:-1][filled])
+    closest[filled] = np.maximum.reduceat(by_entry, starts[:-1][filled], axis=1).T
     return closest
 
 

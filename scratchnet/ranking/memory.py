@@ -16,6 +16,7 @@ from scratchnet.models.linear import fit_logistic, unit
 from scratchnet.ranking.bags import BagMaker, Bags, values_at
 from scratchnet.ranking.features import Features, matches
 from scratchnet.search.index import Rows
+from scratchnet.text.store import spans
 
 
 class Solved(NamedTuple):
@@ -72,7 +73,7 @@ def remember(solved: Sequence[Solved], maker: BagMaker, most: int) -> Learned:
     for n, row in zip(owners, at, strict=True):
         both = np.intersect1d(claims.terms_of(n), gold.terms_of(row), assume_unique=True)
         repeated[claims.terms.searchsorted(both)] += 1 / len(solved[n].gold)
-    uses = claims.weights.getnnz(axis=0)
+    uses = np.bincount(claims.weights.indices, minlength=len(claims.terms))
     guess = 0.7 * repeated.sum() / max(uses.sum(), 1)
 
     # A ridge regression from a claim's vector to the mean vector of its gold passages.
@@ -115,7 +116,7 @@ class Memory:
         self._claims = claims = maker.claims(names["claims"])
         self._claims_by_term = claims.weights.tocsc()
         self._centred = unit(claims.vectors - self._weights["centre"])
-        self._topic = unit(np.asarray(claims.weights.sum(axis=0))[0])
+        self._topic = unit(claims.total(np.arange(len(claims.vectors))))
         terms = [index.terms.find(stem) for stem in names["stems"]]
         known = np.array([term for term in terms if term is not None], int)
         rates = self._weights["repeat_rates"][:-1][[term is not None for term in terms]]
@@ -142,11 +143,13 @@ class Memory:
         by_keywords, by_vector = self._similarities(claim, others)
         similarity = by_keywords + by_vector / 2
         nearest = np.argsort(-similarity, kind="stable")[:count]
-        return self._gold[others[nearest[similarity[nearest] > 0]]].indices  # type: ignore[no-any-return]
+        places, _ = spans(self._gold.indptr, others[nearest[similarity[nearest] > 0]])
+        return self._gold.indices[places]  # type: ignore[no-any-return]
 
     def features(self, claim: Bags, passages: Bags, rows: Rows) -> Features:
         """`rows` are those of `passages`, in rising order."""
-        weights, (at, owners) = self._weights, self._owners[rows].nonzero()
+        places, at = spans(self._owners.indptr, rows)
+        weights, owners = self._weights, self._owners.indices[places]
         centred, asked = (unit(bags.vectors - weights["centre"]) for bags in (passages, claim))
         needed = (
             values_at(self._terms, self._rates, claim.terms, weights["repeat_rates"][-1])
@@ -181,6 +184,9 @@ class Memory:
         self, claim: Bags, others: Int[np.ndarray, " some"]
     ) -> tuple[Float[np.ndarray, " some"], Float[np.ndarray, " some"]]:
         """The cosines to these training claims, of keywords and of vectors."""
-        keywords = values_at(claim.terms, claim.weights.data, self._claims.terms, 0)
+        weights = self._claims.weights
+        places, owners = spans(weights.indptr, others)
+        terms = self._claims.terms[weights.indices[places]]
+        products = weights.data[places] * values_at(claim.terms, claim.weights.data, terms, 0)
         by_vector = self._centred[others] @ unit(claim.vectors[0] - self._weights["centre"])
-        return self._claims.weights[others] @ keywords, by_vector.clip(min=0)
+        return np.bincount(owners, products, len(others)).astype(np.float32), by_vector.clip(min=0)

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,16 +10,17 @@ import numpy as np
 from jaxtyping import Bool
 
 from scratchnet.config.parts import RankerConfig
+from scratchnet.cores import in_processes, in_threads, one_thread
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import Folds
 from scratchnet.messages import log, require_finite, track
 from scratchnet.models.learned import Learned
-from scratchnet.models.linear import one_thread
 from scratchnet.ranking.bags import BagMaker
 from scratchnet.ranking.features import text_features
 from scratchnet.ranking.memory import Memory, Solved, remember, would_give_gold_away
 from scratchnet.ranking.weighing import Candidates, Sample, Weighing, best_expected_f, cascade
 from scratchnet.search.bm25 import Ranking
+from scratchnet.search.searcher import Searcher
 from scratchnet.training.cross_fit import Positions, and_all, out_of_fold, pick
 from scratchnet.unlabelled.knowledge import Unlabelled
 
@@ -28,7 +29,8 @@ if TYPE_CHECKING:
 
 _FEWEST = 10  # claims with gold passages that a ranker can learn from
 _HARD = 40  # BM25's best, which are all kept when the candidates are sampled
-_AT_ONCE = 256  # claims whose features are in memory together, outside the sample
+_AT_ONCE = 256  # claims that a network scores together
+_WORTH_A_PROCESS = 100  # claims
 
 
 class Taught(NamedTuple):
@@ -45,7 +47,7 @@ class Ranker:
         self.unlabelled, self.searcher, self.config = unlabelled, unlabelled.searcher, config
         self._taught: Taught | None = None
         self._weighing: Weighing | None = None
-        self._last: tuple[Sequence[str], list[Ranking]] = ([], [])
+        self._kept = functools.lru_cache(2)(self._evidence)  # a study asks again for each seed
 
     @functools.cached_property
     def _maker(self) -> BagMaker:
@@ -57,11 +59,7 @@ class Ranker:
 
     def rank(self, texts: Sequence[str]) -> list[Ranking]:
         """The evidence for each claim, best first."""
-        if self._taught is None:
-            return [self.searcher.best(text) for text in track(texts, "Retrieving")]
-        if texts != self._last[0]:  # a study asks again for each seed and variant
-            self._last = texts, self._rank(self._taught, self._weighing, texts)
-        return self._last[1]
+        return self._kept(tuple(texts))
 
     def fit(
         self,
@@ -79,8 +77,9 @@ class Ranker:
         """
         if self.config.kind == "none":
             return None
-        solved = [self._solve(claim) for claim in track(claims, "Prematching")]
-        teaches = np.array([len(claim.gold) > 0 and len(claim.matched) > 0 for claim in solved])
+        solved = self._solve(claims)
+        has_keywords = [bool(self.searcher.index.term_ids(claim.text)) for claim in claims]
+        teaches = np.array([len(claim.gold) > 0 for claim in solved]) & has_keywords
         if teaches.sum() < _FEWEST or not (teaches & ~folds).any(axis=1).all():
             log.info("Too few claims have gold passages in the corpus, so no ranker is learned")
             return None
@@ -128,6 +127,11 @@ class Ranker:
         }
         self._taught = Taught(memory, networks)
 
+    def _evidence(self, texts: tuple[str, ...]) -> list[Ranking]:
+        if self._taught is None:
+            return self.searcher.best_for_all(texts)
+        return self._rank(self._taught, self._weighing, texts)
+
     def _network_kinds(self) -> "dict[str, type[NetworkRanker]]":
         if not self.config.network_names:
             return {}
@@ -135,10 +139,15 @@ class Ranker:
 
         return {name: NETWORK_RANKERS[name] for name in self.config.network_names}
 
-    def _solve(self, claim: Claim) -> Solved:
-        rows = map(self.searcher.index.ids.find, claim.evidence)
-        gold = np.array([row for row in rows if row is not None], int)
-        return Solved(claim.text, gold, self.searcher.prematched(claim.text).rows)
+    def _solve(self, claims: Sequence[Claim]) -> list[Solved]:
+        """Only a memory and the networks learn from prematch's passages."""
+        is_needed, solved = self.config.memory or self.config.network_names, []
+        for claim in track(claims, "Prematching"):
+            rows = map(self.searcher.index.ids.find, claim.evidence)
+            gold = np.array([row for row in rows if row is not None], int)
+            matched = self.searcher.prematched(claim.text).rows if is_needed else gold[:0]
+            solved.append(Solved(claim.text, gold, matched))
+        return solved
 
     def _sample(
         self, teaches: Bool[np.ndarray, " claims"], folds: Folds
@@ -161,7 +170,8 @@ class Ranker:
             return [None] * len(allowed)
         samples = {n: Sample.of(candidates, solved[n].gold) for n, candidates in kept.items()}
         names = list(kept[min(kept)].features)
-        return [Weighing.fit(names, [samples[n] for n in kept if own[n]]) for own in allowed]
+        learned_from = [[samples[n] for n in kept if own[n]] for own in allowed]
+        return in_threads(functools.partial(Weighing.fit, names), learned_from)
 
     def _teach(
         self,
@@ -186,7 +196,9 @@ class Ranker:
         memories: list[Memory | None] = [None] * len(allowed)
         if self.config.kind == "features":
             remembered = np.array([len(claim.gold) > 0 for claim in solved])
-            if would_give_gold_away(solved, len(self.searcher.index)):
+            if not self.config.memory:
+                remembered[:] = False
+            elif would_give_gold_away(solved, len(self.searcher.index)):
                 log.info("The corpus is made of the claims' own passages, so gold is not memorised")
                 remembered[:] = False
             for member, own in enumerate(allowed):
@@ -201,37 +213,23 @@ class Ranker:
     def _rank(
         self, taught: Taught, weighing: Weighing | None, texts: Sequence[str]
     ) -> list[Ranking]:
-        rankings = []
+        return [self._choose(found, weighing) for found in self._candidates(taught, texts)]
+
+    def _candidates(self, taught: Taught, texts: Sequence[str]) -> Iterator[Candidates]:
+        maker = self._maker if taught.memory else None
+        find = functools.partial(_with_features, self.searcher, maker, taught.memory, self.config)
+        found = iter(
+            track(in_processes(find, texts, least=_WORTH_A_PROCESS), "Ranking", len(texts))
+        )
         for start in range(0, len(texts), _AT_ONCE):
-            found = self._candidates(taught, texts[start : start + _AT_ONCE])
-            rankings += [self._choose(candidates, weighing) for candidates in found]
-        return rankings
-
-    def _candidates(self, taught: Taught, texts: Sequence[str]) -> list[Candidates]:
-        found = [self._with_features(text, taught.memory) for text in track(texts, "Ranking")]
-        for name, network in taught.networks.items():
-            scores = network.scores(self.searcher.index, texts, [own.rows for own in found])
-            for candidates, values in zip(found, scores, strict=True):
-                candidates.features[name] = values.astype(np.float32)
-        return found
-
-    def _with_features(self, text: str, memory: Memory | None) -> Candidates:
-        """Candidates by BM25, by prematch and from similar claims; none without a known keyword."""
-        searcher, terms = self.searcher, self.searcher.index.term_ids(text)
-        if memory is None or not terms:
-            rows = searcher.candidates(text).rows
-            return Candidates(rows, {}, np.ones(len(rows), bool))
-        claim = self._maker.claims([text])
-        matching = searcher.bm25.search(
-            terms, max(self.config.candidates, searcher.config.top_k)
-        ).rows
-        neighbours = memory.neighbours(claim, self.config.neighbours)
-        rows = np.unique(np.concatenate([matching, searcher.prematched(text).rows, neighbours]))
-        passages = self._maker.passages(rows)
-        features = text_features(claim, passages, searcher.bm25.score(terms, rows))
-        features |= memory.features(claim, passages, rows)
-        is_hard = np.isin(rows, matching[:_HARD]) | (features["times_gold"] > 0)
-        return Candidates(rows, {k: v.astype(np.float32) for k, v in features.items()}, is_hard)
+            batch = list(itertools.islice(found, _AT_ONCE))
+            own_texts, rows = texts[start : start + _AT_ONCE], [own.rows for own in batch]
+            for name, network in taught.networks.items():
+                scores = network.scores(self.searcher.index, own_texts, rows)
+                for candidates, values in zip(batch, scores, strict=True):
+                    candidates.features[name] = values.astype(np.float32)
+            yield from batch
+        next(found, None)  # so that the workers and the progress bar know that it is over
 
     def _choose(self, candidates: Candidates, weighing: Weighing | None) -> Ranking:
         rows, features, _ = candidates
@@ -246,3 +244,26 @@ class Ranker:
         elif self.config.selection == "expected-f":
             best = best[: best_expected_f(scores[best], float(self._gold_size))]
         return Ranking(rows[best], scores[best])
+
+
+def _with_features(
+    searcher: Searcher,
+    maker: BagMaker | None,
+    memory: Memory | None,
+    config: RankerConfig,
+    text: str,
+) -> Candidates:
+    """Candidates by BM25, by prematch and from similar claims; none without a known keyword."""
+    terms = searcher.index.term_ids(text)
+    if not (maker and memory and terms):
+        rows = searcher.candidates(text).rows
+        return Candidates(rows, {}, np.ones(len(rows), bool))
+    claim = maker.claims([text])
+    matching = searcher.bm25.search(terms, max(config.candidates, searcher.config.top_k)).rows
+    neighbours = memory.neighbours(claim, config.neighbours)
+    rows = np.unique(np.concatenate([matching, searcher.prematched(text).rows, neighbours]))
+    passages = maker.passages(rows)
+    features = text_features(claim, passages, searcher.bm25.score(terms, rows))
+    features |= memory.features(claim, passages, rows)
+    is_hard = np.isin(rows, matching[:_HARD]) | (features["times_gold"] > 0)
+    return Candidates(rows, {k: v.astype(np.float32) for k, v in features.items()}, is_hard)

@@ -14,6 +14,7 @@ from jaxtyping import Float, Int
 from scratchnet.search.index import Index, Rows
 
 Scores = Float[np.ndarray, " passages"]
+_ROUNDING = 1.001  # room for what float32 can add to a sum
 
 
 class Ranking(NamedTuple):
@@ -78,18 +79,39 @@ class BM25:
                 break
         if len(sample) < k or (floor := np.partition(self.score(terms, sample), -k)[-k]) <= 0:
             return self.search_all(terms, k)
-        rows = np.flatnonzero(self._totals >= floor)
+        rows = self._reaching(floor, terms)
         return best(rows, self._totals[rows], k)
+
+    def _reaching(self, floor: float, terms: Sequence[int]) -> Rows:
+        """The passages that score at least `floor`. As in MaxScore (Turtle and Flood, 1995), the
+        commonest terms can't get there alone, so only the other terms' passages are looked at."""
+        most, reaching = 0.0, []
+        for term, repeats in sorted(Counter(terms).items(), key=lambda item: self.idf[item[0]]):
+            most += repeats * max(self.idf[term], 0) * (self.k1 + 1)
+            if most * _ROUNDING >= floor:
+                rows = self._term(term).rows
+                reaching.append(rows[self._totals.take(rows) >= floor])
+        rows = np.sort(np.concatenate(reaching))
+        return rows[np.diff(rows, prepend=-1) > 0]  # type: ignore[no-any-return]
 
     def _add_up(self, terms: Sequence[int]) -> None:
         if self._added == list(terms):
             return
-        self._added = None
-        self._totals.fill(0)
+        self._clear()
         for term, repeats in sorted(Counter(terms).items()):
             rows, scores = self._term(term)
             np.add.at(self._totals, rows, scores if repeats == 1 else repeats * scores)
         self._added = list(terms)
+
+    def _clear(self) -> None:
+        """Zero the totals: only those that were touched, if they are known and few."""
+        added, self._added = self._added, None
+        touched = [self._term(term).rows for term in set(added or ())]
+        if added is None or sum(map(len, touched)) > len(self._totals) // 8:
+            self._totals.fill(0)
+            return
+        for rows in touched:
+            self._totals[rows] = 0
 
     def _term_scores(self, term: int) -> Ranking:
         rows, counts = self.index.postings(term)

@@ -32,7 +32,8 @@ INDEX_CODE = (
     "text/tokens",
     "text/stems",
     "text/store",
-    "search/",
+    "search/indexing",
+    "search/strings",
 )  # that an index's contents depend on
 
 
@@ -60,6 +61,10 @@ class Index:
                 f"{folder} was built with {manifest['stemmer']}, but {self.analyzer.identity()} "
                 "is installed, and a few stems may differ. Rebuild it to be exact."
             )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker process maps the same files, instead of getting a copy."""
+        return _opened, (self.folder.resolve(), self.content_hash, self.analyzer.config)
 
     @functools.cached_property
     def tokens(self) -> TokenStore:
@@ -105,6 +110,14 @@ class Index:
 
     def evidence(self, row: int, score: float | None = None) -> Evidence:
         return Evidence(self.ids[row], self.texts[row], score)
+
+
+@functools.lru_cache(1)
+def _opened(folder: Path, content_hash: str, config: TextConfig) -> Index:
+    index = Index(folder)
+    if (index.content_hash, index.analyzer.config) != (content_hash, config):
+        raise ScratchnetError(f"{folder} changed while it was in use. Try again.")
+    return index
 
 
 def _text_config(manifest: Mapping[str, Any]) -> TextConfig:

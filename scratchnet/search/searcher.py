@@ -2,14 +2,18 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from scratchnet.config.parts import RetrievalConfig
+from scratchnet.cores import in_processes
 from scratchnet.data.records import Claim, Evidence, Passage
-from scratchnet.messages import ScratchnetError, require_finite, some, warn
+from scratchnet.messages import ScratchnetError, require_finite, some, track, warn
 from scratchnet.search.bm25 import BM25, Ranking, ReferenceBM25, best
 from scratchnet.search.index import Index
+
+_WORTH_A_PROCESS = 600  # claims
 
 
 class Searcher:
@@ -22,6 +26,9 @@ class Searcher:
         )
         self.candidates = functools.lru_cache(2**12)(self._candidates)
         self.prematched = functools.lru_cache(2**12)(self._prematched)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Searcher, (self.index, self.config)
 
     def _candidates(self, text: str) -> Ranking:
         """The candidates for a claim, best first. None if the corpus has none of its keywords."""
@@ -40,6 +47,10 @@ class Searcher:
         """The evidence, where no ranker chooses it."""
         rows, scores = self.candidates(text)
         return Ranking(rows[: self.config.top_k], scores[: self.config.top_k])
+
+    def best_for_all(self, texts: Sequence[str]) -> list[Ranking]:
+        found = in_processes(self.best, texts, least=_WORTH_A_PROCESS)
+        return list(track(found, "Retrieving", len(texts)))
 
     def evidence(self, ranking: Ranking) -> tuple[Evidence, ...]:
         require_finite(ranking.scores, "The passages' scores")

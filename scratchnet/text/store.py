@@ -49,16 +49,24 @@ class TokenStore:
         return len(self.offsets) - 1
 
     def take(self, texts: Int[np.ndarray, " chosen"]) -> Tokens:
-        starts = self.offsets[texts]
-        lengths = self.offsets[texts + 1] - starts
-        owners = np.repeat(np.arange(len(texts)), lengths)
-        shift = starts - (np.cumsum(lengths) - lengths)  # from a token's new place to its old
-        return Tokens(self.ids[np.arange(len(owners)) + shift[owners]], owners)
+        places, owners = spans(self.offsets, texts)
+        return Tokens(self.ids[places], owners)
 
     def stem(self, id: int, analyzer: Analyzer) -> str:
         if id < self.first_keyword:
             return analyzer.stem(self.stop_words[id])
         return self.keywords[id - self.first_keyword]
+
+
+def spans(
+    offsets: Int[np.ndarray, " rows+1"], chosen: Int[np.ndarray, " chosen"]
+) -> tuple[Int[np.ndarray, " places"], Int[np.ndarray, " places"]]:
+    """The places that some rows take up in a flat array, and which of those rows each is in."""
+    starts = offsets[chosen]
+    lengths = offsets[chosen + 1] - starts
+    owners = np.repeat(np.arange(len(chosen)), lengths)
+    shift = starts - (np.cumsum(lengths) - lengths)  # from a place's new number to its old
+    return np.arange(len(owners)) + shift[owners], owners
 
 
 def analyse(normalised: Iterable[str], analyzer: Analyzer) -> TokenStore:

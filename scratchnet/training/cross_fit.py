@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 import numpy as np
 from jaxtyping import Bool, Int
 
+from scratchnet.cores import in_threads
 from scratchnet.data.splits import Folds
 
 M = TypeVar("M")  # a member
@@ -42,7 +43,8 @@ def out_of_fold(members: Sequence[M], predict: Predictor[M, T], folds: Folds) ->
 
 
 def one_by_one(learn: Callable[[Positions], M]) -> Learner[M]:
-    return lambda allowed: [learn(np.flatnonzero(own)) for own in allowed]
+    """For a learner that is not a network: each member alone, on a core of its own."""
+    return lambda allowed: in_threads(learn, map(np.flatnonzero, allowed))
 
 
 def and_all(folds: Folds) -> Folds:

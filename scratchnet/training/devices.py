@@ -11,17 +11,10 @@ from typing import Any
 
 import jax
 
+from scratchnet.cores import core_count
 from scratchnet.files.cache import cache_dir, cache_folder, processor, rounding_variables
 from scratchnet.files.manifests import value_hash
 from scratchnet.messages import ScratchnetError, log
-
-
-def core_count() -> int:
-    """The threads that XLA splits CPU work over. Rounding depends on it."""
-    for name in ("PJRT_NPROC", "NPROC"):
-        if os.environ.get(name, "").isdecimal():
-            return int(os.environ[name])
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def prepare_devices(devices: int = 0) -> None:

@@ -12,6 +12,7 @@ import safetensors.numpy
 from jaxtyping import Bool, Float
 
 from scratchnet.config.parts import VectorsConfig
+from scratchnet.cores import in_threads, one_thread
 from scratchnet.files.cache import ReadOnlyCacheError, cache_dir, cached, code_hash, machine
 from scratchnet.files.manifests import (
     array_bytes,
@@ -23,7 +24,7 @@ from scratchnet.files.manifests import (
 from scratchnet.files.writing import atomic
 from scratchnet.messages import log
 from scratchnet.models.learned import Learned
-from scratchnet.models.linear import one_thread, unit
+from scratchnet.models.linear import unit
 from scratchnet.search.bm25 import BM25
 from scratchnet.search.index import INDEX_CODE, Index
 
@@ -121,13 +122,15 @@ def cooccurrences(index: Index, terms: list[int], among: Among) -> Any:
     holders = sparse.csr_matrix(
         (np.ones(starts[-1], np.float32), np.concatenate(rows), starts), (len(terms), len(index))
     )
-    by_passage, blocks = holders.T.tocsr(), []
-    for start in range(0, len(terms), _BLOCK):
+    by_passage = holders.T.tocsr()
+
+    def block_from(start: int) -> Any:
         block = (holders[start : start + _BLOCK] @ by_passage).tocoo()
         block.data[(block.data < 2) | (block.row + start == block.col)] = 0
         block.eliminate_zeros()
-        blocks.append(block.tocsr())
-    return sparse.vstack(blocks, format="csr")
+        return block.tocsr()
+
+    return sparse.vstack(in_threads(block_from, range(0, len(terms), _BLOCK)), format="csr")
 
 
 def positive_pmi(counts: Any) -> Any:

@@ -1,0 +1,69 @@
+"""Host work on every core. Each item is worked on alone, so the core count changes no result."""
+
+import contextlib
+import math
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from typing import TypeVar
+
+from scratchnet.messages import ScratchnetError
+
+T = TypeVar("T")
+R = TypeVar("R")
+_LARGEST_BATCH = 2048  # bounds the results that wait in memory
+
+
+def core_count() -> int:
+    """The cores to use. XLA's rounding depends on it, so its variables decide for all."""
+    for name in ("PJRT_NPROC", "NPROC"):
+        if os.environ.get(name, "").isdecimal():
+            return int(os.environ[name])
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """For BLAS, whose sums then have one order."""
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1):
+        yield
+
+
+def in_threads(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """For a few large pieces of work in compiled code, which lets go of Python's lock."""
+    # The threads share the warning filters, and may put back each other's.
+    with one_thread(), warnings.catch_warnings(), ThreadPoolExecutor(core_count() or 1) as pool:
+        return list(pool.map(work, items))
+
+
+def in_processes(work: Callable[[T], R], items: Sequence[T], *, least: int) -> Iterator[R]:
+    """For many small pieces of work in Python. `work` is pickled, once for each batch.
+
+    Args:
+        least: The fewest items that are worth starting a process for.
+    """
+    workers = min(core_count(), len(items) // least)
+    if workers < 2:
+        for start in range(0, len(items), least):
+            yield from _each(work, items[start : start + least])
+        return
+    from joblib import Parallel, delayed  # unlike `multiprocessing`, it never reruns the script
+
+    rounds = math.ceil(len(items) / workers / _LARGEST_BATCH)
+    size = math.ceil(len(items) / workers / rounds)
+    jobs = (delayed(_each)(work, items[at : at + size]) for at in range(0, len(items), size))
+    try:
+        for results in Parallel(workers, return_as="generator", max_nbytes=None)(jobs):
+            yield from results
+    except BrokenExecutor:
+        raise ScratchnetError(
+            "A worker process died, perhaps out of memory. Set NPROC=1 to do without them."
+        ) from None
+
+
+def _each(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    with one_thread():
+        return list(map(work, items))
