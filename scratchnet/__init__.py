@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from scratchnet.api import SearchIndex, Worthiness, compare, plot, probe, summarise, write
     from scratchnet.checker import FactChecker
     from scratchnet.config.presets import Config, load_config
     from scratchnet.data.claims import read_claims
@@ -23,11 +24,18 @@ __all__ = [
     "Prediction",
     "ScratchnetError",
     "ScratchnetWarning",
+    "SearchIndex",
+    "Worthiness",
+    "compare",
     "evaluate",
     "load_config",
     "load_dataset",
+    "plot",
+    "probe",
     "read_claims",
     "run_study",
+    "summarise",
+    "write",
 ]
 
 # Names are imported on first use, lightest module first, so that commands start quickly.
@@ -38,6 +46,7 @@ _MODULES = (
     "data.dataset",
     "evaluation.scores",
     "checker",
+    "api",
     "study.runner",
 )
 

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 import numpy as np
 
+from scratchnet.config.own import OwnParts, is_file
 from scratchnet.config.presets import Config
-from scratchnet.data.claims import as_claims, check_claims, check_given, training_labels
+from scratchnet.data.claims import as_claims, as_listed, check_given, training_labels
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset, all_training_claims, further_pairs, load_corpus
 from scratchnet.data.labels import REFUTES, SUPPORTS
@@ -20,6 +21,7 @@ from scratchnet.data.records import (
     Pair,
     Passage,
     Prediction,
+    Predictions,
     Query,
     are_pairs,
     claims_hash,
@@ -28,11 +30,24 @@ from scratchnet.data.splits import claim_hash, deal, halves
 from scratchnet.evaluation.metrics import classification_scores
 from scratchnet.files.manifests import opening, value_hash
 from scratchnet.files.outputs import Output
-from scratchnet.messages import ScratchnetError, log, require_finite, some, suggest, warn
+from scratchnet.messages import (
+    Callback,
+    ScratchnetError,
+    log,
+    require_finite,
+    showing_progress,
+    some,
+    suggest,
+    warn,
+    watched_by,
+)
 from scratchnet.models.learned import History, Learned
+from scratchnet.ranking.own import OwnRanker
 from scratchnet.ranking.ranker import Ranker
 from scratchnet.runs.store import (
     Run,
+    bound_for,
+    check_own_parts,
     conditions,
     describe_data,
     find_index,
@@ -47,15 +62,16 @@ from scratchnet.text.layout import Layout
 from scratchnet.unlabelled.knowledge import Unlabelled
 from scratchnet.verdict.baselines import LinearClassifier, MajorityClassifier
 from scratchnet.verdict.cases import Case, Classifier, Material, SeedGroup, labels_of
+from scratchnet.verdict.explanation import Explanation, explain
 from scratchnet.verdict.rationales import RationaleFinder, has_rationales
 
 if TYPE_CHECKING:
-    from scratchnet.models.encoders import EncoderClass
     from scratchnet.verdict.reader import Reader
     from scratchnet.verdict.stances import AttentionMap
 
 T = TypeVar("T")
 _MANY_CLAIMS = 20_000
+_UNLEARNED = "This FactChecker has not learned yet. Call fit, or use load."
 _SOURCES = ("retrieved", "given", "gold", "none")
 # Some BLAS kernels raise floating-point flags over finite products. Results are checked instead.
 _WITHOUT_FLAGS: Any = {"divide": "ignore", "over": "ignore", "invalid": "ignore"}
@@ -67,32 +83,49 @@ class FactChecker:
     Args:
         config: From `load_config`; the default preset if left out.
         encoder: A Flax module class of your own, to use in place of the built-in network.
+            It and the other parts are described in docs/own-parts.md.
     """
 
     def __init__(
-        self, config: Config | None = None, *, encoder: "EncoderClass | None" = None
+        self,
+        config: Config | None = None,
+        *,
+        encoder: Any = None,
+        head: Any = None,
+        loss: Any = None,
+        optimizer: Any = None,
+        features: Any = None,
+        ranker: Any = None,
     ) -> None:
-        self.config, self._encoder = config or Config(), encoder
+        self._parts = OwnParts(encoder, head, loss, optimizer, features, ranker)
+        self.config = (config or Config()).with_parts(self._parts)
+        self._own = self._parts.bound(self.config.own)
         self._run: Run | None = None
         self._corpus: Corpus | None = None
         self._finder: RationaleFinder | None = None
-        if encoder and not self.config.model.is_network:
-            raise ScratchnetError(f"model.kind {self.config.model.kind} has no encoder to replace.")
 
-    @np.errstate(**_WITHOUT_FLAGS)
     def fit(
         self,
         data: Dataset,
         *,
         checkpoints: Path | None = None,
         shared: dict[Any, Any] | None = None,
+        callback: Callback | None = None,
+        progress: bool = True,
     ) -> Self:
         """Learn from the `train` split. No other split is read.
 
         Args:
             checkpoints: A folder to save to now and then, and to continue from.
             shared: Give several fits the same dict, and they do common work only once.
+            callback: Gets a dict of measures after each step and each epoch of each network.
+            progress: Show it, in a terminal or a notebook.
         """
+        with showing_progress(progress), watched_by(callback), np.errstate(**_WITHOUT_FLAGS):
+            self._fit(data, Path(checkpoints) if checkpoints else None, shared)
+        return self
+
+    def _fit(self, data: Dataset, checkpoints: Path | None, shared: dict[Any, Any] | None) -> None:
         config, start, claims = self.config, time.perf_counter(), data.split("train")
         labels = training_labels(
             claims, str(data.files[0] if data.files else "The training claims")
@@ -100,12 +133,16 @@ class FactChecker:
         if config.is_stacked and len(claims) > _MANY_CLAIMS:
             warn(
                 f"A learned combination is meant for a few thousand claims, and {len(claims):,} "
-                "will take long. The preset `reader` is meant for so many; to rank retrieved "
-                "passages, add --ranker.kind features."
+                "will take long. For so many, use the preset `reader` on given pairs, and "
+                "`reader-open` where the evidence must be found."
             )
         self._run = None  # a fit that fails must not leave half of an earlier one usable
         once = _Once({} if shared is None else shared, data, config)
         _prepare_devices(config, config.training.devices)
+        # A study's seeds share the parts, and so the code that is compiled for them.
+        self._own = once(
+            lambda: self._parts.bound(config.own), "own", *map(id, self._parts), config.own
+        )
 
         unlabelled = self._learn_without_labels(data, claims, once)
         retrieved = self._fit_ranker(claims, unlabelled, checkpoints, once)
@@ -138,16 +175,16 @@ class FactChecker:
             "labels": labels,
             "seed": config.seed,
             "seed_batching": group.sizes[config.seed] if group else 1,
-            "encoder": getattr(self._encoder, "__qualname__", "own") if self._encoder else None,
+            "encoder": self._parts.names.get("encoder"),
+            "own_parts": self._parts.names,
             "stemmer": self.searcher.index.analyzer.identity(),
-            "data": describe_data(data, self.searcher.index),
+            "data": describe_data(data, self.searcher.index, self._parts),
             "held_out": {"claims": len(fitted.scored), **held_out, "evidence": judged_on},
             **conditions(config.training, config.has_network),
             "cost": training_cost(Learned.of(learned), start),
         }
         seen = sorted(set(map(claim_hash, all_training_claims(data))))
         self._run, self._corpus = Run(config, learned, fitted.history, seen, facts), data.corpus
-        return self
 
     @np.errstate(**_WITHOUT_FLAGS)
     def predict(
@@ -161,23 +198,30 @@ class FactChecker:
         `given` judges the passages that came with each claim instead of retrieving. `gold` (only
         those that take a side) and `none` (the claim alone) are diagnostics.
         """
-        labels, queries = self.labels, self._queries(claims, evidence)
-        if not queries:
-            return []
-        cases = self._cases(queries, evidence)
-        probabilities, stances = self._classifier.judge(cases)
-        require_finite(probabilities, "The verdicts' probabilities")
-        predictions, marked = [], self._with_stances(cases, stances)
-        for query, passages, row in zip(queries, marked, probabilities, strict=True):
-            chances = dict(zip(labels, row.tolist(), strict=True))
-            predictions.append(
-                Prediction(query.id, query.text, labels[row.argmax()], passages, chances)
-            )
-        return predictions
+        if self._run is None:
+            raise ScratchnetError(_UNLEARNED)
+        queries = self._queries(claims, evidence)
+        return self._judged(queries, self._cases(queries, evidence))
 
     def check(self, claim: str) -> Prediction:
         """`predict` for one claim."""
         return self.predict([claim])[0]
+
+    @np.errstate(**_WITHOUT_FLAGS)
+    def explain(self, claim: str, passages: Sequence[str | Evidence] | None = None) -> Explanation:
+        """A verdict, and how much of it came from each passage and from the claim's wording.
+
+        Args:
+            passages: Passages to judge by, instead of retrieving any.
+        """
+        if passages is None:
+            prediction = self.check(claim)
+        else:
+            listed = enumerate([passages] if isinstance(passages, str) else passages, 1)
+            given = tuple(Evidence(f"given-{n}", p) if isinstance(p, str) else p for n, p in listed)
+            [prediction] = self._judged(self._queries([claim], "none"), [Case(claim, given)])
+        has_reader = getattr(self._classifier, "follows_reader", False)
+        return explain(prediction, self._classifier.judge, has_reader=has_reader)
 
     def attention(self, claim: str) -> "list[AttentionMap]":
         """The stems and attention weights of each input that the network reads for this claim."""
@@ -197,29 +241,29 @@ class FactChecker:
         folder: str | os.PathLike[str],
         *,
         corpus: str | os.PathLike[str] | Corpus | None = None,
-        encoder: "EncoderClass | None" = None,
+        encoder: Any = None,
+        **parts: Any,
     ) -> Self:
-        """Open a saved run. Nothing in it is executed, so an encoder of your own must be passed.
+        """Open a saved run. Nothing in it is executed, so any parts of your own must be passed.
 
         Args:
             corpus: Where the corpus is now, if it has moved; or another corpus to search.
         """
         folder = Path(folder)
-        run = load_run(folder)
-        if run.facts["encoder"] and not encoder:
-            raise ScratchnetError(
-                f"{folder} was trained with the encoder {run.facts['encoder']}. "
-                "Load it in Python: FactChecker.load(folder, encoder=that_class)."
-            )
+        run, own = load_run(folder), OwnParts.of({"encoder": encoder, **parts})
+        check_own_parts(run, own, folder)
         if not (corpus is None or isinstance(corpus, Corpus)):
             corpus = load_corpus(Path(corpus), run.config.data)
-        config, checker = run.config, cls(run.config, encoder=encoder)
+        config, checker = run.config, cls()
+        checker.config, checker._parts, checker._own = config, own, bound_for(run, own)
         index, checker._corpus = find_index(run, folder, corpus)
         _prepare_devices(config, 0)
         with opening(folder), np.errstate(**_WITHOUT_FLAGS):
             unlabelled = Unlabelled(Searcher(index, config.retrieval), config.vectors)
             unlabelled.restore(run.learned["unlabelled"])
-            checker._run, checker._ranker = run, Ranker(unlabelled, config.ranker)
+            checker._run = run
+            checker._ranker = Ranker(unlabelled, config.ranker, checker._own.features)
+            checker._own_ranker = checker._new_own_ranker()
             checker._ranker.restore(run.learned["ranker"])
             has_reader = bool(run.learned["verdict"].part("reader").weights)
             reader = checker._new_reader() if has_reader else None
@@ -247,7 +291,7 @@ class FactChecker:
     def run(self) -> Run:
         """All that `save` stores. Its `facts` are the manifest."""
         if self._run is None:
-            raise ScratchnetError("This FactChecker has not learned yet. Call fit, or use load.")
+            raise ScratchnetError(_UNLEARNED)
         return self._run
 
     @property
@@ -285,17 +329,20 @@ class FactChecker:
 
         def fit() -> tuple[Ranker, list[Ranking] | None]:
             unlabelled.searcher.gold(claims)  # refuses ids that the corpus lacks
-            ranker = Ranker(unlabelled, config.ranker)
+            ranker = Ranker(unlabelled, config.ranker, self._own.features)
             folds = deal(claims, config.ranker.folds, config.data)
             return ranker, ranker.fit(
                 claims, folds, seed=config.seed, devices=devices, checkpoints=checkpoints
             )
 
         randomness = (config.seed, devices) if config.ranker.network_names else ()
-        self._ranker, retrieved = once(
-            fit, "ranker", unlabelled, config.ranker, config.data, randomness, claims_hash(claims)
-        )
+        inputs = (unlabelled, config.ranker, config.data, self._own.features, claims_hash(claims))
+        self._ranker, retrieved = once(fit, "ranker", randomness, *inputs)
+        self._own_ranker = self._new_own_ranker()
         return retrieved
+
+    def _new_own_ranker(self) -> OwnRanker | None:
+        return OwnRanker(self._own.ranker, self.searcher) if self._own.ranker else None
 
     def _training_cases(
         self, claims: Sequence[Claim], labels: Sequence[str], rankings: list[Ranking] | None
@@ -309,7 +356,7 @@ class FactChecker:
         if source == "gold":
             judged = gold
         else:
-            rankings = rankings or self._ranker.rank([claim.text for claim in claims])
+            rankings = rankings or self._rank([Query(claim.id, claim.text) for claim in claims])
             judged = list(map(self.searcher.evidence, rankings))
         taught = list(map(_mixed, gold, judged)) if source == "mixed" else judged
         # No passage is DISPUTED, so only a learned combination can get that label from stances.
@@ -363,7 +410,7 @@ class FactChecker:
     ) -> RationaleFinder | None:
         if not (self.config.verdict.rationales and has_rationales(claims)):
             return None
-        rankings = rankings or self._ranker.rank([claim.text for claim in claims])
+        rankings = rankings or self._rank([Query(claim.id, claim.text) for claim in claims])
         found = zip(claims, map(self.searcher.evidence, rankings), strict=True)
         cases = [Case(claim.text, evidence) for claim, evidence in found]
         ids = {id for claim in claims for id in claim.evidence} | _passage_ids(cases)
@@ -378,7 +425,9 @@ class FactChecker:
 
     def _new_classifier(self, labels: Sequence[str], reader: "Reader | None") -> Classifier:
         config = self.config
-        marks = config.model.marks and not self._encoder  # a user's encoder is promised ids 0 to 7
+        marks = (
+            config.model.marks and not self._own.encoder
+        )  # a user's encoder is promised ids 0 to 7
         layout = Layout(self.searcher.index.analyzer, config.verdict, marks=marks)
         if config.model.kind == "majority":
             return MajorityClassifier(len(labels))
@@ -388,7 +437,7 @@ class FactChecker:
         from scratchnet.verdict.stacking import StackedClassifier
         from scratchnet.verdict.stances import NetworkClassifier, StanceNetworks
 
-        networks = StanceNetworks(layout, config.model, labels, self._encoder)
+        networks = StanceNetworks(layout, config.model, labels, self._own)
         if not config.is_stacked:
             return NetworkClassifier(networks, config.verdict.combine, config.training, config.seed)
         stacked = StackedClassifier(networks, config.verdict, config.training, config.seed)
@@ -400,12 +449,9 @@ class FactChecker:
         """Labels and gold ids end here. Only the `gold` diagnostic looks the ids up."""
         if evidence not in _SOURCES:
             raise ScratchnetError(f"evidence can't be {evidence!r}. {suggest(evidence, _SOURCES)}")
-        claims = as_claims(claims, "evidence" if evidence in ("given", "gold") else "text")
-        items = [claims] if isinstance(claims, str | Claim) else claims
-        listed = [
-            Claim(f"claim-{n}", c) if isinstance(c, str) else c for n, c in enumerate(items, 1)
-        ]
-        check_claims(listed)
+        if is_file(self._own.ranker) and evidence == "retrieved":
+            claims = _with_ids(claims, self._own.ranker)
+        listed = as_listed(claims, "evidence" if evidence in ("given", "gold") else "text")
         passages: Sequence[tuple[Passage, ...]] = [()] * len(listed)
         if evidence == "gold":
             passages = self.searcher.gold(listed)
@@ -414,17 +460,37 @@ class FactChecker:
             passages = [claim.passages for claim in listed]
         return [Query(c.id, c.text, own) for c, own in zip(listed, passages, strict=True)]
 
+    def _rank(self, queries: Sequence[Query]) -> list[Ranking]:
+        if self._own_ranker:
+            return self._own_ranker.rank(queries)
+        return self._ranker.rank([query.text for query in queries])
+
     def _cases(self, queries: Sequence[Query], evidence: str) -> list[Case]:
         if evidence == "retrieved":
-            rankings = self._ranker.rank([query.text for query in queries])
-            found = list(map(self.searcher.evidence, rankings))
+            found = list(map(self.searcher.evidence, self._rank(queries)))
         else:
             found = [tuple(Evidence(*passage) for passage in q.passages) for q in queries]
         causes = {"retrieved": "No word is in the corpus", "given": "No evidence is given"}
+        if self._own_ranker:
+            causes["retrieved"] = "The ranker gave no passage"
         bare = [query.id for query, passages in zip(queries, found, strict=True) if not passages]
         if bare and evidence in causes:
             warn(f"{causes[evidence]} for {some(bare)}, so the verdict rests on the claim alone.")
         return [Case(query.text, passages) for query, passages in zip(queries, found, strict=True)]
+
+    def _judged(self, queries: Sequence[Query], cases: Sequence[Case]) -> Predictions:
+        labels, predictions = self.labels, Predictions()
+        if not cases:
+            return predictions
+        probabilities, stances = self._classifier.judge(cases)
+        require_finite(probabilities, "The verdicts' probabilities")
+        marked = self._with_stances(cases, stances)
+        for query, passages, row in zip(queries, marked, probabilities, strict=True):
+            chances = dict(zip(labels, row.tolist(), strict=True))
+            predictions.append(
+                Prediction(query.id, query.text, labels[row.argmax()], passages, chances)
+            )
+        return predictions
 
     def _with_stances(
         self, cases: Sequence[Case], stances: list[list[str]] | None
@@ -453,6 +519,17 @@ class _Once:
         if key not in self._shared:
             self._shared[key] = make()
         return self._shared[key]  # type: ignore[no-any-return]
+
+
+def _with_ids(claims: Any, ranker: Path) -> list[Claim]:
+    """A text gets an id such as `claim-1`, which the file may well have for another claim."""
+    items = [claims] if isinstance(claims, str | Claim) else list(as_claims(claims, "text"))
+    if any(isinstance(claim, str) for claim in items):
+        raise ScratchnetError(
+            f"{ranker} knows claims by their ids, so it can't rank for a text alone. "
+            "Give a file of claims, or a function as the ranker."
+        )
+    return items  # type: ignore[return-value]
 
 
 def _passage_ids(cases: Sequence[Case]) -> set[str]:

@@ -2,6 +2,7 @@ import hashlib
 import json
 import os
 import random
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -28,6 +29,15 @@ TINY = {
 QUICK = [str(x) for key, value in TINY.items() for x in (f"--{key}", value)]
 ONE_NETWORK = ["--verdict.combine", "probabilities"]
 LINEAR = ["--model.kind", "linear"]
+BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
+BROWSER_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-sync",
+    "--disable-background-networking",
+    "--disable-component-update",
+]
 # The kernel refuses to grow any file past this size, as it would on a full disk.
 FULL_DISK = """
 import resource

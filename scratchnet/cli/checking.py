@@ -1,12 +1,19 @@
-"""check and predict: verdicts on one claim, on a document's sentences, or on a file of claims."""
+"""check, serve and predict: verdicts on a claim, a document, a page or a file of claims."""
 
 import time
 from pathlib import Path
 from typing import Any, Literal
 
 from scratchnet.checker import FactChecker
-from scratchnet.cli.common import NO_CHANGES, Changes, load_checker, with_columns
-from scratchnet.cli.display import print_json, print_passages, say
+from scratchnet.cli.common import (
+    NO_CHANGES,
+    NO_FLAGS,
+    Changes,
+    Parts,
+    load_checker,
+    with_columns,
+)
+from scratchnet.cli.display import print_json, print_passages, print_table, safe, say
 from scratchnet.data.claims import read_claims
 from scratchnet.data.dataset import SYNTHETIC
 from scratchnet.data.predictions import (
@@ -22,6 +29,7 @@ from scratchnet.messages import ScratchnetError, some
 from scratchnet.runs.score import run_cost
 from scratchnet.runs.store import load_run
 from scratchnet.text.tokens import document_sentences
+from scratchnet.verdict.explanation import UNSETTLED, Explanation
 
 
 def check(
@@ -33,7 +41,9 @@ def check(
     worthiness: Path | None = None,
     top: int | None = None,
     corpus: Path | None = None,
+    explain: bool = False,
     json: bool = False,
+    parts: Parts = NO_FLAGS,
     changes: Changes = NO_CHANGES,
 ) -> None:
     """Show the verdict, the probabilities and the passages for one claim, or for a document's.
@@ -46,6 +56,7 @@ def check(
         worthiness: A check-worthiness run, to choose sentences. Without it, all are checked.
         top: With --worthiness: check at most this many sentences.
         corpus: Where the corpus is now, if it has moved.
+        explain: Show how much of the verdict came from each passage, and from the wording.
         json: Print JSON.
     """
     if (claim is None) == (document is None):
@@ -57,18 +68,57 @@ def check(
     if changes.keys() - {"text.language"} or (changes and not document):
         raise ScratchnetError(f"--{some(list(changes))} has no effect here. See --help.")
     if document:
-        language = load_run(run).config.override(changes).text.language if changes else None
-        _check_document(run, document, language, worthiness, top, corpus, json)
+        sentences = _sentences(run, document, changes)
+        rows = _ranked(sentences, worthiness)
+        checker = load_checker(run, corpus, parts)
+        _check_document(checker, document, rows, top, explain=explain, json=json)
         return
     if not (claim and claim.strip()):
         raise ScratchnetError("The claim is empty. Give its text, in quotes.")
-    checker = load_checker(run, corpus)
-    result = checker.check(claim)
+    checker = load_checker(run, corpus, parts)
+    why = checker.explain(claim) if explain else None
+    result = why.prediction if why else checker.check(claim)
     if json:
-        print_json({"claim": claim} | _verdict(result) | _record(checker))
+        print_json({"claim": claim} | _verdict(result, why) | _record(checker))
     else:
-        _print_verdict(result, checker)
+        _print_verdict(result, why, checker)
         _print_record(checker)
+
+
+def serve(
+    run: Path,
+    /,
+    *,
+    port: int = 8000,
+    host: str = "127.0.0.1",
+    worthiness: Path | None = None,
+    corpus: Path | None = None,
+    parts: Parts = NO_FLAGS,
+) -> None:
+    """Serve a page on which to try a run, and the same as JSON. Stop it with Ctrl-C.
+
+    Args:
+        run: A trained run.
+        port: The port; 0 takes a free one.
+        host: The address to listen on. Any other than loopback lets in whoever can reach it.
+        worthiness: A check-worthiness run, to choose among an article's sentences.
+        corpus: Where the corpus is now, if it has moved.
+    """
+    try:
+        from scratchnet import server
+    except ModuleNotFoundError as error:
+        raise ScratchnetError(
+            f'serve needs {error.name}. In a clone: pip install ".[serve]"'
+        ) from None
+    from scratchnet.cli.worthiness import load_worthiness
+
+    listener = server.listen(host, port)  # before the long wait, in case the port is taken
+    with listener:
+        checker = load_checker(run, corpus, parts)
+        chooser = load_worthiness(worthiness) if worthiness else None
+        app = server.create_app(checker, chooser, run.resolve().name, host)
+        print(f"Serving {safe(str(run))} at {server.address(listener)}", flush=True)
+        server.run(app, listener)
 
 
 def predict(
@@ -81,6 +131,7 @@ def predict(
     evidence: Literal["retrieved", "given"] = "retrieved",
     corpus: Path | None = None,
     overwrite: bool = False,
+    parts: Parts = NO_FLAGS,
     changes: Changes = NO_CHANGES,
 ) -> None:
     """Write a verdict and evidence for each claim. --data.claim-column and the like name columns.
@@ -103,7 +154,7 @@ def predict(
     read = with_columns(
         lambda data: read_claims(claims, data, fields=fields), load_run(run).config, changes
     )
-    checker = load_checker(run, corpus)
+    checker = load_checker(run, corpus, parts)
     start = time.perf_counter()
     write_predictions(output, checker.predict(read, evidence=evidence), format)
     per_claim = {"seconds_per_claim": (time.perf_counter() - start) / len(read)}
@@ -111,55 +162,53 @@ def predict(
     say(f"Wrote {len(read):,} predictions to {out}.")
 
 
-def _check_document(
-    run: Path,
-    document: Path,
-    language: str | None,
-    worthiness: Path | None,
-    top: int | None,
-    corpus: Path | None,
-    json: bool,
-) -> None:
+def _sentences(run: Path, document: Path, changes: Changes) -> list[str]:
     text = read_text(document, "Split it.")
-    if not language:
-        language = load_run(run).config.text.language if kind_of(run) == "run" else "english"
+    is_run = changes or kind_of(run) == "run"
+    language = load_run(run).config.override(changes).text.language if is_run else "english"
     if not (texts := document_sentences(text, language)):
         raise ScratchnetError(f"{document} has no sentences. Give a file of plain text.")
-    judged = _worth(texts, worthiness) if worthiness else [(None, True)] * len(texts)
-    rows: list[dict[str, Any]] = [
-        {"number": n, "text": text, "score": score, "check_worthy": yes}
-        for n, (text, (score, yes)) in enumerate(zip(texts, judged, strict=True), 1)
-    ]
-    rows.sort(key=lambda row: -(row["score"] or 0))
-    worthy, checker = [row for row in rows if row["check_worthy"]], load_checker(run, corpus)
+    return texts
+
+
+def _ranked(sentences: list[str], worthiness: Path | None) -> list[dict[str, Any]]:
+    from scratchnet.cli.worthiness import load_worthiness  # one claim needs neither
+    from scratchnet.worthiness.run import ranked_sentences
+
+    return ranked_sentences(sentences, load_worthiness(worthiness) if worthiness else None)
+
+
+def _check_document(
+    checker: FactChecker,
+    document: Path,
+    rows: list[dict[str, Any]],
+    top: int | None,
+    *,
+    explain: bool,
+    json: bool,
+) -> None:
+    worthy, has_scores = [row for row in rows if row["check_worthy"]], rows[0]["score"] is not None
     results = checker.predict(Claim(f"sentence {r['number']}", r["text"]) for r in worthy[:top])
-    checked = list(zip(worthy, results, strict=False))
+    whys = [checker.explain(own.text, own.evidence) if explain else None for own in results]
+    checked = list(zip(worthy, results, whys, strict=False))
     if json:
-        for row, result in checked:
-            row |= _verdict(result)
+        for row, result, why in checked:
+            row |= _verdict(result, why)
         print_json({"sentences": rows} | _record(checker))
         return
-    chosen = f", {len(worthy):,} worth checking" if worthiness else ""
+    chosen = f", {len(worthy):,} worth checking" if has_scores else ""
     say(f"{document}: {len(rows):,} sentences{chosen}, {len(checked):,} checked.")
-    for row, result in checked:
-        worth = f", check-worthiness {row['score']:.2f}" if worthiness else ""
+    for row, result, why in checked:
+        worth = f", check-worthiness {row['score']:.2f}" if has_scores else ""
         say("", f"Sentence {row['number']}{worth}")
-        _print_verdict(result, checker)
+        _print_verdict(result, why, checker)
     if checked:
         _print_record(checker)
 
 
-def _worth(texts: list[str], folder: Path) -> list[tuple[Any, bool]]:
-    """Each text's score, and whether it is worth checking."""
-    from scratchnet.cli.worthiness import load_worthiness
-    from scratchnet.worthiness.ensemble import ENSEMBLE
-
-    run = load_worthiness(folder)
-    return [(score, score > run.threshold(ENSEMBLE)) for score in run.score_texts(texts).tolist()]
-
-
-def _verdict(result: Prediction) -> dict[str, Any]:
-    return {key: getattr(result, key) for key in ("label", "probabilities", "evidence")}
+def _verdict(result: Prediction, why: Explanation | None) -> dict[str, Any]:
+    fields = {key: getattr(result, key) for key in ("label", "probabilities", "evidence")}
+    return fields | ({"explanation": why.shares()} if why else {})
 
 
 def _record(checker: FactChecker) -> dict[str, Any]:
@@ -167,11 +216,16 @@ def _record(checker: FactChecker) -> dict[str, Any]:
     return {"held_out": checker.held_out, "synthetic": synthetic}
 
 
-def _print_verdict(result: Prediction, checker: FactChecker) -> None:
+def _print_verdict(result: Prediction, why: Explanation | None, checker: FactChecker) -> None:
     ranked = sorted(result.probabilities.items(), key=lambda item: -item[1])
     chances = ", ".join(f"{label} {p:.2f}" for label, p in ranked)
     say(f"Claim: {result.text}", f"Verdict: {result.label}", chances, "")
     print_passages(result.evidence, result.text, checker.searcher.index.analyzer)
+    if why:
+        say("", f"Where the probability of {result.label} comes from:")
+        print_table((source, f"{share:+.2f}") for source, share in why.rows())
+        if not why.is_settled:
+            say(UNSETTLED)
 
 
 def _print_record(checker: FactChecker) -> None:

@@ -3,21 +3,26 @@
 import atexit
 import contextlib
 import gc
+import pkgutil
+import sys
 import types
-from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import tyro
 
 from scratchnet.checker import FactChecker
+from scratchnet.config.own import OwnParts
 from scratchnet.config.parts import DataConfig
 from scratchnet.config.presets import Config
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import SYNTHETIC
+from scratchnet.files.reading import note_input
 from scratchnet.files.tables import MissingColumnError
-from scratchnet.messages import ScratchnetError, log, warn
+from scratchnet.messages import Callback, ScratchnetError, log, warn
 from scratchnet.runs.store import load_run
 
 T = TypeVar("T")
@@ -26,6 +31,69 @@ Changes = Annotated[Mapping[str, str], tyro.conf.Suppress]
 Repeated = Annotated[tuple[T, ...], tyro.conf.UseAppendAction]
 EvidenceFlag = Literal["retrieved", "given"] | None
 NO_CHANGES: Mapping[str, str] = types.MappingProxyType({})
+
+
+@dataclass(frozen=True)
+class PartFlags:
+    """Parts of your own, each as MODULE:NAME. In a study, VARIANT=MODULE:NAME is for one variant.
+
+    Args:
+        encoder: A Flax module class, from tokens to states.
+        head: A Flax module class, from the pooled states to logits.
+        loss: A function of logits and labels.
+        optimizer: A function of the learning rate, such as optax:lion.
+        features: A function that gives the ranker further features.
+        ranker: A function that scores passages; or another system's predictions or TREC run.
+    """
+
+    encoder: Repeated[str] = ()
+    head: Repeated[str] = ()
+    loss: Repeated[str] = ()
+    optimizer: Repeated[str] = ()
+    features: Repeated[str] = ()
+    ranker: Repeated[str] = ()
+
+    def for_one_run(self) -> OwnParts:
+        for name, values in vars(self).items():
+            if len(values) > 1:
+                raise ScratchnetError(f"--{name} is repeated. Give it once.")
+        return OwnParts.of(
+            {name: _imported(name, own[0]) for name, own in vars(self).items() if own}
+        )
+
+    def by_variant(self) -> dict[str, dict[str, Any]]:
+        parts: dict[str, dict[str, Any]] = defaultdict(dict)
+        for name, values in vars(self).items():
+            for value in values:
+                variant, _, source = value.rpartition("=")
+                if name in (own := parts[variant or "*"]):
+                    raise ScratchnetError(f"--{name} is repeated. Give it once for each variant.")
+                own[name] = _imported(name, source)
+        return parts
+
+
+Parts = Annotated[PartFlags, tyro.conf.OmitArgPrefixes]
+NO_FLAGS = PartFlags()
+
+
+def _imported(part: str, source: str) -> Any:
+    """Only ever what the user typed. The module may be in the current folder, or a .py file."""
+    if part == "ranker" and Path(source).is_file():
+        note_input(Path(source))
+        return Path(source)
+    module, colon, name = source.rpartition(":")
+    if not colon:
+        or_file = ", or a file that exists" if part == "ranker" else ""
+        raise ScratchnetError(f"--{part} takes MODULE:NAME{or_file}, not {source}.")
+    folder, module = (
+        (Path(module).parent, Path(module).stem) if module.endswith(".py") else (Path(), module)
+    )
+    if str(folder.resolve()) not in sys.path:
+        sys.path.append(str(folder.resolve()))
+    try:
+        return pkgutil.resolve_name(f"{module}:{name}")
+    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+        raise ScratchnetError(f"--{part} {source} can't be imported: {error}.") from None
 
 
 def changed(config: Config, changes: Changes, *sections: str) -> Config:
@@ -59,14 +127,37 @@ def start_devices(count: int) -> None:
     devices.tune_process()
 
 
-def load_checker(folder: Path, corpus: Path | Corpus | None) -> FactChecker:
+@contextlib.contextmanager
+def measures_to(folder: Path | None) -> Iterator[Callback | None]:
+    """A callback that writes TensorBoard's files, if there is a folder for them."""
+    if folder is None:
+        yield None
+        return
+    try:
+        from tensorboardX import SummaryWriter
+    except ModuleNotFoundError:
+        raise ScratchnetError(
+            '--tensorboard needs tensorboardX. In a clone: pip install ".[tensorboard]"'
+        ) from None
+
+    def write(measures: dict[str, Any]) -> None:
+        for name in measures.keys() - {"network", "event", "step", "epoch"}:
+            tag = f"{measures['network']}/{measures['event']}/{name}"
+            writer.add_scalar(tag, measures[name], measures["step"])
+
+    # As an absolute path, so that a name such as `s3:` is never taken for a remote store.
+    with SummaryWriter(str(folder.resolve()), flush_secs=10) as writer:
+        yield write
+
+
+def load_checker(folder: Path, corpus: Path | Corpus | None, parts: PartFlags) -> FactChecker:
     run = load_run(folder)
     note_synthetic(run.facts["data"]["source"])
     atexit.register(gc.freeze)  # so that the last collection, at exit, has nothing to visit
     gc.disable()  # importing JAX and Flax makes many objects, and hardly any garbage
     try:
         start_jax(run.config.override({"training.devices": 0}))
-        return FactChecker.load(folder, corpus=corpus)
+        return FactChecker.load(folder, corpus=corpus, **parts.for_one_run().given)
     finally:
         gc.enable()
 

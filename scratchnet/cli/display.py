@@ -1,6 +1,5 @@
 """Printing. Text from claims and passages can't act on the terminal."""
 
-import re
 import sys
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
@@ -9,9 +8,8 @@ from scratchnet.config.section import Section, describe
 from scratchnet.data.records import Evidence
 from scratchnet.files.manifests import json_text
 from scratchnet.messages import spelled_out
+from scratchnet.search.searcher import matched_words
 from scratchnet.text.stems import Analyzer
-
-_WORD = re.compile(r"\w(?:\S*\w)?")
 
 
 def safe(text: str) -> str:
@@ -46,17 +44,12 @@ def print_keys(config: Section, without: Container[str] = ()) -> None:
 
 def print_passages(passages: Sequence[Evidence], claim: str, analyzer: Analyzer) -> None:
     """Words that match the claim are bold on a terminal, and between asterisks elsewhere."""
-    keywords = set(analyzer.keywords(claim))
     before, after = ("\x1b[1m", "\x1b[0m") if sys.stdout.isatty() else ("*", "*")
-
-    def mark(word: re.Match[str]) -> str:
-        matched = not keywords.isdisjoint(analyzer.keywords(word[0]))
-        return before + word[0] + after if matched else word[0]
-
     for rank, passage in enumerate(passages, 1):
         stance = f", {passage.stance}" if passage.stance else ""
         head = safe(f"{rank}. [{passage.id}] (score {passage.score:.2f}{stance})")
-        print(head, _WORD.sub(mark, safe(passage.text)))
+        pieces = matched_words(safe(passage.text), claim, analyzer)
+        print(head, "".join(before + text + after if hit else text for text, hit in pieces))
 
 
 def print_overlap(found: Mapping[str, Any]) -> None:

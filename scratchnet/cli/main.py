@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from scratchnet.cli.display import safe
+from scratchnet.config.own import OwnParts
 from scratchnet.files.reading import note_input, noting_inputs
 from scratchnet.messages import ScratchnetError, ScratchnetWarning, is_out_of_memory, log, suggest
 
@@ -23,6 +24,7 @@ COMMANDS = {
     "train": ("training", "Train a retriever and a classifier from random weights"),
     "predict": ("checking", "Write verdicts and evidence for a file of claims"),
     "check": ("checking", "Check one claim, or a document"),
+    "serve": ("checking", "Try a run on a page in your browser"),
     "eval": ("scoring", "Score a run, an index or a prediction file"),
     "probe": ("scoring", "Test whether a run's verdict follows the evidence"),
     "compare": ("studying", "Compare prediction files with paired tests"),
@@ -90,13 +92,15 @@ def _run(arguments: list[str]) -> int:
     import tyro
 
     given = [m[1].replace("_", "-") for a in arguments if (m := _FLAG.fullmatch(a))]
-    for flag in sorted({"extra-text", "features", "comparator", "seeds"} & set(given)):
+    lists = {"extra-text", "features", "comparator"} if " " in name else {"seeds"}
+    for flag in sorted(lists & set(given)):
         if given.count(flag) > 1:  # the last would win, and the others be lost in silence
             raise ScratchnetError(f"--{flag} is repeated. Give it once: --{flag} FIRST SECOND.")
     module = importlib.import_module(f"scratchnet.cli.{COMMANDS[name][0]}")
     command = getattr(module, name.split()[-1])
     parameters = inspect.signature(command).parameters
-    changes = {"changes": _take_changes(arguments, parameters)} if "changes" in parameters else {}
+    own = [*parameters, *(OwnParts._fields if "parts" in parameters else ())]
+    changes = {"changes": _take_changes(arguments, own)} if "changes" in parameters else {}
 
     @functools.wraps(command)
     def call(*args: Any, **kwargs: Any) -> int:

@@ -6,20 +6,22 @@ from typing import Any
 
 from scratchnet.cli.common import (
     NO_CHANGES,
+    NO_FLAGS,
     Changes,
     EvidenceFlag,
+    PartFlags,
+    Parts,
     changed,
     load_checker,
     with_columns,
 )
 from scratchnet.cli.display import print_json, print_overlap, print_table, say
-from scratchnet.cli.searching import rank
 from scratchnet.config.presets import Config
 from scratchnet.data.dataset import SYNTHETIC, choose_split, load_truth
 from scratchnet.data.predictions import is_trec_run, read_predictions
 from scratchnet.data.records import Claim, Prediction
 from scratchnet.evaluation.outcomes import DIAGNOSTICS, MEASURES
-from scratchnet.evaluation.scores import evaluate, ranking_scores
+from scratchnet.evaluation.scores import evaluate, ranking_scores, search_results
 from scratchnet.files.manifests import kind_of
 from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.runs.probe import probe_run, read_minimal_pairs
@@ -40,6 +42,7 @@ def eval(
     corpus: Path | None = None,
     allow_missing: bool = False,
     json: bool = False,
+    parts: Parts = NO_FLAGS,
     changes: Changes = NO_CHANGES,
 ) -> None:
     """Score a run or an index on a split, or any prediction file against the truth.
@@ -59,7 +62,9 @@ def eval(
     if bool(run) == bool(predictions) or (data and groundtruth):
         raise ScratchnetError("Give either a RUN, or --predictions FILE --groundtruth FILE.")
     if run and kind_of(run) != "index":
-        scores = _score_run(run, split, data, groundtruth, evidence, corpus, changes)
+        scores = _score_run(run, split, data, groundtruth, evidence, corpus, parts, changes)
+    elif parts != NO_FLAGS:
+        raise ScratchnetError("Parts of your own are for a run. Leave them out.")
     elif not (truth := groundtruth or data):
         raise ScratchnetError("Say what to score against, with --groundtruth or --data.")
     elif run:
@@ -79,7 +84,13 @@ def eval(
 
 
 def probe(
-    run: Path, /, *, pairs: Path | None = None, corpus: Path | None = None, json: bool = False
+    run: Path,
+    /,
+    *,
+    pairs: Path | None = None,
+    corpus: Path | None = None,
+    json: bool = False,
+    parts: Parts = NO_FLAGS,
 ) -> None:
     """Give a run one passage with a true and a false claim, many times. Both must be right.
 
@@ -93,7 +104,7 @@ def probe(
     from scratchnet.report.tables import probe_table
 
     chosen = read_minimal_pairs(pairs)
-    found = probe_run(load_checker(run, corpus), chosen)
+    found = probe_run(load_checker(run, corpus, parts), chosen)
     if json:
         print_json(found)
     else:
@@ -109,6 +120,7 @@ def _score_run(
     groundtruth: Path | None,
     evidence: EvidenceFlag,
     corpus: Path | None,
+    parts: PartFlags,
     changes: Changes,
 ) -> dict[str, Any]:
     run = load_run(folder)
@@ -118,12 +130,12 @@ def _score_run(
         with contextlib.suppress(ScratchnetError):  # if they are gone, so is the overlap's table
             training = training_claims(run_dataset(run, None, run.config.data))
         evidence = evidence or (truth.data.evidence if truth.data else "retrieved")
-        scores = score_run(load_checker(folder, corpus), truth.claims, training, evidence)
+        scores = score_run(load_checker(folder, corpus, parts), truth.claims, training, evidence)
         return scores | {"split": str(groundtruth)}
     data = run_dataset(run, source, changed(run.config, changes, "data").data)
     split, evidence = choose_split(data, split), evidence or data.evidence
     claims = data.split(split)
-    checker = load_checker(folder, corpus or (data.corpus if source else None))
+    checker = load_checker(folder, corpus or (data.corpus if source else None), parts)
     scores = score_run(checker, claims, training_claims(data), evidence)
     return scores | {"split": split, "synthetic": data.source == SYNTHETIC}
 
@@ -133,7 +145,7 @@ def _score_index(
 ) -> dict[str, Any]:
     config = changed(Config().override({"retrieval.top_k": 100}), changes, "data", "retrieval")
     truth, index = load_truth(source, split, config.data), Index(folder)
-    found = rank(index, config.retrieval, truth.claims)
+    found = search_results(index, config.retrieval, truth.claims)
     scores: dict[str, Any] = {"claims": len(found), "coverage": 1.0}
     scores |= ranking_scores(found, truth.claims, config.retrieval.top_k)
     keys = {key: getattr(config.retrieval, key) for key in ("method", "engine", "k1", "b", "top_k")}

@@ -1,23 +1,20 @@
 """index, search and inspect: the commands that learn nothing."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from scratchnet.cli.common import NO_CHANGES, Changes, changed, note_synthetic, preset_for
 from scratchnet.cli.display import print_json, print_overlap, print_passages, print_table, say
-from scratchnet.config.parts import RetrievalConfig
 from scratchnet.config.presets import Config, load_config
 from scratchnet.data.claims import read_claims
 from scratchnet.data.dataset import load_corpus, load_truth
 from scratchnet.data.predictions import prediction_output, write_predictions
-from scratchnet.data.records import Claim, Prediction
-from scratchnet.evaluation.scores import without_own_ids
+from scratchnet.data.records import Claim
+from scratchnet.evaluation.scores import search_results
 from scratchnet.files.outputs import Output
-from scratchnet.messages import ScratchnetError, some, warn
+from scratchnet.messages import ScratchnetError, some
 from scratchnet.search.index import Index
 from scratchnet.search.indexing import build_index
-from scratchnet.search.searcher import Searcher
 
 
 def index(
@@ -76,8 +73,7 @@ def search(
     else:
         queries = read_claims(claims, config.data, fields="text")
     opened = Index(index)
-    found = without_own_ids(rank(opened, config.retrieval, queries), queries)
-    results = [replace(own, evidence=own.evidence[: config.retrieval.top_k]) for own in found]
+    results = search_results(opened, config.retrieval, queries)
     if output:
         write_predictions(output, results)
         say(f"Wrote the passages of {len(results):,} claims to {out}.")
@@ -85,20 +81,6 @@ def search(
         print_json(results[0].evidence)
     else:
         print_passages(results[0].evidence, str(text), opened.analyzer)
-
-
-def rank(index: Index, config: RetrievalConfig, claims: list[Claim]) -> list[Prediction]:
-    """For judged queries, one passage more than `top_k`, in case a query finds itself."""
-    depth = config.top_k + 1 if any(claim.grades for claim in claims) else config.top_k
-    searcher = Searcher(index, config.override({"top_k": min(depth, 100_000)}))
-    rankings = searcher.best_for_all([claim.text for claim in claims])
-    found = [
-        Prediction(claim.id, claim.text, None, searcher.evidence(ranking))
-        for claim, ranking in zip(claims, rankings, strict=True)
-    ]
-    if empty := [result.id for result in found if not result.evidence]:
-        warn(f"No word is in the corpus for {some(empty)}.")
-    return found
 
 
 def inspect(

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from scratchnet.cli.common import (
     NO_CHANGES,
+    NO_FLAGS,
     Changes,
     EvidenceFlag,
+    Parts,
     Repeated,
     changed,
     load_checker,
@@ -17,8 +19,6 @@ from scratchnet.cli.display import print_json, print_table, say
 from scratchnet.config.presets import Config
 from scratchnet.data.dataset import SYNTHETIC, choose_split, load_dataset, load_truth
 from scratchnet.files.manifests import kind_of
-from scratchnet.files.outputs import Output
-from scratchnet.files.writing import locked
 from scratchnet.messages import ScratchnetError
 from scratchnet.report.render import report_output, write_report
 from scratchnet.report.sources import summarise_files, summarise_run
@@ -28,7 +28,7 @@ from scratchnet.runs.score import run_dataset, training_claims
 from scratchnet.runs.store import load_run
 from scratchnet.study.plan import load_plan
 from scratchnet.study.runner import run_study
-from scratchnet.study.store import REPORTS, summarise_study
+from scratchnet.study.store import summarise_study
 
 
 def study(
@@ -46,6 +46,7 @@ def study(
     shard: str = "1/1",
     devices: int | None = None,
     overwrite: bool = False,
+    parts: Parts = NO_FLAGS,
     changes: Changes = NO_CHANGES,
 ) -> int:
     """Run a study, or the rest of one. Takes any --section.key VALUE. Exits with 1 if a run fails.
@@ -64,7 +65,7 @@ def study(
         devices: Devices for each run. By default all.
         overwrite: Discard the folder's results and start again.
     """
-    if not (parts := re.fullmatch(r"(\d+)/(\d+)", shard)):
+    if not (share := re.fullmatch(r"(\d+)/(\d+)", shard)):
         raise ScratchnetError(f"--shard must look like 2/8, not {shard}.")
     flags = {"seeds": seeds, "split": split, "evidence": evidence, "training.devices": devices}
     flags["seeds_together"] = seeds_together
@@ -72,14 +73,8 @@ def study(
     plan = load_plan(config, overrides, preset=preset_for(data))
     dataset = load_dataset(data, plan.base.data, also=also, unlabelled=unlabelled)
     start_jax(*plan.variants.values())
-    summary = run_study(
-        plan, dataset, out, shard=(int(parts[1]), int(parts[2])), overwrite=overwrite
-    )
-    with locked(out):  # so the last shard to write is one that saw every result
-        if summary.pending:
-            summary = summarise_study(out)
-        for name in REPORTS if summary.systems else ():
-            write_report(summary, Output(out / name, overwrite=True))
+    own, numbers = parts.by_variant(), (int(share[1]), int(share[2]))
+    summary = run_study(plan, dataset, out, parts=own, shard=numbers, overwrite=overwrite)
     _print_summary(summary, every_measure=False)
     if summary.systems:
         say(f"The report is {out / 'report.html'}.")
@@ -125,12 +120,14 @@ def report(
     *,
     out: Path,
     table: str | None = None,
+    precision_recall: bool = False,
     split: str | None = None,
     evidence: EvidenceFlag = None,
     data: str | None = None,
     groundtruth: Path | None = None,
     corpus: Path | None = None,
     overwrite: bool = False,
+    parts: Parts = NO_FLAGS,
     changes: Changes = NO_CHANGES,
 ) -> None:
     """Write one self-contained page, or tables, about a study, a run or prediction files.
@@ -138,7 +135,8 @@ def report(
     Args:
         what: A study, a run, or prediction files.
         out: A .html, .csv, .md or .tex file.
-        table: Only this table: results, costs, comparisons, diagnostics, seeds or probe.
+        table: Only this table: results, means, costs, comparisons, diagnostics, seeds or probe.
+        precision_recall: Add macro precision and recall to the results and the means.
         split: For a run: which claims. By default dev, else test.
         evidence: For a run or files: whether the evidence is retrieved or given.
         data: For a run: its data set, if that has moved.
@@ -156,7 +154,7 @@ def report(
     else:
         run = load_run(what[0])
         dataset = run_dataset(run, data, changed(run.config, changes, "data").data)
-        checker = load_checker(what[0], corpus or (dataset.corpus if data else None))
+        checker = load_checker(what[0], corpus or (dataset.corpus if data else None), parts)
         summary = summarise_run(
             what[0].resolve().name,
             checker,
@@ -164,7 +162,7 @@ def report(
             choose_split(dataset, split),
             evidence or dataset.evidence,
         )
-    write_report(summary, output, table)
+    write_report(summary, output, table, precision_recall=precision_recall)
     say(f"Wrote {out}.")
 
 
@@ -196,7 +194,7 @@ def _print_summary(summary: Summary, *, every_measure: bool) -> None:
         header, *rows = table.text_rows()
         if name == "comparisons" and not every_measure:
             rows = [row for row in rows if row[0] == rows[0][0]]
-        if name != "seeds":
+        if name not in ("seeds", "means"):
             say("", f"{table.caption}:")
             print_table([header, *rows])
     say("", *filter(None, [summary.recommendation]))

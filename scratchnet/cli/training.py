@@ -5,15 +5,18 @@ from pathlib import Path
 
 from scratchnet.cli.common import (
     NO_CHANGES,
+    NO_FLAGS,
     Changes,
+    Parts,
     Repeated,
+    measures_to,
     note_synthetic,
     preset_for,
     start_jax,
 )
 from scratchnet.cli.display import print_json, print_keys, print_table, say
 from scratchnet.config.presets import Config, load_config
-from scratchnet.data.dataset import SYNTHETIC, Dataset, load_dataset
+from scratchnet.data.dataset import SYNTHETIC, load_dataset
 from scratchnet.files.manifests import value_hash
 from scratchnet.messages import ScratchnetError, some
 from scratchnet.runs.store import load_run
@@ -36,6 +39,8 @@ def train(
     coordinator: str | None = None,
     processes: int | None = None,
     process_id: int | None = None,
+    tensorboard: Path | None = None,
+    parts: Parts = NO_FLAGS,
     changes: Changes = NO_CHANGES,
 ) -> None:
     """Train a retriever and a classifier from random weights.
@@ -54,6 +59,7 @@ def train(
         coordinator: HOST:PORT of process 0, to join other hosts by hand.
         processes: With --coordinator: how many processes there are.
         process_id: With --coordinator: this one's number, from 0.
+        tensorboard: A folder to write each step's and epoch's measures to, for TensorBoard.
     """
     flags = {
         key: value
@@ -65,32 +71,40 @@ def train(
     dataset = load_dataset(data, chosen.data, also=also, unlabelled=unlabelled)
     note_synthetic(dataset.source)
     start_jax(chosen)
+    own = parts.for_one_run()
+
+    def train_here() -> None:
+        with measures_to(tensorboard) as callback:
+            options = {"resume": resume, "overwrite": overwrite}
+            train_run(chosen, dataset, folder, own=own, callback=callback, **options)
+        _print_run(folder)
+
     if not (distributed or coordinator):
         if processes is not None or process_id is not None:
             raise ScratchnetError("--processes and --process-id need --coordinator HOST:PORT.")
-        _train(chosen, dataset, folder, resume, overwrite)
+        train_here()
         return
     from scratchnet.training import hosts
 
     with hosts.joined(
         hosts.Cluster(coordinator=coordinator, processes=processes, process_id=process_id)
     ):
-        own = value_hash(fingerprint(chosen, dataset))
-        if hosts.agree(own) != own:
+        here = value_hash(fingerprint(chosen, dataset), own.names)
+        if hosts.agree(here) != here:
             raise ScratchnetError("This process has another config or other data than process 0.")
         if hosts.is_writer():
-            _train(chosen, dataset, folder, resume, overwrite)
+            train_here()
         else:
-            assist_run(chosen, dataset)
+            assist_run(chosen, dataset, own)
 
 
-def _train(config: Config, data: Dataset, folder: Path, resume: bool, overwrite: bool) -> None:
-    train_run(config, data, folder, resume=resume, overwrite=overwrite)
+def _print_run(folder: Path) -> None:
     run = load_run(folder)
+    config = run.config
     kept = next((epoch for epoch in run.history if epoch.get("chosen")), {"epoch": 1})
     held_out = run.facts["held_out"]
     size = run.facts["cost"]["parameters"]
-    synthetic = ", on synthetic data" if data.source == SYNTHETIC else ""
+    synthetic = ", on synthetic data" if run.facts["data"]["source"] == SYNTHETIC else ""
     say(f"{folder}: {config.model.kind}, {size:,} parameters{synthetic}.")
     if held_out["claims"]:
         chose = config.model.is_network and not config.is_stacked
@@ -105,7 +119,7 @@ def print_config_keys() -> None:
     print_keys(Config())
 
 
-def reproduce(run: Path, /, *, data: str | None = None) -> int:
+def reproduce(run: Path, /, *, data: str | None = None, parts: Parts = NO_FLAGS) -> int:
     """Train a run again from its manifest, and say whether it matches. Exits with 1 if not.
 
     Args:
@@ -117,7 +131,7 @@ def reproduce(run: Path, /, *, data: str | None = None) -> int:
         hardware = stored.facts["hardware"]
         os.environ.setdefault("PJRT_NPROC", str(int(hardware["cores"])))  # rounding depends on it
         start_jax(stored.config.override({"training.devices": hardware["devices"]}))
-    results, conditions, other_code = reproduce_run(run, data)
+    results, conditions, other_code = reproduce_run(run, data, parts.for_one_run())
     if other_code:
         say(f"{run} was trained by {other_code}. Only the same code promises the same bytes.")
     say(

@@ -3,16 +3,16 @@
 from pathlib import Path
 from typing import Literal
 
-from scratchnet.cli.common import NO_CHANGES, Changes, start_devices
+from scratchnet.cli.common import NO_CHANGES, Changes, measures_to, start_devices
 from scratchnet.cli.display import print_json, print_keys, print_table, say
 from scratchnet.config.presets import configured
 from scratchnet.evaluation.metrics import Curve
 from scratchnet.files.outputs import Output
-from scratchnet.messages import ScratchnetError, log
+from scratchnet.messages import ScratchnetError, log, watched_by
 from scratchnet.worthiness.config import FIXED, WorthinessConfig
 from scratchnet.worthiness.ensemble import ENSEMBLE, choose_members
 from scratchnet.worthiness.items import Names, decision_output, read_items, write_decisions
-from scratchnet.worthiness.run import WORTHINESS_RUN, WorthinessRun, has_network
+from scratchnet.worthiness.run import WORTHINESS_RUN, WorthinessRun, has_network, train_worthiness
 
 
 def train(
@@ -30,6 +30,8 @@ def train(
     features: tuple[Path, ...] = (),
     config: Path | None = None,
     devices: int | None = None,
+    resume: bool = False,
+    tensorboard: Path | None = None,
     overwrite: bool = False,
     changes: Changes = NO_CHANGES,
 ) -> None:
@@ -48,21 +50,24 @@ def train(
         features: .npy files with a row for each of the table's; each becomes a member.
         config: A TOML file of config keys, such as a run's config.toml.
         devices: Devices to train on; simulated if there are no accelerators. By default all.
+        resume: Continue a training that was stopped.
+        tensorboard: A folder to write each step's loss to, for TensorBoard.
         overwrite: Replace a finished run.
     """
     chosen = configured(WorthinessConfig(), config) if config else WorthinessConfig()
     flags = {} if devices is None else {"training.devices": devices}
     chosen = chosen.override({**changes, **flags})
     names, output = Names(id, text, label, image, positive), Output(out, overwrite, WORTHINESS_RUN)
-    output.check()
+    if not resume:
+        output.check()
     items = read_items(
         file, names, labelled=True, images=image_folder, extra_texts=extra_text, features=features
     )
     log.info("Training on %d rows, of which %d are check-worthy", len(items.ids), items.gold.sum())
     if has_network(choose_members(chosen, items)):
         start_devices(chosen.training.devices)
-    run = WorthinessRun.train(chosen, items, names, [file, *features])
-    run.save(output)
+    with measures_to(tensorboard) as callback, watched_by(callback):
+        run = train_worthiness(chosen, items, names, [file, *features], output, resume=resume)
     curve = Curve.of(run.held_out[ENSEMBLE], run.labels)
     say(
         f"{out}: {', '.join(run.facts['members'])}; {run.learned.parameters:,} parameters.",

@@ -3,10 +3,11 @@
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
+from scratchnet.config.own import IN_NETWORK, OwnKeys, OwnParts
 from scratchnet.config.parts import (
     DataConfig,
     ModelConfig,
@@ -41,6 +42,7 @@ class Config(Section):
     verdict: VerdictConfig = field(default_factory=VerdictConfig)
     reader: ReaderConfig = field(default_factory=ReaderConfig)
     training: TrainingConfig = field(default_factory=TrainingConfig)
+    own: OwnKeys = field(default_factory=OwnKeys)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -51,6 +53,27 @@ class Config(Section):
             )
         if self.model.is_network and self.model.pooling == "sides" and not self.verdict.pair:
             raise ScratchnetError("model.pooling can be sides only with verdict.pair. Turn it on.")
+
+    def override(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with `changes`, whose keys are dotted (`"model.kind"`) or nested."""
+        changes = flatten(changes)
+        ours = {key: value for key, value in changes.items() if not key.startswith("own.")}
+        theirs = {key.removeprefix("own."): changes[key] for key in changes if key not in ours}
+        return replace(super().override(ours), own=self.own.updated(theirs))
+
+    def with_parts(self, parts: OwnParts) -> Self:
+        """A copy that has the parts' hyper-parameters, after a check that each part has a place."""
+        for name in IN_NETWORK:
+            if name in parts.given and not self.model.is_network:
+                raise ScratchnetError(f"model.kind {self.model.kind} has no {name} to replace.")
+        if parts.features is not None and (parts.ranker or self.ranker.kind != "features"):
+            raise ScratchnetError("Features are for our ranker. Set ranker.kind to features.")
+        if parts.loss is not None and (self.training.label_smoothing or self.training.focal):
+            raise ScratchnetError("Your loss replaces training.label_smoothing and training.focal.")
+        config = replace(self, own=parts.settled(self.own))
+        return config.override(
+            {"ranker.kind": "none", "ranker.select": "auto"} if parts.ranker else {}
+        )
 
     @property
     def has_network(self) -> bool:

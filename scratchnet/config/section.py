@@ -84,7 +84,8 @@ def describe(config: Section, prefix: str = "") -> list[tuple[str, Any, str]]:
         if isinstance(value, Section):
             rows += describe(value, f"{prefix}{field.name}.")
             continue
-        doc = field.metadata["doc"]
+        if not (doc := field.metadata.get("doc")):  # the keys of a user's own parts
+            continue
         if choices := _choices(field, kind):
             doc += f" One of: {', '.join(choices)}."
         rows.append((prefix + field.name, value, doc))
@@ -103,6 +104,10 @@ def _convert(field: dataclasses.Field[Any], value: Any, kind: Any) -> Any:
         if word not in choices:
             raise ScratchnetError(f"{name} can't be {value!r}. {suggest(word, choices)}")
         return word
+    return converted(name, value, kind)
+
+
+def converted(name: str, value: Any, kind: Any) -> Any:
     if kind is bool and str(value).lower() in _BOOLEANS:
         return _BOOLEANS[str(value).lower()]
     if kind in (int, float):

@@ -62,7 +62,7 @@ def read_claims(
     path: Any,
     config: DataConfig | None = None,
     *,
-    fields: Literal["text", "evidence", "all", "any"] = "all",
+    fields: Literal["auto", "text", "evidence", "all", "any"] = "auto",
 ) -> list[Claim]:
     """The claims of a file, in order.
 
@@ -71,13 +71,16 @@ def read_claims(
             DataFrame or a Hugging Face Dataset.
         config: Names the columns, where their names are unusual.
         fields: `all` requires labels. `evidence` never looks at labels, and `text` looks at
-            neither, so that they can't affect a prediction. `any` is `all` or `text`, by the file.
+            neither, so that they can't affect a prediction. `auto` is `all` if the file has labels,
+            and else `evidence`. `any` is the same, but requires labels beside any evidence.
     """
     path, config = as_frame(path) or Path(path), config or DataConfig()
     rows = list(read_rows(path, _columns(config, fields), config.header))
     if not rows:
         raise ScratchnetError(f"{path} holds no claims. Add at least one.")
-    if fields == "any":
+    if fields == "auto" and not any(map(_has_label, (row for _, row in rows))):
+        fields = "evidence"
+    elif fields in ("auto", "any"):
         fields = _fields_of([row for _, row in rows])
     by_id, ids = holds_ids([row for _, row in rows]), _Ids(path)
     claims: list[Claim] = []
@@ -118,6 +121,11 @@ def read_claims(
     return _with_plain_labels(claims, places, path) if fields == "all" else claims
 
 
+def _has_label(row: dict[str, Any]) -> bool:
+    """SciFact's labels are inside its evidence, which is a dict."""
+    return "label" in row or isinstance(row.get("evidence"), dict)
+
+
 def _fields_of(rows: Sequence[dict[str, Any]]) -> Literal["text", "evidence", "all"]:
     if all("label" in row and row["label"] in ("", None) for row in rows):  # a blind test set
         return "evidence"
@@ -130,7 +138,7 @@ def _columns(config: DataConfig, fields: str) -> dict[str, Column]:
     if fields != "text":
         columns["evidence"] = EVIDENCE.named(config.evidence_column)
         columns["evidence_ids"] = EVIDENCE_IDS
-    if fields in ("all", "any"):
+    if fields in ("all", "any", "auto"):
         columns["label"] = LABEL.named(config.label_column)
     return columns
 
@@ -172,6 +180,15 @@ def as_claims(claims: Any, fields: Literal["text", "evidence", "any"]) -> Any:
     """The claims of a DataFrame or a Hugging Face Dataset; anything else as it is."""
     frame = as_frame(claims)
     return read_claims(frame, fields=fields) if frame else claims
+
+
+def as_listed(claims: Any, fields: Literal["text", "evidence"]) -> list[Claim]:
+    """A checked list, from one or many claims or texts, or from a table in memory."""
+    claims = as_claims(claims, fields)
+    items = [claims] if isinstance(claims, str | Claim) else claims
+    listed = [Claim(f"claim-{n}", c) if isinstance(c, str) else c for n, c in enumerate(items, 1)]
+    check_claims(listed)
+    return listed
 
 
 def check_claims(claims: Sequence[Claim]) -> None:

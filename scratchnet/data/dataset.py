@@ -228,7 +228,11 @@ def load_truth(source: Path | str, split: str | None, config: DataConfig) -> Tru
         raise ScratchnetError(
             f"{source} is scored whole. For its {split} split, give it as --data."
         )
-    claims = beir.read_split(None, source) if beir.is_qrels(source) else read_claims(source, config)
+    claims = (
+        beir.read_split(None, source)
+        if beir.is_qrels(source)
+        else read_claims(source, config, fields="all")
+    )
     return Truth(claims, source.name)
 
 

@@ -5,6 +5,9 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
 from scratchnet.files.manifests import value_hash
+from scratchnet.messages import html_table, some
+
+_SHOWN = 20  # rows in a notebook
 
 
 class Passage(NamedTuple):
@@ -88,6 +91,33 @@ class Prediction:
     @property
     def evidence_ids(self) -> list[str]:
         return [passage.id for passage in self.evidence]
+
+    def _repr_html_(self) -> str:
+        chances = ", ".join(f"{label} {p:.2f}" for label, p in self.probabilities.items())
+        rows = [
+            [p.id, "" if p.score is None else p.score, p.stance or "", p.text]
+            for p in self.evidence
+        ]
+        caption = f"{self.text} Verdict: {self.label} ({chances})" if self.label else self.text
+        return html_table(caption, ["Passage", "Score", "Stance", "Text"], rows)
+
+
+class Predictions(list[Prediction]):
+    """A list that a notebook shows as a table."""
+
+    def _repr_html_(self) -> str:
+        rows = [
+            [
+                p.id,
+                p.text,
+                p.label or "",
+                p.probabilities.get(p.label or "", ""),
+                some(p.evidence_ids),
+            ]
+            for p in self[:_SHOWN]
+        ]
+        caption = f"{len(rows)} of {len(self):,} predictions"
+        return html_table(caption, ["Id", "Claim", "Verdict", "Probability", "Evidence"], rows)
 
 
 def claim_fields(claim: Claim) -> dict[str, Any]:

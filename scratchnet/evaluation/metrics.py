@@ -47,6 +47,13 @@ def precision_recall_f1(matrix: Confusion) -> tuple[np.ndarray, np.ndarray, np.n
     return precision, recall, harmonic_mean(precision, recall)
 
 
+def macro_precision_recall(matrix: Confusion) -> tuple[np.ndarray, np.ndarray]:
+    """The means over the labels that `macro_f1` counts."""
+    precision, recall, _ = precision_recall_f1(matrix)
+    count = (matrix.sum(axis=-1) + matrix.sum(axis=-2) > 0).sum(axis=-1)
+    return precision.sum(axis=-1) / count, recall.sum(axis=-1) / count
+
+
 def macro_f1(matrix: Confusion) -> Float[np.ndarray, "*batch"]:
     """The mean F1 of the labels that occur as gold or as a prediction."""
     hits = np.diagonal(matrix, axis1=-2, axis2=-1)

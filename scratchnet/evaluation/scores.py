@@ -6,13 +6,39 @@ from typing import Any
 
 import numpy as np
 
+from scratchnet.config.parts import RetrievalConfig
 from scratchnet.data.claims import as_claims
 from scratchnet.data.formats import hooks
 from scratchnet.data.labels import identity
-from scratchnet.data.records import Claim, Prediction
+from scratchnet.data.records import Claim, Prediction, Predictions
 from scratchnet.evaluation import metrics
-from scratchnet.evaluation.outcomes import match, outcomes
-from scratchnet.messages import ScratchnetError, some, warn
+from scratchnet.evaluation.outcomes import MEASURES, match, outcomes
+from scratchnet.messages import ScratchnetError, html_table, some, warn
+from scratchnet.search.index import Index
+from scratchnet.search.searcher import Searcher
+
+
+class Evaluation(dict[str, Any]):
+    """A dict that a notebook shows as tables."""
+
+    def _repr_html_(self) -> str:
+        if "accuracy" not in self:
+            return html_table("Rankings", ["Measure", "Score"], self.items())
+        majority = self["majority"]
+        rows = [
+            [
+                title,
+                self[name],
+                "{:.3f} to {:.3f}".format(*self["intervals"][name]),
+                majority.get(name, ""),
+            ]
+            for name, title in MEASURES.items()
+        ]
+        header = ["Measure", "Score", "95% interval", f"Always {majority['label']}"]
+        by_label = [[label, *own.values()] for label, own in self["labels"].items()]
+        columns = ["Label", "Precision", "Recall", "F1", "Gold", "Predicted"]
+        overall = html_table(f"{self['claims']:,} claims", header, rows)
+        return overall + html_table("By label", columns, by_label)
 
 
 def evaluate(
@@ -25,7 +51,7 @@ def evaluate(
     found, scored = match(predictions, claims, allow_missing=allow_missing)
     coverage = {"claims": len(scored), "coverage": len(scored) / len(claims)}
     if not any(p.label for p in found) or not any(claim.label for claim in scored):
-        return coverage | ranking_scores(found, scored)
+        return Evaluation(coverage | ranking_scores(found, scored))
     result = outcomes([found], scored)
     warn_of_spellings(found, scored)
     matrix = result.confusions()[0]
@@ -39,7 +65,7 @@ def evaluate(
         for p, c in zip(found, scored, strict=True)
         if c.evidence
     ]
-    return {
+    scores = {
         **{name: float(values[0]) for name, values in result.measures().items()},
         **official_scores(found, scored),
         "intervals": statistics.intervals(result),
@@ -59,6 +85,7 @@ def evaluate(
             "p": statistics.mcnemar(result.correct[0], result.gold == gold.argmax(), result.groups),
         },
     }
+    return Evaluation(scores)
 
 
 def official_scores(predictions: Sequence[Prediction], claims: Sequence[Claim]) -> dict[str, float]:
@@ -83,6 +110,21 @@ def warn_of_spellings(predictions: Sequence[Prediction], claims: Sequence[Claim]
             f"{len(differing):,} right labels are spelled otherwise than in the ground truth, such "
             f"as {predicted!r} for {gold!r}. The course's scorer would count them as wrong."
         )
+
+
+def search_results(index: Index, config: RetrievalConfig, claims: Sequence[Claim]) -> Predictions:
+    """The first stage's passages. A judged query may find itself, so it looks one further."""
+    depth = config.top_k + 1 if any(claim.grades for claim in claims) else config.top_k
+    searcher = Searcher(index, config.override({"top_k": min(depth, 100_000)}))
+    rankings = searcher.best_for_all([claim.text for claim in claims])
+    found = [
+        Prediction(claim.id, claim.text, None, searcher.evidence(ranking))
+        for claim, ranking in zip(claims, rankings, strict=True)
+    ]
+    if empty := [result.id for result in found if not result.evidence]:
+        warn(f"No word is in the corpus for {some(empty)}.")
+    kept = without_own_ids(found, claims)
+    return Predictions(replace(own, evidence=own.evidence[: config.top_k]) for own in kept)
 
 
 def without_own_ids(predictions: Sequence[Prediction], claims: Sequence[Claim]) -> list[Prediction]:

@@ -1,4 +1,6 @@
-"""Any encoder, pooled to one vector, and the same under a linear head."""
+"""Any encoder, pooled to one vector, and the same under a head."""
+
+from collections.abc import Callable
 
 import jax.numpy as jnp
 from flax import nnx
@@ -9,6 +11,9 @@ from scratchnet.messages import ScratchnetError
 from scratchnet.models.encoders import EncoderClass, encoder_class
 from scratchnet.models.layers import Dense, Dropout, Embedding, Ids, States, pool
 from scratchnet.text.layout import IN_PASSAGE, PAD, SEGMENTS, SPECIAL, UNKNOWN
+
+# Called as `HeadClass(width, classes, rngs=rngs)`, as `nnx.Linear` is.
+HeadClass = Callable[..., Callable[[Array], Array]]
 
 
 class PooledEncoder(nnx.Module):
@@ -21,6 +26,7 @@ class PooledEncoder(nnx.Module):
         rngs: nnx.Rngs,
     ) -> None:
         self.config = config
+        self.own_encoder = nnx.static(encoder)  # so that a compiled program knows whose it is
         encoder = encoder or encoder_class(config.kind)
         self.encoder = encoder(config, vocabulary_size, rngs=rngs)
 
@@ -60,17 +66,25 @@ class SequenceClassifier(PooledEncoder):
         vocabulary_size: int,
         classes: int,
         encoder: EncoderClass | None = None,
+        head: HeadClass | None = None,
         *,
         rngs: nnx.Rngs,
     ) -> None:
         super().__init__(config, vocabulary_size, encoder, rngs=rngs)
-        self.head = Dense(config.pooled_width, classes, rngs=rngs)
+        self.classes, self.own_head = classes, nnx.static(head)
+        self.head = (head or Dense)(config.pooled_width, classes, rngs=rngs)
 
     def __call__(
         self, tokens: Ids, segments: Ids, seeds: UInt32[Array, " batch"] | None = None
     ) -> Float[Array, "batch classes"]:
         """Logits."""
-        return self.head(super().__call__(tokens, segments, seeds))
+        logits = self.head(super().__call__(tokens, segments, seeds))
+        if logits.shape != (expected := (len(tokens), self.classes)):
+            raise ScratchnetError(
+                f"The head must return logits of shape (batch, classes) = {expected}, "
+                f"but returned {logits.shape}."
+            )
+        return logits
 
 
 def own_embedding(network: PooledEncoder) -> Embedding | None:

@@ -73,7 +73,14 @@ class NetworkRanker:
             examples, sizes = cls._examples(blueprint, groups, config)
             weights = allowed[:, np.repeat(owners, sizes)].astype(float)
             networks, _ = fit_networks(
-                networks, cls.loss, examples, weights, training, seeds=seeds, checkpoint=checkpoint
+                networks,
+                cls.loss,
+                examples,
+                weights,
+                training,
+                seeds=seeds,
+                name="ranker",
+                checkpoint=checkpoint,
             )
         return [cls(blueprint, network) for network in networks]
 

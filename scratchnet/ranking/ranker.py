@@ -4,7 +4,7 @@ import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool
@@ -18,6 +18,7 @@ from scratchnet.models.learned import Learned
 from scratchnet.ranking.bags import BagMaker
 from scratchnet.ranking.features import text_features
 from scratchnet.ranking.memory import Memory, Solved, remember, would_give_gold_away
+from scratchnet.ranking.own import own_features
 from scratchnet.ranking.weighing import Candidates, Sample, Weighing, best_expected_f, cascade
 from scratchnet.search.bm25 import Ranking
 from scratchnet.search.searcher import Searcher
@@ -43,7 +44,8 @@ class Taught(NamedTuple):
 class Ranker:
     """Chooses a claim's evidence. Until it has learned, that is the first stage's best."""
 
-    def __init__(self, unlabelled: Unlabelled, config: RankerConfig) -> None:
+    def __init__(self, unlabelled: Unlabelled, config: RankerConfig, features: Any = None) -> None:
+        self._own_features = features
         self.unlabelled, self.searcher, self.config = unlabelled, unlabelled.searcher, config
         self._taught: Taught | None = None
         self._weighing: Weighing | None = None
@@ -228,6 +230,10 @@ class Ranker:
                 scores = network.scores(self.searcher.index, own_texts, rows)
                 for candidates, values in zip(batch, scores, strict=True):
                     candidates.features[name] = values.astype(np.float32)
+            for text, candidates in zip(own_texts, batch, strict=True):
+                if self._own_features and len(candidates.rows):
+                    passages = [self.searcher.index.texts[row] for row in candidates.rows]
+                    candidates.features.update(own_features(self._own_features, text, passages))
             yield from batch
         next(found, None)  # so that the workers and the progress bar know that it is over
 

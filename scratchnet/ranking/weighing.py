@@ -68,9 +68,9 @@ class Weighing(NamedTuple):
 
     def scores(self, candidates: Candidates) -> Scores:
         if unknown := [name for name in self.names if name not in candidates.features]:
-            raise ScratchnetError(
-                f"The ranker needs the features {some(unknown)}. Upgrade scratchnet."
-            )
+            is_own = unknown[0].startswith("own:")
+            remedy = "Your function must return them" if is_own else "Upgrade scratchnet"
+            raise ScratchnetError(f"The ranker needs the features {some(unknown)}. {remedy}.")
         return self.logistic(scaled(_in_context(candidates, self.names), self.scaler))[:, 1]
 
     def learned(self) -> Learned:

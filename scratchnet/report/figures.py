@@ -1,19 +1,22 @@
-"""The report's figures, as SVG."""
+"""Figures, for the report and for notebooks."""
 
+import contextlib
 import io
 import math
 import textwrap
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import matplotlib
 import numpy as np
+from jaxtyping import Float
 from matplotlib.figure import Figure
 
 from scratchnet.data.predictions import COSTS
 from scratchnet.evaluation import metrics
 from scratchnet.evaluation.outcomes import MEASURES
-from scratchnet.report.summary import Summary
+from scratchnet.messages import ScratchnetError, suggest
+from scratchnet.report.summary import Summary, System
 from scratchnet.report.tables import one_line
 
 _STYLE = {
@@ -26,11 +29,27 @@ _STYLE = {
 }
 
 
+class NotebookFigure(Figure):
+    """A notebook shows it without `pyplot`."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        with styled():
+            self.savefig(image, format="png", dpi=96)
+        return image.getvalue()
+
+
+@contextlib.contextmanager
+def styled() -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph|constrained_layout")
+        yield
+
+
 def as_svg(figures: Iterable[tuple[str, Figure]]) -> dict[str, bytes]:
     """Images by caption. Give a generator, so that the figures are drawn in this style."""
     drawn = {}
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph|constrained_layout")
+    with styled():
         for caption, figure in figures:
             svg = io.BytesIO()
             figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
@@ -38,9 +57,14 @@ def as_svg(figures: Iterable[tuple[str, Figure]]) -> dict[str, bytes]:
     return drawn
 
 
-def draw(summary: Summary) -> Iterator[tuple[str, Figure]]:
-    for part in (_spread, _costs, _curves, _confusions, _calibration):
-        yield from part(summary)
+def draw(summary: Summary, kind: str | None = None) -> Iterator[tuple[str, Figure]]:
+    """Every figure that the summary has the numbers for, or only one kind."""
+    kinds = {"spread": _spread, "costs": _costs, "curves": _curves, "confusion": _confusions}
+    kinds["calibration"] = _calibration
+    if kind and kind not in kinds:
+        raise ScratchnetError(f"There is no figure {kind}. {suggest(kind, kinds)}")
+    for name in [kind] if kind else kinds:
+        yield from kinds[name](summary)
 
 
 def short_name(name: str) -> str:
@@ -48,7 +72,7 @@ def short_name(name: str) -> str:
 
 
 def _spread(summary: Summary) -> Iterator[tuple[str, Figure]]:
-    figure = Figure((10.5, 0.9 + 0.36 * len(summary.systems)), layout="constrained")
+    figure = NotebookFigure((10.5, 0.9 + 0.36 * len(summary.systems)), layout="constrained")
     for axes, (measure, title) in zip(
         figure.subplots(1, len(summary.measures), sharey=True),
         summary.measures.items(),
@@ -75,7 +99,7 @@ def _costs(summary: Summary) -> Iterator[tuple[str, Figure]]:
     systems = list(enumerate(summary.systems))
     if not (keys := [key for key in COSTS if any(s.cost.get(key) for _, s in systems)]):
         return
-    figure, lines = Figure((10.5, 3), layout="constrained"), {}
+    figure, lines = NotebookFigure((10.5, 3), layout="constrained"), {}
     measure = "harmonic_mean" if summary.evidence == "retrieved" else "accuracy"
     panels = figure.subplots(1, len(keys), sharey=True, squeeze=False)[0]
     for axes, key in zip(panels, keys, strict=True):
@@ -102,16 +126,20 @@ def _costs(summary: Summary) -> Iterator[tuple[str, Figure]]:
 
 
 def _curves(summary: Summary) -> Iterator[tuple[str, Figure]]:
-    if not any(system.histories for system in summary.systems):
-        return
-    figure = Figure((10.5, 3.2), layout="constrained")
+    if any(system.histories for system in summary.systems):
+        caption = "Learning curves: a line for each run, with a dot at the epoch that was kept"
+        yield caption, learning_curves(summary.systems)
+
+
+def learning_curves(systems: Sequence[System]) -> Figure:
+    figure = NotebookFigure((10.5, 3.2), layout="constrained")
     panels = {
         "train_loss": "Training loss",
         "loss": "Held-out loss",
         "macro_f1": "Held-out macro-F1",
     }
     for axes, (key, title) in zip(figure.subplots(1, 3), panels.items(), strict=True):
-        for number, system in enumerate(summary.systems):
+        for number, system in enumerate(systems):
             for run, history in enumerate(h for h in system.histories if key in h[0]):
                 axes.plot(
                     [epoch["epoch"] for epoch in history],
@@ -127,14 +155,23 @@ def _curves(summary: Summary) -> Iterator[tuple[str, Figure]]:
         axes.set(title=title, xlabel="Epoch")
         axes.locator_params("x", integer=True)
     figure.legend(loc="outside right upper", frameon=False)
-    yield "Learning curves: a line for each run, with a dot at the epoch that was kept", figure
+    return figure
 
 
 def _confusions(summary: Summary) -> Iterator[tuple[str, Figure]]:
-    rows = math.ceil(len(summary.systems) / 4)
-    figure = Figure((10.5, 2.9 * rows), layout="constrained")
-    for number, (name, own) in enumerate(summary.outcomes.items()):
-        axes, matrix = figure.add_subplot(rows, 4, number + 1), own.confusions().mean(axis=0)
+    matrices = {
+        n: (own.labels, own.confusions().mean(axis=0)) for n, own in summary.outcomes.items()
+    }
+    caption = "Confusion matrices: gold labels down, predictions across, mean over seeds"
+    yield caption, confusion_matrices(matrices)
+
+
+def confusion_matrices(matrices: Mapping[str, tuple[Sequence[str], metrics.Confusion]]) -> Figure:
+    """Each system's labels and matrix, by its name."""
+    rows, columns = math.ceil(len(matrices) / 4), 4 if len(matrices) > 1 else 1
+    figure = NotebookFigure((max(2.625 * columns, 3.4), 2.9 * rows), layout="constrained")
+    for number, (name, (names, matrix)) in enumerate(matrices.items()):
+        axes = figure.add_subplot(rows, columns, number + 1)
         shares = metrics.ratio(matrix, matrix.sum(axis=1, keepdims=True))
         axes.pcolormesh(
             np.arange(len(matrix)), np.arange(len(matrix)), shares, cmap="Blues", vmin=0, vmax=1
@@ -142,16 +179,31 @@ def _confusions(summary: Summary) -> Iterator[tuple[str, Figure]]:
         for (gold, predicted), count in np.ndenumerate(matrix if len(matrix) <= 8 else matrix[:0]):
             colour = "white" if shares[gold, predicted] > 0.6 else "black"
             axes.text(predicted, gold, f"{count:.0f}", ha="center", va="center", color=colour)
-        labels = [one_line(label).replace("NOT_ENOUGH_INFO", "NEI")[:12] for label in own.labels]
+        labels = [one_line(label).replace("NOT_ENOUGH_INFO", "NEI")[:12] for label in names]
         axes.set_xticks(range(len(labels)), labels, rotation=35, ha="right", fontsize=7)
         axes.set_yticks(range(len(labels)), labels, fontsize=7)
         axes.set_title(short_name(name), fontsize=9)
         axes.invert_yaxis()
-    yield "Confusion matrices: gold labels down, predictions across, mean over seeds", figure
+    return figure
+
+
+def attention_maps(
+    stems: Sequence[str], weights: Float[np.ndarray, "layers heads query key"]
+) -> Figure:
+    """A panel for each layer and head. A row shows where that stem looks."""
+    layers, heads = weights.shape[:2]
+    side = 1.2 + 0.11 * len(stems)
+    figure = NotebookFigure((side * heads, side * layers), layout="constrained")
+    for (layer, head), axes in np.ndenumerate(figure.subplots(layers, heads, squeeze=False)):
+        axes.imshow(weights[layer, head], cmap="Blues", vmin=0)
+        axes.set_xticks(range(len(stems)), map(one_line, stems), rotation=90, fontsize=6)
+        axes.set_yticks(range(len(stems)), map(one_line, stems), fontsize=6)
+        axes.set_title(f"Layer {layer + 1}, head {head + 1}", fontsize=9)
+    return figure
 
 
 def _calibration(summary: Summary) -> Iterator[tuple[str, Figure]]:
-    figure = Figure((7.5, 3.4), layout="constrained")
+    figure = NotebookFigure((7.5, 3.4), layout="constrained")
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], color="grey", linewidth=0.5)
     for number, system in enumerate(summary.systems):

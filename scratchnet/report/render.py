@@ -24,6 +24,7 @@ class Report(NamedTuple):
     figures: Iterable[tuple[str, "Figure"]]  # with their captions; drawn only for a page
     recommendation: str | None = None
     claims: Callable[[], dict[str, Any]] | None = None  # for a page's list of claims
+    statement: Sequence[str] = ()
 
 
 def report_output(path: Path, *, overwrite: bool) -> Output:
@@ -34,8 +35,10 @@ def report_output(path: Path, *, overwrite: bool) -> Output:
     return output
 
 
-def write_report(summary: Summary, output: Output, table: str | None = None) -> None:
-    found = tables.tables_of(summary)
+def write_report(
+    summary: Summary, output: Output, table: str | None = None, *, precision_recall: bool = False
+) -> None:
+    found = tables.tables_of(summary, precision_recall=precision_recall)
     if not found:
         raise ScratchnetError(f"{summary.title} has no finished runs yet. Run the study first.")
     if table and table not in found:
@@ -48,10 +51,11 @@ def write_report(summary: Summary, output: Output, table: str | None = None) -> 
 
     chosen = {table: found[table]} if table else found
     claims = functools.partial(_claim_list, summary)
-    render(
-        Report(summary.title, summary.notes, chosen, figures(), summary.recommendation, claims),
-        output,
+    statement = () if table else summary.statement
+    report = Report(
+        summary.title, summary.notes, chosen, figures(), summary.recommendation, claims, statement
     )
+    render(report, output)
 
 
 def render(report: Report, output: Output) -> None:
@@ -63,9 +67,12 @@ def render(report: Report, output: Output) -> None:
         case ".md":
             parts = [f"{tables.escape_markdown(note)}\n" for note in notes]
             parts += map(tables.to_markdown, chosen)
+            parts += [f"{tables.escape_markdown(line)}\n" for line in report.statement]
         case ".tex":
             parts = [f"{tables.escape_latex(note)}\n" for note in notes]
-            parts += map(tables.to_latex, chosen)
+            parts += [tables.to_latex(table, name) for name, table in report.tables.items()]
+            parts += [f"{tables.escape_latex(line)}\n" for line in report.statement]
+            parts = [tables.latex_file(parts)]
         case _:
             parts = [_page(report)]
     output.write_text("\n".join(parts))

@@ -19,6 +19,7 @@ from scratchnet.messages import ScratchnetError
 from scratchnet.report.summary import Summary, System
 from scratchnet.runs.probe import can_probe, probe_run, read_minimal_pairs
 from scratchnet.runs.score import diagnose, training_claims
+from scratchnet.runs.store import Run
 from scratchnet.search.searcher import Searcher
 
 CLAIM_ALONE = "claim alone"
@@ -70,32 +71,50 @@ def summarise_files(
     training: Sequence[Claim] = (),
     config: DataConfig | None = None,
 ) -> Summary:
-    """Any systems' prediction files. With `allow_missing`, on the claims that all of them have.
-
-    With given evidence, a baseline is trained on the `training` claims alone.
-    """
+    """Any systems' prediction files. See `summarise_systems`."""
     # A pattern such as results/*.json takes in the cost records too.
     paths = [path for path in paths if path not in set(map(cost_path, paths))]
     short = len({path.name for path in paths}) == len(paths)
     names = [path.name if short else str(path) for path in paths]
-    read, common = [read_predictions(path, config) for path in paths], list(claims)
-    for path, predictions in zip(paths, read, strict=True):
+    systems = []
+    for number, (name, path) in enumerate(zip(names, paths, strict=True), 1):
+        title = name if names.count(name) == 1 else f"{name} ({number})"
+        systems.append(System(title, {0: read_predictions(path, config)}, cost=read_cost(path)))
+    return summarise_systems(
+        systems, claims, allow_missing=allow_missing, evidence=evidence, training=training
+    )
+
+
+def summarise_systems(
+    systems: Sequence[System],
+    claims: Sequence[Claim],
+    *,
+    allow_missing: bool,
+    evidence: str,
+    training: Sequence[Claim] = (),
+) -> Summary:
+    """Systems of one run each. With `allow_missing`, on the claims that all of them have.
+
+    With given evidence, a baseline is trained on the `training` claims alone.
+    """
+    common = list(claims)
+    for system in systems:
         try:
-            found, own = match(predictions, claims, allow_missing=allow_missing)
+            found, own = match(system.runs[0], claims, allow_missing=allow_missing)
             outcomes([found], own)
             warn_of_spellings(found, own)
         except ScratchnetError as error:
-            raise ScratchnetError(f"{path}: {error}") from None
+            raise ScratchnetError(f"{system.name}: {error}") from None
         ids = {claim.id for claim in own}
         common = [claim for claim in common if claim.id in ids]
     if not common:
         raise ScratchnetError("The files have no claim in common. Predict the same claims in each.")
-    systems = []
-    for number, (name, predictions) in enumerate(zip(names, read, strict=True), 1):
-        by_id = {prediction.id: prediction for prediction in predictions}
-        title = name if names.count(name) == 1 else f"{name} ({number})"
-        run = [by_id[claim.id] for claim in common]
-        systems.append(System(title, {0: run}, cost=read_cost(paths[number - 1])))
+
+    def in_order(system: System) -> System:
+        by_id = {prediction.id: prediction for prediction in system.runs[0]}
+        return replace(system, runs={0: [by_id[claim.id] for claim in common]})
+
+    systems = list(map(in_order, systems))
     notes = [
         f"Scored on {len(common):,} of the {len(claims):,} claims given.",
         "The files don't say which claims chose the models.",
@@ -141,5 +160,50 @@ def summarise_run(
     shown = with_gold_texts(claims, checker.searcher)
     probe = probe_run(checker, read_minimal_pairs()) if can_probe(checker) else None
     return Summary(
-        f"Run {name}", shown, [system, *baselines], notes, evidence=evidence, probe=probe
+        f"Run {name}",
+        shown,
+        [system, *baselines],
+        notes,
+        evidence=evidence,
+        probe=probe,
+        statement=statement(checker.run),
     )
+
+
+def statement(run: Run) -> list[str]:
+    """To hand in where pretrained models are forbidden. It says only what the run records."""
+    data, own = run.facts["data"], run.facts["own_parts"]
+    lines = [
+        f"This model was trained by scratchnet {run.facts['versions']['scratchnet']} with the seed "
+        f"{run.config.seed}. Its weights started at random, or were computed from the data below."
+    ]
+    files = data.get("files", {})
+    lines += [f"It learned from the file {Path(p).name} (SHA-256 {h})." for p, h in files.items()]
+    if data["source"] == SYNTHETIC:
+        lines.append("It learned from scratchnet's synthetic data.")
+    elif not (data["source"] and files) or "" in (
+        *data.get("also", ()),
+        *data.get("unlabelled", ()),
+    ):
+        lines.append("It learned from data that a program gave it, which has no file of its own.")
+    lines.append(f"Its built-in word lists: {'; '.join(_word_lists(run))}.")
+    if not own:
+        return [*lines, "No weight came from anywhere else, and no pretrained model was used."]
+    named = ", ".join(f"the {part} {name}" for part, name in own.items())
+    return [
+        *lines,
+        f"No weight came from anywhere else, unless the user's own parts brought it: {named}. "
+        "scratchnet can't see what those were made from.",
+    ]
+
+
+def _word_lists(run: Run) -> list[str]:
+    config = run.config
+    lists = [f"stop words for {config.text.language.title()}", "English negations"]
+    if config.text.stemmer != "none":
+        what = "dictionary" if config.text.stemmer == "lemma" else "rules"
+        lists.append(f"the {what} of the stemmer {run.facts['stemmer']}")
+    has_reader = any("reader." in name for name in run.learned["verdict"].weights)
+    if has_reader or (config.model.is_network and (config.model.marks or config.verdict.contrasts)):
+        lists.append("model-written lists of English opposites, synonyms, numbers and verb forms")
+    return lists

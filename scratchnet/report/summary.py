@@ -38,7 +38,7 @@ class Comparison:
         return "better" if self.difference.value > 0 else "worse"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Summary:
     title: str
     claims: Sequence[Claim]
@@ -49,6 +49,15 @@ class Summary:
     pending: int = 0
     evidence: str = "retrieved"
     probe: Mapping[str, Any] | None = None  # of a run, on the shipped minimal pairs
+    statement: Sequence[str] = ()  # of a run: what its weights were learned from
+
+    def __repr__(self) -> str:
+        return f"<{self.title}: {', '.join(system.name for system in self.systems)}>"
+
+    def _repr_html_(self) -> str:
+        from scratchnet.report.tables import summary_html  # it imports this module
+
+        return summary_html(self)
 
     @property
     def measures(self) -> dict[str, str]:

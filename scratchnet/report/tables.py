@@ -1,14 +1,16 @@
 """A summary's tables, and their CSV, Markdown and LaTeX. In each, users' text stays text."""
 
 import re
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from scratchnet.data.predictions import COSTS, csv_text
+from scratchnet.evaluation.metrics import macro_precision_recall
 from scratchnet.evaluation.outcomes import DIAGNOSTICS, MEASURES
-from scratchnet.messages import spelled_out
+from scratchnet.messages import html_table, spelled_out
 from scratchnet.report.summary import Summary
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -19,8 +21,20 @@ _LATEX |= {
     "[": "{[}",
     "]": "{]}",
     "*": "{*}",
+    "±": r"$\pm$",
 }
 _LATEX |= {character: "\\" + character for character in "&%$#_{}"}
+_ROWS_A_PAGE = 30
+# LaTeX sets `\@nodocument` to `\relax` once a document has begun.
+_ALONE_OR_INPUT = r"""% Compile this file alone, or input it into a paper that uses booktabs.
+\expandafter\ifx\csname @nodocument\endcsname\relax
+  \def\scratchnetbegin{}\def\scratchnetend{}
+\else
+  \def\scratchnetbegin{\documentclass{article}\usepackage{booktabs}\begin{document}}
+  \def\scratchnetend{\end{document}}
+\fi
+\scratchnetbegin
+"""
 
 
 class Estimate(NamedTuple):
@@ -29,7 +43,12 @@ class Estimate(NamedTuple):
     high: float
 
 
-Cell = str | int | float | Estimate
+class OverSeeds(NamedTuple):
+    mean: float
+    deviation: float | None  # there is none for one run
+
+
+Cell = str | int | float | Estimate | OverSeeds
 
 
 class Table(NamedTuple):
@@ -44,6 +63,8 @@ class Table(NamedTuple):
 def show(cell: Cell) -> str:
     if isinstance(cell, Estimate):
         return "{:.3f} ({:.3f} to {:.3f})".format(*cell)
+    if isinstance(cell, OverSeeds):
+        return f"{cell.mean:.3f}" + ("" if cell.deviation is None else f" ± {cell.deviation:.3f}")
     if isinstance(cell, float):
         return "<0.001" if 0 < cell < 0.0005 else f"{cell:.3f}"
     return one_line(str(cell))
@@ -53,10 +74,11 @@ def one_line(text: str) -> str:
     return spelled_out(" ".join(text.split()))
 
 
-def tables_of(summary: Summary) -> dict[str, Table]:
+def tables_of(summary: Summary, *, precision_recall: bool = False) -> dict[str, Table]:
     """Those that have rows."""
     found = {
-        "results": _results(summary),
+        "results": _results(summary, precision_recall),
+        "means": _means(summary, precision_recall),
         "costs": _costs(summary),
         "comparisons": _comparisons(summary),
         "diagnostics": _diagnostics(summary),
@@ -76,15 +98,37 @@ def probe_table(probe: Mapping[str, Any]) -> Table:
     return Table(caption, ["Kind", "Pairs", "Right", "Share"], rows)
 
 
-def _results(summary: Summary) -> Table:
+def _results(summary: Summary, precision_recall: bool) -> Table:
     rows: list[list[Cell]] = []
     for system in summary.systems:
         own = summary.scores[system.name]
-        estimates = [Estimate(own[name], *own["intervals"][name]) for name in summary.measures]
-        rows.append([system.name, len(system.runs), *estimates])
-    return Table(
-        "Results, with 95% intervals", ["System", "Runs", *summary.measures.values()], rows
-    )
+        cells: list[Cell] = [Estimate(own[m], *own["intervals"][m]) for m in summary.measures]
+        if precision_recall:
+            cells += [float(values.mean()) for values in _macro(summary, system.name)]
+        rows.append([system.name, len(system.runs), *cells])
+    return Table("Results, with 95% intervals", _header(summary, precision_recall), rows)
+
+
+def _means(summary: Summary, precision_recall: bool) -> Table:
+    rows: list[list[Cell]] = []
+    for system in summary.systems if any(len(s.runs) > 1 for s in summary.systems) else ():
+        by_seed = [summary.scores[system.name]["by_seed"][name] for name in summary.measures]
+        by_seed += _macro(summary, system.name) if precision_recall else ()
+        cells = [
+            OverSeeds(float(np.mean(own)), float(np.std(own, ddof=1)) if len(own) > 1 else None)
+            for own in by_seed
+        ]
+        rows.append([system.name, len(system.runs), *cells])
+    return Table("Mean ± standard deviation over seeds", _header(summary, precision_recall), rows)
+
+
+def _header(summary: Summary, precision_recall: bool) -> list[str]:
+    further = ["Macro precision", "Macro recall"] if precision_recall else []
+    return ["System", "Runs", *summary.measures.values(), *further]
+
+
+def _macro(summary: Summary, system: str) -> tuple[np.ndarray, np.ndarray]:
+    return macro_precision_recall(summary.outcomes[system].confusions())
 
 
 def _costs(summary: Summary) -> Table:
@@ -140,13 +184,27 @@ def _seeds(summary: Summary) -> Table:
     )
 
 
+def summary_html(summary: Summary) -> str:
+    """For a notebook: the notes, the results, and the tests in the measure that decides."""
+    lines = [[line] for line in (*summary.notes, summary.recommendation) if line]
+    parts = [html_table(summary.title, [], lines)]
+    for name, table in tables_of(summary).items():
+        header, *rows = table.text_rows()
+        if name == "comparisons":
+            rows = [row for row in rows if row[0] == rows[0][0]]
+        if name in ("results", "means", "comparisons", "probe"):
+            parts.append(html_table(table.caption, header, rows))
+    return "".join(parts)
+
+
 def to_csv(table: Table) -> str:
     """Numbers at full precision, with an interval's ends in columns of their own."""
+    further = {Estimate: ["low", "high"], OverSeeds: ["deviation"]}
     header: list[str] = []
     for name, cell in zip(table.header, table.rows[0], strict=True):
-        header += [name, f"{name} low", f"{name} high"] if isinstance(cell, Estimate) else [name]
+        header += [name, *(f"{name} {part}" for part in further.get(type(cell), []))]
     rows = (
-        [x for cell in row for x in (cell if isinstance(cell, Estimate) else [cell])]
+        [x for cell in row for x in (cell if isinstance(cell, tuple) else [cell])]
         for row in table.rows
     )
     return csv_text([header, *rows])
@@ -166,14 +224,46 @@ def escape_latex(text: str) -> str:
     return one_line(text).translate(str.maketrans(_LATEX))
 
 
-def to_latex(table: Table) -> str:
-    header, *rows = (" & ".join(map(escape_latex, row)) + r" \\" for row in table.text_rows())
-    lines = [
-        r"\begin{table}",
-        rf"\caption{{{escape_latex(table.caption)}}}",
-        rf"\begin{{tabular}}{{{'l' * len(table.header)}}}",
-        *(r"\hline", header, r"\hline", *rows, r"\hline"),
-        r"\end{tabular}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
+def to_latex(table: Table, name: str) -> str:
+    """In booktabs' style. Numbers are set to the right, and an interval goes under its value."""
+
+    def cell(value: Cell) -> str:
+        if not isinstance(value, Estimate):
+            return escape_latex(show(value))
+        return (
+            rf"\shortstack{{${value.value:.3f}$ \\ \tiny(${value.low:.3f}$ to ${value.high:.3f}$)}}"
+        )
+
+    def heading(text: str) -> str:
+        lines = textwrap.wrap(text, 12, break_long_words=False)
+        return (
+            r"\shortstack{" + r" \\ ".join(map(escape_latex, lines)) + "}"
+            if lines[1:]
+            else escape_latex(text)
+        )
+
+    columns = zip(*table.rows, strict=True)
+    sides = "".join("l" if all(isinstance(x, str) for x in own) else "r" for own in columns)
+    tabulars = []
+    for start in range(0, len(table.rows), _ROWS_A_PAGE):  # a table can't break across pages
+        rows = table.rows[start : start + _ROWS_A_PAGE]
+        tabulars += [
+            r"\begin{table}[htbp]",
+            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+            rf"\caption{{{escape_latex(table.caption)}{' (continued)' if start else ''}}}",
+            *([] if start else [rf"\label{{tab:{name}}}"]),
+            rf"\begin{{tabular}}{{{sides}}}",
+            r"\toprule",
+            " & ".join(map(heading, table.header)) + r" \\",
+            r"\midrule",
+            *(" & ".join(map(cell, row)) + r" \\" for row in rows),
+            r"\bottomrule",
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+    return "\n".join(tabulars) + "\n"
+
+
+def latex_file(parts: Sequence[str]) -> str:
+    """A file that a paper can `\\input`, and that also compiles alone."""
+    return "\n".join([_ALONE_OR_INPUT, *parts, r"\scratchnetend" + "\n"])

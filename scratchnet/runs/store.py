@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import safetensors.numpy
 
+from scratchnet.config.own import FOR_TRAINING, OwnKeys, OwnParts, is_file
 from scratchnet.config.parts import TrainingConfig
 from scratchnet.config.presets import Config, as_stored
 from scratchnet.config.section import Section
@@ -133,6 +134,8 @@ def load_run(folder: Path) -> Run:
         further["held_out"] = {"accuracy": _NUMBER, "macro_f1": _NUMBER}
     if config.has_network:
         further["hardware"] = {"cores": range(1, 2**16), "devices": range(1, 2**20)}
+    facts.setdefault("own_parts", {"encoder": facts["encoder"]} if facts["encoder"] else {})
+    further["own_parts"] = dict
     wrong = misfit(facts, further) or misfit(
         documents, {"history": [{"epoch": _COUNT}], "seen": [str]}
     )
@@ -196,11 +199,12 @@ def further_hash(data: Dataset) -> str | None:
     return value_hash(pairs, corpora) if pairs or corpora else None
 
 
-def describe_data(data: Dataset, index: Index) -> dict[str, Any]:
+def describe_data(data: Dataset, index: Index, own: OwnParts) -> dict[str, Any]:
     """Where the data is, and hashes of everything that a weight can have been learned from."""
     corpora = [data.corpus, *(other.corpus for other in data.also), *data.unlabelled]
-    files = [file for own in (data, *data.also) for file in own.files]
+    files = [file for one in (data, *data.also) for file in one.files]
     files += [file for corpus in corpora for file in corpus.files]
+    files += [Path(own.ranker)] if is_file(own.ranker) else []
     hashes = {str(file.resolve()): file_hash(file) for file in files}
     return {
         "source": data.source,
@@ -214,6 +218,32 @@ def describe_data(data: Dataset, index: Index) -> dict[str, Any]:
         "passages_sha256": index.content_hash,
         "claims_sha256": claims_hash(data.split("train")),
     }
+
+
+def check_own_parts(run: Run, own: OwnParts, folder: Path, *, to_train: bool = False) -> None:
+    """A run needs the parts that it was trained with. Any run can take another ranker."""
+    recorded = run.facts["own_parts"]
+    for name in own._fields:
+        was, now = recorded.get(name), own.names.get(name)
+        if name in FOR_TRAINING and not to_train:
+            continue
+        if was and not now:
+            raise ScratchnetError(
+                f"{folder} was trained with the {name} {was}, and a run holds no code. Pass "
+                f"--{name} MODULE:NAME, or in Python: FactChecker.load(folder, {name}=yours)."
+            )
+        if now and not was and (name != "ranker" or to_train):
+            raise ScratchnetError(f"{folder} was trained with our own {name}. Leave yours out.")
+        if was and now != was and not is_file(own.given[name]):
+            warn(f"{folder} was trained with the {name} {was}, and is now given {now}.")
+
+
+def bound_for(run: Run, own: OwnParts) -> OwnParts:
+    """The parts that prediction needs, with the hyper-parameters that the run stored."""
+    own = own._replace(**dict.fromkeys(FOR_TRAINING))
+    functions = {name for name, part in own.given.items() if callable(part)}
+    keys = {key: value for key, value in run.config.own.items() if key.split(".")[0] in functions}
+    return own.bound(own.settled(OwnKeys(keys)))
 
 
 def find_index(run: Run, folder: Path, given: Corpus | None) -> tuple[Index, Corpus | None]:

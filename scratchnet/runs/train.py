@@ -1,26 +1,38 @@
 """Train into a run's folder, safely and resumably; and train a run again, to see if it matches."""
 
+import contextlib
 import os
-from collections.abc import Collection
+import uuid
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from scratchnet.checker import FactChecker
+from scratchnet.config.own import IN_NETWORK, NO_PARTS, OwnParts
 from scratchnet.config.presets import Config, read_toml
 from scratchnet.config.section import flatten
 from scratchnet.data.dataset import Dataset, load_dataset
 from scratchnet.data.records import claims_hash
 from scratchnet.files.cache import other_code
-from scratchnet.files.manifests import kind_of, misfit, read_manifest, write_manifest
+from scratchnet.files.manifests import (
+    file_hash,
+    kind_of,
+    misfit,
+    read_manifest,
+    value_hash,
+    write_manifest,
+)
 from scratchnet.files.outputs import Output
 from scratchnet.files.reading import noting_inputs
 from scratchnet.files.writing import discard, locked
-from scratchnet.messages import ScratchnetError, log, some, warn
+from scratchnet.messages import Callback, ScratchnetError, log, some, warn
 from scratchnet.models.learned import Learned
 from scratchnet.runs.score import data_source
-from scratchnet.runs.store import Run, conditions, further_hash, load_run, save_run
+from scratchnet.runs.store import Run, check_own_parts, conditions, further_hash, load_run, save_run
+from scratchnet.text.layout import Layout, Vocabulary
+from scratchnet.text.stems import Analyzer
 
 
 def fingerprint(config: Config, data: Dataset) -> dict[str, Any]:
@@ -46,50 +58,108 @@ def check_further_data(configs: Collection[Config], data: Dataset) -> None:
         )
 
 
+def parts_hash(config: Config, own: OwnParts) -> str | None:
+    """Equal only where a user's parts are known to compute the same. That can't be known of a
+    Python function that gives features or ranks."""
+    if not own.given:
+        return None
+    if own.features or callable(own.ranker):
+        return uuid.uuid4().hex
+    hashes = [file_hash(Path(own.ranker))] if own.ranker else []
+    if not own.given.keys().isdisjoint(IN_NETWORK):
+        hashes.append(_network_hash(config, own.bound(config.own)))
+    return value_hash(hashes)
+
+
+def _network_hash(config: Config, own: OwnParts) -> str:
+    from scratchnet.training.devices import prepare_devices
+    from scratchnet.training.networks import Blueprint, computation_hash
+
+    prepare_devices(config.training.devices)
+    layout = Layout(Analyzer(config.text), config.verdict)
+    stems = Vocabulary([str(number) for number in range(config.verdict.vocabulary_size)])
+    blueprint = Blueprint(layout, config.model, stems, 2, own.encoder, own.head)
+    try:
+        return computation_hash(blueprint, own.loss, own.optimizer)
+    except Exception:  # what it computes is unknown, so no stored result can be its own
+        return uuid.uuid4().hex
+
+
 def train_run(
-    config: Config, data: Dataset, folder: Path, *, resume: bool, overwrite: bool
+    config: Config,
+    data: Dataset,
+    folder: Path,
+    *,
+    resume: bool,
+    overwrite: bool,
+    own: OwnParts = NO_PARTS,
+    callback: Callback | None = None,
 ) -> None:
-    """Train into `folder`. Until it is whole, the work is kept beside it in `folder.partial`."""
     check_further_data([config], data)
+    checker = FactChecker(config, **own.given)
+    config = checker.config
     wanted = fingerprint(config, data)
-    partial = folder.resolve().with_name(f"{folder.resolve().name}.partial")
-    has_run = kind_of(folder) == "run"
-    if resume and has_run and not overwrite and not kind_of(partial):
-        _confirm_finished(folder, wanted)
+    if resume and not overwrite and is_finished(folder, "run"):
+        _confirm_finished(folder, wanted, own)
         return
-    output = Output(folder, overwrite or (resume and has_run), "run")
+    output = Output(folder, overwrite or (resume and kind_of(folder) == "run"), "run")
+    now = conditions(config.training, config.has_network) | {"parts": parts_hash(config, own)}
+    with unfinished(output, wanted, now, resume=resume) as checkpoints:
+        checker.fit(data, checkpoints=checkpoints, callback=callback)
+        save_run(checker.run, output, data.corpus)
+
+
+def is_finished(folder: Path, kind: str) -> bool:
+    return kind_of(folder) == kind and not kind_of(_partial(folder))
+
+
+def _partial(folder: Path) -> Path:
+    return folder.resolve().with_name(f"{folder.resolve().name}.partial")
+
+
+@contextlib.contextmanager
+def unfinished(
+    output: Output, wanted: dict[str, Any], now: dict[str, Any], *, resume: bool
+) -> Iterator[Path]:
+    """The folder beside `output` that holds a training's checkpoints, until the result is whole.
+
+    Args:
+        wanted: What must not have changed, for the training to be continued.
+        now: The versions and the hardware.
+    """
     output.check()
+    partial = _partial(output.path)
     partial.parent.mkdir(parents=True, exist_ok=True)
     with locked(partial, wait=False) as hold:
         if hold == "taken":
             raise ScratchnetError(
-                f"Another process is training {folder}. Wait, or use another --out."
+                f"Another process is training {output.path}. Wait, or use another --out."
             )
-        now = conditions(config.training, config.has_network)
         if not (resume and _can_continue(partial, wanted, now)):
             _begin(partial, wanted, now, resume)
         try:
-            checker = FactChecker(config).fit(data, checkpoints=partial)
+            yield partial
         except ScratchnetError:
             if not any(partial.glob("*.bin")):  # else there is work worth resuming
                 discard(partial)
             raise
-        save_run(checker.run, output, data.corpus)
         discard(partial)
 
 
-def assist_run(config: Config, data: Dataset) -> None:
+def assist_run(config: Config, data: Dataset, own: OwnParts) -> None:
     """Train on a host that is not the writer. It gets any checkpoint from the writer."""
-    FactChecker(config).fit(data, checkpoints=Path(os.devnull))
+    FactChecker(config, **own.given).fit(data, checkpoints=Path(os.devnull))
 
 
-def _confirm_finished(folder: Path, wanted: dict[str, Any]) -> None:
-    facts = load_run(folder).facts
+def _confirm_finished(folder: Path, wanted: dict[str, Any], own: OwnParts) -> None:
+    run = load_run(folder)
+    check_own_parts(run, own, folder, to_train=True)
+    facts = run.facts
     written = flatten(read_toml(folder / "config.toml"))
     written["the training claims"] = facts["data"]["claims_sha256"]
     written["the corpus"] = facts["data"]["corpus_sha256"]
     written["the further data"] = facts["data"].get("further_sha256")
-    _require_same(written, wanted, folder)
+    require_same(written, wanted, folder)
     if other := other_code(facts["versions"]):
         warn(f"{folder} was trained by {other}. Pass --overwrite to train it again.")
     log.info("%s is already finished", folder)
@@ -100,9 +170,12 @@ def _can_continue(partial: Path, wanted: dict[str, Any], now: dict[str, Any]) ->
         return False
     with noting_inputs():  # apart from the command's inputs, since this one may be replaced
         begun = read_manifest(partial, "training", {"fingerprint": dict, "conditions": dict})
-    _require_same(begun["fingerprint"], wanted, partial)
+    require_same(begun["fingerprint"], wanted, partial)
     if other := other_code(begun["conditions"]):
         warn(f"{partial} was begun by {other}, so training starts again.")
+        return False
+    if begun.get("parts") != now.get("parts"):
+        warn(f"Your own parts may have changed since {partial} began, so training starts again.")
         return False
     present = now["versions"] | now["hardware"]
     if changed := [key for key, value in present.items() if begun["conditions"].get(key) != value]:
@@ -118,10 +191,10 @@ def _begin(partial: Path, wanted: dict[str, Any], now: dict[str, Any], resume: b
     with output.draft() as draft:
         draft.mkdir()
         fields = {"fingerprint": wanted, "conditions": now["versions"] | now["hardware"]}
-        write_manifest(draft, "training", fields)
+        write_manifest(draft, "training", fields | {"parts": now.get("parts")})
 
 
-def _require_same(old: dict[str, Any], new: dict[str, Any], folder: Path) -> None:
+def require_same(old: dict[str, Any], new: dict[str, Any], folder: Path) -> None:
     if changed := [key for key in new if old.get(key, new[key]) != new[key]]:
         raise ScratchnetError(
             f"{folder} can't be resumed, because {some(changed)} changed. "
@@ -135,12 +208,9 @@ class Reproduction(NamedTuple):
     other_code: str | None
 
 
-def reproduce_run(folder: Path, source: str | None) -> Reproduction:
+def reproduce_run(folder: Path, source: str | None, own: OwnParts) -> Reproduction:
     old = load_run(folder)
-    if old.facts["encoder"]:
-        raise ScratchnetError(
-            f"{folder} uses the encoder {old.facts['encoder']}. Fit it again in Python."
-        )
+    check_own_parts(old, own, folder, to_train=True)
     config = old.config
     if config.has_network:
         config = config.override({"training.devices": old.facts["hardware"]["devices"]})
@@ -150,7 +220,7 @@ def reproduce_run(folder: Path, source: str | None) -> Reproduction:
             f"{folder} learned from data that has no file. Fit it again in Python."
         )
     data = load_dataset(data_source(old, source), config.data, also=also, unlabelled=unlabelled)
-    new = FactChecker(config).fit(data).run
+    new = FactChecker(config, **own.given).fit(data).run
     was, now = _conditions_of(old), _conditions_of(new)
     changed = [
         f"{key} was {was.get(key, 'not recorded')}, and is {now.get(key, 'not set')}"

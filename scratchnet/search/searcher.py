@@ -1,6 +1,7 @@
 """The first stage of retrieval, which learns nothing: BM25, prematch, or one after the other."""
 
 import functools
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from scratchnet.data.records import Claim, Evidence, Passage
 from scratchnet.messages import ScratchnetError, require_finite, some, track, warn
 from scratchnet.search.bm25 import BM25, Ranking, ReferenceBM25, best
 from scratchnet.search.index import Index
+from scratchnet.text.stems import Analyzer
 
 _WORTH_A_PROCESS = 600  # claims
 
@@ -103,3 +105,9 @@ def prematch(bm25: BM25, terms: Sequence[int], size: int) -> Ranking:
     counts = shared[rows.searchsorted(kept)]
     order = np.lexsort((kept, -bm25.score(terms, kept), -counts))
     return Ranking(kept[order], counts[order].astype(float))
+
+
+def matched_words(passage: str, claim: str, analyzer: Analyzer) -> list[tuple[str, bool]]:
+    """The passage in pieces, each with whether it is a word that matches one of the claim's."""
+    keywords, pieces = set(analyzer.keywords(claim)), re.split(r"(\w(?:\S*\w)?)", passage)
+    return [(piece, not keywords.isdisjoint(analyzer.keywords(piece))) for piece in pieces if piece]

@@ -3,16 +3,19 @@
 import itertools
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from scratchnet.config.own import IN_NETWORK, OwnKeys, OwnParts
 from scratchnet.config.parts import BASELINES, ModelConfig, TrainingConfig, VerdictConfig
 from scratchnet.config.presets import Config, find_toml, load_config, read_toml
 from scratchnet.config.section import Section, config_key, flatten
 from scratchnet.files.cache import shipped
-from scratchnet.messages import ScratchnetError
+from scratchnet.messages import ScratchnetError, suggest
 from scratchnet.report.sources import CLAIM_ALONE, CLAIM_ALONE_KEYS
+
+EVERY_VARIANT = "*"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +39,9 @@ class Plan:
     base: Config
     variants: dict[str, Config]
     seeds: tuple[int, ...]
+    titles: dict[str, str] = field(
+        default_factory=dict
+    )  # of the variant that each grid point is of
 
 
 def for_given_evidence(plan: Plan) -> Plan:
@@ -46,6 +52,34 @@ def for_given_evidence(plan: Plan) -> Plan:
     return replace(
         plan, variants=plan.variants | {CLAIM_ALONE: plan.variants.get(CLAIM_ALONE, alone)}
     )
+
+
+def with_own_parts(
+    plan: Plan, parts: Mapping[str, Mapping[str, Any]]
+) -> tuple[Plan, dict[str, OwnParts]]:
+    """The plan with the parts' hyper-parameters, and the parts of each of its variants.
+
+    Parts are given for a variant, which means all its grid points; for one grid point; or for
+    `EVERY_VARIANT`, which means those that have a place for them.
+    """
+    known = [*dict.fromkeys([*plan.titles.values(), *plan.variants]), EVERY_VARIANT]
+    for name in parts.keys() - known:
+        raise ScratchnetError(f"There is no variant {name} for its parts. {suggest(name, known)}")
+    variants, own, unused = {}, {}, {key for c in plan.variants.values() for key in c.own}
+    for name, config in plan.variants.items():
+        shared = parts.get(EVERY_VARIANT, {}).items()
+        given = {k: part for k, part in shared if config.model.is_network or k not in IN_NETWORK}
+        given |= {**parts.get(plan.titles.get(name, name), {}), **parts.get(name, {})}
+        own[name] = OwnParts.of(given)
+        keys = {k: v for k, v in config.own.items() if k.partition(".")[0] in own[name].given}
+        unused -= keys.keys()
+        try:
+            variants[name] = replace(config, own=OwnKeys(keys)).with_parts(own[name])
+        except ScratchnetError as error:
+            raise ScratchnetError(f"In the variant {name}: {error}") from None
+    if unused:
+        raise ScratchnetError(f"No variant has the part that own.{min(unused)} is for. Give it.")
+    return replace(plan, variants=variants), own
 
 
 def seeds_of(config: Config, seeds: tuple[int, ...]) -> tuple[int, ...]:
@@ -106,7 +140,7 @@ def _plan(
         if not isinstance(choices, list | tuple) or not choices:
             raise ScratchnetError(f"grid.{key} must be a list of values, not {choices!r}.")
 
-    base, variants = config(preset, {}), {}
+    base, variants, titles = config(preset, {}), {}, {}
     for title, own in (named or {"": {}}).items():
         if not isinstance(own, Mapping):
             raise ScratchnetError(f"variants.{title} must be a table of config keys.")
@@ -118,6 +152,7 @@ def _plan(
             cell = dict(zip(grid, point, strict=True))
             values_here = [f"{_short(key, grid)}={value}" for key, value in cell.items()]
             label = " ".join([title, *values_here]).strip() or name
+            titles[label] = title or name
             try:
                 variants[label] = _checked(config(own_preset, changes | cell), base, changes | cell)
             except ScratchnetError as error:
@@ -129,7 +164,7 @@ def _plan(
     for kind in BASELINES:
         if variants.setdefault(kind, plain.override({"model.kind": kind})).model.kind != kind:
             raise ScratchnetError(f"the name {kind} is the baseline's. Rename that variant.")
-    return Plan(design, base, variants, seeds)
+    return Plan(design, base, variants, seeds, titles)
 
 
 def _short(key: str, grid: Mapping[str, Any]) -> str:

@@ -3,33 +3,39 @@
 import itertools
 import os
 import shutil
-import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from scratchnet.checker import FactChecker
-from scratchnet.config.presets import Config
+from scratchnet.config.own import OwnParts
 from scratchnet.data.claims import check_given, training_labels
 from scratchnet.data.dataset import Dataset, without_repeats
 from scratchnet.data.records import claim_fields
 from scratchnet.data.splits import Split, claim_hash, deal, partition, warn_if_seen
 from scratchnet.files.cache import other_code, versions
 from scratchnet.files.manifests import kind_of, value_hash
+from scratchnet.files.outputs import Output
 from scratchnet.files.writing import locked, write_text
-from scratchnet.messages import ScratchnetError, log, some, suggest, warn
+from scratchnet.messages import ScratchnetError, log, showing_progress, some, warn
+from scratchnet.report.render import write_report
 from scratchnet.report.sources import with_gold_texts
 from scratchnet.report.summary import Summary
 from scratchnet.runs.score import diagnose
 from scratchnet.runs.store import further_hash
-from scratchnet.runs.train import check_further_data
+from scratchnet.runs.train import check_further_data, parts_hash
 from scratchnet.search.index import cached_index
 from scratchnet.search.searcher import Searcher
-from scratchnet.study.plan import Plan, for_given_evidence, group_size, load_plan, seeds_of
-from scratchnet.study.store import Job, Store, study_output, summarise_study
-from scratchnet.text.layout import Layout, Vocabulary
-from scratchnet.text.stems import Analyzer
+from scratchnet.study.plan import (
+    Plan,
+    for_given_evidence,
+    group_size,
+    load_plan,
+    seeds_of,
+    with_own_parts,
+)
+from scratchnet.study.store import REPORTS, Job, Store, study_output, summarise_study
 from scratchnet.verdict.cases import SeedGroup
 
 
@@ -39,17 +45,41 @@ def run_study(
     folder: str | os.PathLike[str],
     *,
     encoders: Mapping[str, Any] | None = None,
+    parts: Mapping[str, Mapping[str, Any]] | None = None,
     shard: tuple[int, int] = (1, 1),
     overwrite: bool = False,
+    progress: bool = True,
 ) -> Summary:
     """Train and score every variant under every seed, skipping what `folder` already holds.
+    The report and its tables are written into the folder.
 
     Args:
         plan: A study's preset or TOML file, or a dict of the same keys.
         encoders: Flax module classes of your own, by the name of the variant that uses each.
+        parts: Any parts of your own, likewise: `{"focal": {"loss": yours}}`. `*` is every variant.
         shard: `(i, n)` runs every n-th job or group. Shards may run at once on a shared folder.
+        progress: Show it, in a terminal or a notebook.
     """
-    plan, encoders = plan if isinstance(plan, Plan) else load_plan(plan), encoders or {}
+    plan, parts = plan if isinstance(plan, Plan) else load_plan(plan), dict(parts or {})
+    for name, encoder in (encoders or {}).items():
+        parts[name] = {**parts.get(name, {}), "encoder": encoder}
+    with showing_progress(progress):
+        summary = _run_jobs(plan, parts, data, Path(folder), shard, overwrite)
+    with locked(Path(folder)):  # so the last shard to write is one that saw every result
+        latest = summarise_study(Path(folder)) if summary.pending else summary
+        for name in REPORTS if latest.systems else ():
+            write_report(latest, Output(Path(folder, name), overwrite=True))
+    return latest
+
+
+def _run_jobs(
+    plan: Plan,
+    parts: Mapping[str, Mapping[str, Any]],
+    data: Dataset,
+    folder: Path,
+    shard: tuple[int, int],
+    overwrite: bool,
+) -> Summary:
     if not 0 <= shard[0] <= shard[1] or shard[1] < 1:
         raise ScratchnetError(
             f"The shard must be I/N with I from 1 to N, not {shard[0]}/{shard[1]}."
@@ -58,21 +88,18 @@ def run_study(
         raise ScratchnetError(
             "With --overwrite, shards would discard each other's work. Use a new --out."
         )
-    for name in set(encoders) - set(plan.variants):
-        raise ScratchnetError(
-            f"There is no variant {name} for its encoder. {suggest(name, plan.variants)}"
-        )
     evidence = data.evidence if plan.design.evidence == "auto" else plan.design.evidence
     plan = for_given_evidence(plan) if evidence == "given" else plan
+    plan, own = with_own_parts(plan, parts)
     check_further_data(plan.variants.values(), data)
     splits = _splits(plan, data, evidence)
-    store = _open_store(plan, data, splits, Path(folder), overwrite)
-    recorded = _record_plan(plan, encoders, evidence, store)
+    store = _open_store(plan, data, splits, folder, overwrite)
+    recorded = _record_plan(plan, own, evidence, store)
     own_number, shards = shard
     groups = _job_groups(recorded["variants"], len(splits))[(own_number - 1) % shards :: shards]
     train, scored = splits[0]  # together, they are all the claims of any fold
     also = [without_repeats(other, [*train, *scored]) for other in data.also]
-    worker = _Worker(plan, encoders, evidence, data, also, splits, store)
+    worker = _Worker(plan, own, evidence, data, also, splits, store)
     jobs = {job: group for group in groups for job in group}
     for wait in (False, True):  # first leave alone what another process is working on
         for number, job in enumerate(list(jobs), 1):
@@ -83,7 +110,7 @@ def run_study(
                     log.info("Run %d: %s", number, job)
                     worker.run(job, jobs[job])
                 del jobs[job]
-    return summarise_study(Path(folder), recorded)
+    return summarise_study(folder, recorded)
 
 
 def _job_groups(variants: Mapping[str, Any], folds: int) -> list[list[Job]]:
@@ -141,20 +168,21 @@ def _open_store(
 
 
 def _record_plan(
-    plan: Plan, encoders: Mapping[str, Any], evidence: str, store: Store
+    plan: Plan, own: Mapping[str, OwnParts], evidence: str, store: Store
 ) -> dict[str, Any]:
     """Store the plan, with the key under which each variant's results are kept."""
     recorded: dict[str, Any] = {"measure": plan.design.measure, "evidence": evidence}
     recorded |= {"versions": versions(), "variants": {}}
     for name, config in plan.variants.items():
-        encoder = _encoder_hash(config, encoders[name]) if name in encoders else None
+        parts = parts_hash(config, own[name])
         size = group_size(config, plan.design)
         if config.model.is_network and size < plan.design.seeds_together:
             log.info("Each seed of %s has examples of its own, so they train one at a time", name)
         recorded["variants"][name] = {
-            "key": value_hash(config, encoder, evidence, size, recorded["versions"]["code"])[:16],
+            "key": value_hash(config, parts, evidence, size, recorded["versions"]["code"])[:16],
             "seeds_together": size,
             "config": config.flat(),
+            "own_parts": own[name].names,
             "network": config.model.is_network,
             "seeds": seeds_of(config, plan.seeds),
         }
@@ -173,19 +201,6 @@ def _record_plan(
     return recorded
 
 
-def _encoder_hash(config: Config, encoder: Any) -> str:
-    from scratchnet.training.devices import prepare_devices
-    from scratchnet.training.networks import Blueprint, computation_hash
-
-    prepare_devices(config.training.devices)
-    layout = Layout(Analyzer(config.text), config.verdict)
-    stems = Vocabulary([str(number) for number in range(config.verdict.vocabulary_size)])
-    try:
-        return computation_hash(Blueprint(layout, config.model, stems, 2, encoder))
-    except Exception:  # what it computes is unknown, so no stored result can be its own
-        return uuid.uuid4().hex
-
-
 def _warn_of_changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
     dropped = []
     for name, was in before["variants"].items():
@@ -196,8 +211,11 @@ def _warn_of_changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
             changed = [k for k, v in variant["config"].items() if was["config"].get(k) != v]
             changed += [key for key in ("evidence",) if before.get(key) != now[key]]
             changed += [key for key in ("seeds_together",) if was.get(key) != variant[key]]
-            cause = ", ".join(changed) or "its encoder"
-            warn(f"{name} has changed ({cause}), so its earlier results are not used.")
+            parts = " or ".join(variant["own_parts"] or was.get("own_parts", ["encoder"]))
+            cause = (
+                f"has changed ({', '.join(changed)})" if changed else f"may differ in its {parts}"
+            )
+            warn(f"{name} {cause}, so its earlier results are not used.")
     if dropped:
         warn(f"This plan leaves out runs of {some(dropped)}. They are kept, but not reported.")
 
@@ -205,7 +223,7 @@ def _warn_of_changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
 @dataclass
 class _Worker:
     plan: Plan
-    encoders: Mapping[str, Any]
+    own: Mapping[str, OwnParts]
     evidence: Literal["retrieved", "given"]
     data: Dataset
     also: Sequence[Dataset]
@@ -240,8 +258,8 @@ class _Worker:
         data = Dataset(
             self.data.corpus, {"train": train}, also=self.also, unlabelled=self.data.unlabelled
         )
-        checker = FactChecker(config, encoder=self.encoders.get(job.variant))
-        checker.fit(data, checkpoints=checkpoints, shared=self.shared)
+        checker = FactChecker(config, **self.own[job.variant].given)
+        checker.fit(data, checkpoints=checkpoints, shared=self.shared, progress=False)
         kept = ("held_out", "seed_batching", "versions", "hardware", "cost")
         facts = {key: checker.run.facts[key] for key in kept}
         return {

@@ -31,7 +31,7 @@ _FIELDS = {"identity": {"split": str, "folds": range(1, 101)}, "source": str}
 
 class Job(NamedTuple):
     variant: str
-    key: str  # the hash of the variant's config, its encoder and our code
+    key: str  # the hash of the variant's config, a user's parts and our code
     seed: int
     fold: int
 

@@ -3,11 +3,14 @@
 import functools
 import itertools
 import operator
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from scratchnet.config.parts import LayoutConfig
+from scratchnet.config.parts import LayoutConfig, TextConfig
+from scratchnet.cores import in_processes
+from scratchnet.messages import track
 from scratchnet.text.marks import Marker
 from scratchnet.text.stems import Analyzer, stem_hash
 from scratchnet.text.tokens import split_sentences
@@ -23,23 +26,61 @@ class Input(NamedTuple):
     segments: list[int]
 
 
+class Texts(NamedTuple):
+    """The texts of one input."""
+
+    claim: str
+    passages: tuple[str, ...]
+
+
+class Numbered(NamedTuple):
+    """An input, compactly."""
+
+    tokens: Sequence[int]
+    segments: Sequence[int]
+
+
 class Layout:
     def __init__(self, analyzer: Analyzer, config: LayoutConfig, *, marks: bool = False) -> None:
         self.analyzer, self.config = analyzer, config
         self._marker = Marker(analyzer) if marks else None
+        self._kept_input = functools.lru_cache(2**14)(self._input)  # for a study's next seed
         self.stems = functools.lru_cache(2**15)(
             functools.partial(analyzer.stems, words=config.words)
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _shared_layout, (self.analyzer.config, self.config, self._marker is not None)
+
     def count_stems(self, texts: Iterable[str]) -> Counter[str]:
         """In how many of the distinct texts each stem occurs."""
-        return Counter(stem for text in set(texts) for stem in set(self.stems(text)))
+        distinct, counts = list(set(texts)), Counter[str]()
+        batches = [distinct[start : start + 1000] for start in range(0, len(distinct), 1000)]
+        for counted in in_processes(self._count, batches, least=25):
+            counts.update(counted)
+        return counts
+
+    def _count(self, texts: Sequence[str]) -> Counter[str]:
+        return Counter(stem for text in texts for stem in set(self.stems(text)))
 
     def inputs(self, claim: str, passages: Sequence[str]) -> list[Input]:
+        return [self._input(*own) for own in self.texts(claim, passages)]
+
+    def texts(self, claim: str, passages: Sequence[str]) -> list[Texts]:
         """One input for each passage, or one for all; without passages, the claim alone."""
         if self.config.passages == "joined" or not passages:
-            return [self._input(claim, passages)]
-        return [self._input(claim, [text]) for text in passages]
+            return [Texts(claim, tuple(passages))]
+        return [Texts(claim, (text,)) for text in passages]
+
+    def ids(self, inputs: Sequence[Texts], vocabulary: "Vocabulary") -> list[Numbered]:
+        """On every core, where there are many. Marks are most of the work."""
+        work = functools.partial(self._ids, vocabulary)
+        found = in_processes(work, inputs, least=2500 if self._marker else 10_000)
+        return list(track(found, "Preparing inputs", len(inputs)))
+
+    def _ids(self, vocabulary: "Vocabulary", own: Texts) -> Numbered:
+        stems, segments = self._kept_input(*own)
+        return Numbered(array("i", vocabulary.encode(stems)), array("i", segments))
 
     def _input(self, claim_text: str, texts: Sequence[str]) -> Input:
         """`claim <separator> passage <separator> passage`, leaving room for the passages."""
@@ -86,6 +127,12 @@ class Layout:
         for owner, stems in zip(owners, sentences, strict=True):
             passages[owner] += stems
         return passages
+
+
+@functools.lru_cache(2)
+def _shared_layout(text: TextConfig, config: LayoutConfig, marks: bool) -> Layout:
+    """A worker process keeps its layout, and so the stems that it has looked up."""
+    return Layout(Analyzer(text), config, marks=marks)
 
 
 def _best_window(stems: Phrase, wanted: set[str], size: int) -> Phrase:

@@ -18,6 +18,7 @@ from jaxtyping import Array, Float, Int, UInt32
 from scratchnet.training.batches import CHUNK, Steps, cut_to
 from scratchnet.training.networks import Batch, Loss
 
+Number = Float[Array, ""] | float
 _AXIS = "devices"
 _PARTS, _WARM_UP = 1000, 100  # a schedule runs over parts of the training, not over steps
 _SCHEDULES = {
@@ -40,6 +41,8 @@ class Inputs(NamedTuple):
 
     examples: Batch
     rates: Float[Array, " members"]
+    weight_decay: Float[Array, ""]
+    clip: Float[Array, ""]
     total_steps: Int[Array, ""]
     random: Any  # the keys of any `nnx.Dropout` in a user's own encoder
 
@@ -56,21 +59,26 @@ class _Member(NamedTuple):
 
 
 class Task(NamedTuple):
-    """What the engine is compiled for. Seeds and learning rates are not in it."""
+    """What the engine is compiled for. Seeds and the update's numbers are not in it."""
 
     graph: Any
     loss: Loss
+    optimizer: Any  # a user's: from a learning rate to a transformation, or a transformation
     lengths: tuple[int, ...]  # the padded length of each bucket
     precision: str
     schedule: str
-    clip: float
-    weight_decay: float
+    clips: bool
     vmapped: bool
 
-    def update_rule(self, rate: Float[Array, ""] | float) -> optax.GradientTransformation:
+    def update_rule(
+        self, rate: Number, decay: Number, clip: Number
+    ) -> optax.GradientTransformation:
+        if self.optimizer is None:
+            update = optax.adamw(rate, weight_decay=decay)
+        else:
+            update = self.optimizer(rate) if callable(self.optimizer) else self.optimizer
         return optax.chain(
-            optax.clip_by_global_norm(self.clip) if self.clip else optax.identity(),
-            optax.adamw(rate, weight_decay=self.weight_decay),
+            optax.clip_by_global_norm(clip) if self.clips else optax.identity(), update
         )
 
 
@@ -88,7 +96,8 @@ def train(
                 task, axis, params, inputs.random, batch, chunk.buckets[n]
             )
             progress = _PARTS * (state.step + n + 0.5) / inputs.total_steps
-            update = task.update_rule(member.rate * _SCHEDULES[task.schedule](progress)).update
+            rate = member.rate * _SCHEDULES[task.schedule](progress)
+            update = task.update_rule(rate, inputs.weight_decay, inputs.clip).update
             changes, optimizer = update(gradients, optimizer, params)
             return optax.apply_updates(params, changes), optimizer, losses.at[n].set(loss)
 
@@ -138,7 +147,7 @@ def loss_and_gradients(
 
 
 def first_state(task: Task, params: Any) -> State:
-    optimizer = jax.jit(jax.vmap(task.update_rule(1.0).init))(params)
+    optimizer = jax.jit(jax.vmap(task.update_rule(1.0, 0.0, 1.0).init))(params)
     return State(jnp.zeros((), jnp.int32), params, optimizer)
 
 

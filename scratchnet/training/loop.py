@@ -11,7 +11,7 @@ from flax import nnx
 from jaxtyping import Array, Int
 
 from scratchnet.config.parts import TrainingConfig
-from scratchnet.messages import ScratchnetError, log, track
+from scratchnet.messages import ScratchnetError, log, tell, track
 from scratchnet.models.learned import History, Outcome
 from scratchnet.training.batches import (
     CHUNK,
@@ -57,12 +57,20 @@ def fit_networks(
     config: TrainingConfig,
     *,
     seeds: Sequence[int],
+    name: str = "verdict",
     validate: Validate | None = None,
     checkpoint: Path | None = None,
 ) -> tuple[list[Module], History]:
     """`fit_teams` for a single run, whose failure is raised."""
     [outcome] = fit_teams(
-        [Team(networks, seeds)], loss, examples, weights, config, validate, checkpoint
+        [Team(networks, seeds)],
+        loss,
+        examples,
+        weights,
+        config,
+        name=name,
+        validate=validate,
+        checkpoint=checkpoint,
     )
     if isinstance(outcome, ScratchnetError):
         raise outcome
@@ -75,6 +83,9 @@ def fit_teams(
     examples: Examples,
     weights: Weights,
     config: TrainingConfig,
+    *,
+    name: str,
+    optimizer: Any = None,
     validate: Validate | None = None,
     checkpoint: Path | None = None,
 ) -> list[Outcome]:
@@ -82,6 +93,8 @@ def fit_teams(
 
     Args:
         weights: A row for each network of a team.
+        name: What a callback is told that these networks are.
+        optimizer: A user's own, in place of AdamW.
         validate: Scores a team on held-out data. Without it the last epoch wins.
         checkpoint: A file to write now and then, and to continue from if it exists.
     """
@@ -92,7 +105,7 @@ def fit_teams(
     steps = steps_in_epoch(weights, config.batch_size)
     # Small data sets need many passes; a thousand claims overfit after three.
     epochs = config.epochs or min(max(round(450 / steps), 3), 100)
-    task, inputs, state = prepare_task(networks, loss, examples, config, epochs * steps)
+    task, inputs, state = prepare_task(networks, loss, examples, config, epochs * steps, optimizer)
     buckets = np.searchsorted(task.lengths, rounded_lengths(examples, 8))
     is_choosing = validate is not None and config.select_by != "last"
     best = jax.tree.map(np.array, state.params) if is_choosing else None
@@ -114,7 +127,7 @@ def fit_teams(
     ]:
         epoch = len(progress.histories[going[0]]) + 1
         plan = plan_epoch(weights, buckets, seeds, epoch, config)
-        progress = _run_epoch(engine, plan, epoch, progress, save)
+        progress = _run_epoch(engine, plan, epoch, progress, save, name)
         params, losses = progress.state.params, np.mean(progress.losses, axis=0)
         for team in going:
             history = progress.histories[team]
@@ -123,6 +136,9 @@ def fit_teams(
                 _copy_members(params, progress.best, members[team])
         progress = progress._replace(losses=[])
         save(progress)
+        for measures in (progress.histories[team][-1] for team in going):
+            if "failure" not in measures:
+                tell({"network": name, "event": "epoch", "step": epoch * steps, **measures})
     kept = progress.best if is_choosing else progress.state.params
     return [
         _outcome(merged(kept, team), history, config)
@@ -131,7 +147,12 @@ def fit_teams(
 
 
 def prepare_task(
-    networks: Sequence[Any], loss: Loss, examples: Examples, config: TrainingConfig, steps: int
+    networks: Sequence[Any],
+    loss: Loss,
+    examples: Examples,
+    config: TrainingConfig,
+    steps: int,
+    optimizer: Any = None,
 ) -> tuple[Task, Inputs, State]:
     """Split the networks once; from here on it is plain JAX, which dispatches faster than NNX."""
     first = nnx.clone(networks[0])
@@ -146,17 +167,19 @@ def prepare_task(
     task = Task(
         graph,
         loss,
+        optimizer,
         lengths=choose_buckets(rounded_lengths(examples, 8), config.buckets),
         precision=first.config.precision,
         schedule=config.schedule,
-        clip=config.clip,
-        weight_decay=config.weight_decay,
+        clips=config.clip > 0,
         vmapped=vmap_is_faster(),
     )
     each = [nnx.state(network, nnx.Param) for network in networks]
     params = jax.tree.map(lambda *leaves: np.stack(leaves), *each)
     rates = np.full(len(networks), config.learning_rate, np.float32)
-    return task, Inputs(examples, rates, np.int32(steps), random), first_state(task, params)  # type: ignore[arg-type]
+    decay, clip = np.float32(config.weight_decay), np.float32(config.clip)
+    inputs = Inputs(examples, rates, decay, clip, np.int32(steps), random)  # type: ignore[arg-type]
+    return task, inputs, first_state(task, params)
 
 
 def best_epoch(history: History, config: TrainingConfig) -> int:
@@ -169,7 +192,12 @@ def best_epoch(history: History, config: TrainingConfig) -> int:
 
 
 def _run_epoch(
-    engine: Engine, plan: Steps, epoch: int, progress: Progress, save: Callable[[Progress], None]
+    engine: Engine,
+    plan: Steps,
+    epoch: int,
+    progress: Progress,
+    save: Callable[[Progress], None],
+    name: str,
 ) -> Progress:
     teams, losses = len(progress.histories), list(progress.losses)
     state, saved_at = engine.place(progress.state), time.monotonic()
@@ -179,7 +207,10 @@ def _run_epoch(
         while len(unread) > leave:
             by_member, count = unread.pop(0)
             by_team = engine.fetch(by_member)[:, :count].reshape(teams, -1, count).mean(axis=1)
-            losses.extend(by_team.T.tolist())
+            for of_teams in by_team.T.tolist():
+                losses.append(of_teams)
+                place = {"step": (epoch - 1) * len(plan.buckets) + len(losses), "epoch": epoch}
+                tell({"network": name, "event": "step", **place, "train_loss": of_teams[0]})
 
     for start in track(range(len(losses), len(plan.buckets), CHUNK), f"Epoch {epoch}"):
         chunk = plan.between(start, start + CHUNK)

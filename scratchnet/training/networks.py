@@ -1,9 +1,10 @@
 """Make networks, run them over examples, and turn them into stored weights and back."""
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -13,19 +14,20 @@ from jaxtyping import Array, Float
 
 from scratchnet.config.parts import ModelConfig
 from scratchnet.files.manifests import Arrays, value_hash
-from scratchnet.messages import require_finite
-from scratchnet.models.classifier import PooledEncoder, SequenceClassifier
+from scratchnet.messages import ScratchnetError, require_finite
+from scratchnet.models.classifier import HeadClass, PooledEncoder, SequenceClassifier
 from scratchnet.models.encoders import EncoderClass
 from scratchnet.models.learned import Learned
 from scratchnet.text.layout import Input, Layout, Vocabulary
 from scratchnet.training.batches import Examples, cut_to, encode, rounded_lengths
 from scratchnet.training.checkpoints import from_arrays, to_arrays
+from scratchnet.training.devices import backend
 
 Module = TypeVar("Module", bound=nnx.Module)
 Batch = dict[str, Array]
 Loss = Callable[[Any, Batch], Float[Array, " batch"]]  # one loss for each example
 Forward = Callable[[Any, Batch], Array]
-_MANY = 4096  # examples, beyond which more shapes are worth compiling
+_MANY = 4096  # examples, beyond which more shapes and devices are worth compiling for
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,15 @@ class Blueprint:
     vocabulary: Vocabulary
     classes: int | None = None
     encoder: EncoderClass | None = None
+    head: HeadClass | None = None
 
     def new(self, seed: int) -> PooledEncoder:
         size, rngs = len(self.vocabulary), nnx.Rngs(seed)
         if self.classes is None:
             return PooledEncoder(self.model, size, self.encoder, rngs=rngs)
-        return SequenceClassifier(self.model, size, self.classes, self.encoder, rngs=rngs)
+        return SequenceClassifier(
+            self.model, size, self.classes, self.encoder, self.head, rngs=rngs
+        )
 
     def restore(self, stored: Sequence[Learned]) -> list[PooledEncoder]:
         return restore_networks(lambda: self.new(0), stored)
@@ -84,12 +89,43 @@ def restore_networks(blank: Callable[[], Module], stored: Sequence[Learned]) -> 
     return [with_weights(network, own.weights) for own in stored]
 
 
-def cross_entropy(network: Any, batch: Batch) -> Float[Array, " batch"]:
-    """-log softmax(logits)[label], among the classes that are `allowed` for each example."""
-    logits = network(batch["tokens"], batch["segments"], batch["seeds"])
-    if "allowed" in batch:
-        logits = jnp.where(batch["allowed"], logits, -1e9)
-    return -jnp.take_along_axis(jax.nn.log_softmax(logits), batch["labels"][:, None], axis=1)[:, 0]
+class ClassLoss(NamedTuple):
+    """-sum over labels of target * (1 - p) ** focal * log p, among the labels that are `allowed`.
+
+    Label smoothing (Szegedy et al., 2016) moves a share of the target to all those labels evenly.
+    Focal loss (Lin et al., 2017) discounts what is right already. Without both, it is
+    cross-entropy. `own` replaces it with a user's function of logits and labels.
+    """
+
+    smoothing: float = 0.0
+    focal: float = 0.0
+    own: Callable[[Array, Array], Array] | None = None
+
+    def __call__(self, network: Any, batch: Batch) -> Float[Array, " batch"]:
+        logits = network(batch["tokens"], batch["segments"], batch["seeds"])
+        allowed, labels = batch.get("allowed", jnp.ones(logits.shape, bool)), batch["labels"]
+        logits = jnp.where(allowed, logits, -1e9)
+        if self.own:
+            return _one_for_each(self.own(logits, labels), labels)
+        losses = -jax.nn.log_softmax(logits)
+        if self.focal:  # the floor keeps the gradient finite where p is 1
+            losses *= jnp.maximum(-jnp.expm1(-losses), 1e-12) ** self.focal
+        of_label = jnp.take_along_axis(losses, labels[:, None], axis=1)[:, 0]
+        if not self.smoothing:
+            return of_label
+        return (1 - self.smoothing) * of_label + self.smoothing * losses.mean(axis=1, where=allowed)
+
+
+cross_entropy = ClassLoss()
+
+
+def _one_for_each(losses: Array, labels: Array) -> Float[Array, " batch"]:
+    if jnp.shape(losses) != labels.shape:
+        raise ScratchnetError(
+            f"The loss must return one value for each example, of shape {labels.shape}, but "
+            f"returned {jnp.shape(losses)}. Leave the mean to scratchnet."
+        )
+    return losses
 
 
 def _on_tokens(network: Any, batch: Batch) -> Array:
@@ -106,11 +142,13 @@ def forward_pass(forward: Forward, graph: Any, variables: Any, batch: Batch) -> 
 def infer(
     network: nnx.Module, examples: Examples, forward: Forward = _on_tokens
 ) -> Float[np.ndarray, "examples outputs"]:
-    """The network's output for each example, in order, with dropout off."""
+    """The network's output for each example, in order, with dropout off. Many examples
+    go to the devices in turn, a batch at a time."""
     graph, variables = nnx.split(network)
-    variables = jax.device_put(variables)
     count = len(examples["tokens"])
     size, multiple = (128, 32) if count > _MANY else (32 if count > 8 else 8, 64)
+    devices = jax.local_devices(backend=backend()) if count > _MANY else [None]
+    copies = itertools.cycle([jax.device_put(variables, device) for device in devices])
     lengths = rounded_lengths(examples, multiple)
     order = np.argsort(lengths, kind="stable")
     parts = []
@@ -119,27 +157,35 @@ def infer(
         batch = cut_to(
             {name: rows[filled] for name, rows in examples.items()}, lengths[chosen].max()
         )
-        parts.append(forward_pass(forward, graph, variables, batch))
+        parts.append(forward_pass(forward, graph, next(copies), batch))
     outputs = np.concatenate(jax.device_get(parts))[:count][np.argsort(order)]
     require_finite(outputs, "The network's output")
     return outputs
 
 
-def computation_hash(blueprint: Blueprint) -> str:
-    """The hash of what a network computes: its first weights, its output and its gradients.
+def computation_hash(blueprint: Blueprint, loss: Any = None, optimizer: Any = None) -> str:
+    """The hash of what a network computes: its first weights, its output and its gradients; and of
+    what a user's loss and optimiser make of those.
 
     A class's source would miss the helpers and globals that it uses, and a notebook has no source.
     """
     shape = (2, blueprint.layout.config.max_length)
     tokens, seeds = np.ones(shape, np.int32), np.ones(2, np.uint32)
 
-    def everything(tokens: Array, seeds: Array) -> Any:
+    def everything(tokens: Array, seeds: Array, rate: Array) -> Any:
         graph, variables = nnx.split(blueprint.new(0))
         params, rest = nnx.split_state(variables, nnx.Param, ...)
 
         def output(params: Any, seeds: Array | None) -> Array:
-            return nnx.merge(graph, params, rest, copy=True)(tokens, tokens, seeds).sum()  # type: ignore[no-any-return]
+            logits = nnx.merge(graph, params, rest, copy=True)(tokens, tokens, seeds)
+            return (loss(logits, tokens[:, 0]) if loss else logits).sum()  # type: ignore[no-any-return]
 
-        return params, output(params, None), jax.grad(output)(params, seeds)
+        gradients = jax.grad(output)(params, seeds)
+        if optimizer is not None:
+            rule = optimizer(rate) if callable(optimizer) else optimizer
+            # A state that is not a constant, or the program would leave out how it is used.
+            state = jax.tree.map(lambda x: x + rate.astype(x.dtype), rule.init(params))
+            gradients = rule.update(gradients, state, params)
+        return params, output(params, None), gradients
 
-    return value_hash(jax.jit(everything).lower(tokens, seeds).as_text())
+    return value_hash(jax.jit(everything).lower(tokens, seeds, np.float32(1)).as_text())

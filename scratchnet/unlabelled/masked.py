@@ -113,7 +113,14 @@ def train_masked(
     checkpoint = cached_training(model, blueprint, examples, config, seed)
     weights = np.ones((1, len(tokens)))
     [trained], _ = fit_networks(
-        [model], masked_loss, examples, weights, config, seeds=[seed], checkpoint=checkpoint
+        [model],
+        masked_loss,
+        examples,
+        weights,
+        config,
+        seeds=[seed],
+        name="masked stems",
+        checkpoint=checkpoint,
     )
     return trained.body
 

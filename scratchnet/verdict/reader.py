@@ -64,7 +64,9 @@ class Reader:
             stem_dropout=0.0,
             embeddings="random",
         )
-        self.networks = StanceNetworks(Layout(analyzer, _LAYOUT, marks=True), model, _CLASSES)
+        self.networks = StanceNetworks(
+            Layout(analyzer, _LAYOUT, marks=True), model, _CLASSES, name="reader"
+        )
 
     def fit(
         self,
@@ -194,9 +196,13 @@ class ReadingClassifier:
             held_out[own] = following(readings[own], weighed[own], labels)
         return fitted._replace(probabilities=held_out)
 
+    @property
+    def follows_reader(self) -> bool:
+        return self.following.given_threshold != _NEVER
+
     def judge(self, cases: Sequence[Case]) -> Verdicts:
         weighed = self.weighing.judge(cases)
-        if self.following.given_threshold == _NEVER:
+        if not self.follows_reader:
             return weighed
         readings = self.reader.read(cases)
         stances = list(map(self.following.stances, readings))

@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 
+from scratchnet.config.own import NO_PARTS, OwnParts
 from scratchnet.config.parts import ModelConfig, TrainingConfig
 from scratchnet.evaluation.metrics import classification_scores
 from scratchnet.messages import ScratchnetError, require_finite
 from scratchnet.models.classifier import PooledEncoder
-from scratchnet.models.encoders import EncoderClass
 from scratchnet.models.layers import Dropout
 from scratchnet.models.learned import History, Learned, Outcome
 from scratchnet.models.linear import class_weights, probabilities_of
-from scratchnet.text.layout import PAD, Input, Layout, Vocabulary
-from scratchnet.training.batches import Examples, Weights
+from scratchnet.text.layout import PAD, Layout, Texts, Vocabulary
+from scratchnet.training.batches import Examples, Weights, pad_rows
 from scratchnet.training.cross_fit import Positions
-from scratchnet.training.networks import Blueprint, cross_entropy, infer, learned_by, member_seeds
+from scratchnet.training.networks import Blueprint, ClassLoss, infer, learned_by, member_seeds
 from scratchnet.verdict.cases import (
     Case,
     Fitted,
@@ -43,14 +43,14 @@ class AttentionMap(NamedTuple):
 class Encoded(NamedTuple):
     """The inputs of some cases: one for each passage, or one for all."""
 
-    examples: Examples
-    ends: Int[np.ndarray, " cases"]  # of each case's inputs
+    examples: Examples  # each distinct input once
+    rows: list[list[int]]  # for each case, its inputs among those
 
     def take(self, positions: Positions) -> "Encoded":
-        counts = np.diff(self.ends, prepend=0)
-        is_wanted = np.repeat(np.isin(np.arange(len(counts)), positions), counts)
-        examples = {name: rows[is_wanted] for name, rows in self.examples.items()}
-        return Encoded(examples, np.cumsum(counts[positions]))
+        wanted = sorted({row for position in positions for row in self.rows[position]})
+        new = {row: number for number, row in enumerate(wanted)}
+        examples = {name: rows[wanted] for name, rows in self.examples.items()}
+        return Encoded(examples, [[new[row] for row in self.rows[at]] for at in positions])
 
 
 class StanceNetworks:
@@ -64,10 +64,11 @@ class StanceNetworks:
         layout: Layout,
         model: ModelConfig,
         labels: Sequence[str],
-        encoder: EncoderClass | None = None,
+        own: OwnParts = NO_PARTS,
+        name: str = "verdict",
     ) -> None:
-        self.layout, self.model, self.labels, self.encoder = layout, model, list(labels), encoder
-        self.classes = list(labels)
+        self.layout, self.model, self.own, self.name = layout, model, own, name
+        self.labels, self.classes = list(labels), list(labels)
 
     def prepare(self, material: Material, taught: Sequence[Case], training: TrainingConfig) -> None:
         """Settle the classes and the vocabulary, from what some member will learn."""
@@ -101,19 +102,22 @@ class StanceNetworks:
             teams, file = list(map(team, seeds)), material.checkpoint
             if file and material.group:  # which may have to train in several parts
                 file = file.with_stem(f"{file.stem}-{seeds[0]}-{seeds[-1]}")
-            return fit_teams(teams, cross_entropy, examples, weights, training, validate, file)
+            loss = ClassLoss(training.label_smoothing, training.focal, self.own.loss)
+            options = {"name": self.name, "optimizer": self.own.optimizer, "validate": validate}
+            return fit_teams(teams, loss, examples, weights, training, checkpoint=file, **options)
 
         self.members, history = (material.group or SeedGroup([seed])).networks(seed, train)
         return history
 
     def encode(self, cases: Sequence[Case]) -> Encoded:
-        by_case = [self.layout.inputs(case.claim, case.texts) for case in cases]
-        examples = self.blueprint.encode([one for own in by_case for one in own])
-        return Encoded(examples, np.cumsum([len(own) for own in by_case], dtype=int))
+        distinct: dict[Texts, int] = {}
+        by_case = (self.layout.texts(case.claim, case.texts) for case in cases)
+        rows = [[distinct.setdefault(one, len(distinct)) for one in own] for own in by_case]
+        return Encoded(self._examples(list(distinct)), rows)
 
     def stances(self, member: PooledEncoder, encoded: Encoded) -> list[Stances]:
-        logits = infer(member, encoded.examples)[:, : len(self.labels)]
-        return np.split(probabilities_of(logits), encoded.ends[:-1])
+        probabilities = probabilities_of(infer(member, encoded.examples)[:, : len(self.labels)])
+        return [probabilities[own] for own in encoded.rows]
 
     def named(self, stances: Sequence[Stances]) -> list[list[str]] | None:
         if self.layout.config.passages == "joined":
@@ -146,8 +150,18 @@ class StanceNetworks:
 
     def _set_vocabulary(self, vocabulary: Vocabulary) -> None:
         self.blueprint = Blueprint(
-            self.layout, self.model, vocabulary, len(self.classes), self.encoder
+            self.layout, self.model, vocabulary, len(self.classes), self.own.encoder, self.own.head
         )
+
+    def _examples(self, inputs: Sequence[Texts]) -> Examples:
+        ids, length = (
+            self.layout.ids(inputs, self.blueprint.vocabulary),
+            self.layout.config.max_length,
+        )
+        return {
+            "tokens": pad_rows([own.tokens for own in ids], length),
+            "segments": pad_rows([own.segments for own in ids], length),
+        }
 
     def _lessons(
         self, material: Material, allowed: Bool[np.ndarray, "members cases"], weighting: str
@@ -158,10 +172,10 @@ class StanceNetworks:
         sources = [tuple(self.labels)] * len(lessons)
         for pair in material.pairs:
             label = self.classes.index(pair.label)
-            lessons.append([(one, label) for one in self.layout.inputs(pair.claim, pair.passages)])
+            lessons.append([(one, label) for one in self.layout.texts(pair.claim, pair.passages)])
             sources.append(pair.among)
         counts = np.array([len(own) for own in lessons])
-        examples = self.blueprint.encode([one for own in lessons for one, _ in own])
+        examples = self._examples([one for own in lessons for one, _ in own])
         labels = np.array([label for own in lessons for _, label in own], np.int32)
         allowed = np.pad(allowed, ((0, 0), (0, len(material.pairs))), constant_values=True)
         weights = np.repeat(allowed / counts, counts, axis=1)
@@ -175,9 +189,9 @@ class StanceNetworks:
                     own[rows] *= by_label[labels[rows]]
         return examples | {"labels": labels, "allowed": choices}, weights
 
-    def _labelled_inputs(self, case: Case) -> list[tuple[Input, int]]:
+    def _labelled_inputs(self, case: Case) -> list[tuple[Texts, int]]:
         """A passage without a label of its own takes the claim's."""
-        inputs = self.layout.inputs
+        inputs = self.layout.texts
         if case.stances:
             return [(inputs(case.claim, [text])[0], label) for text, label in case.stances]
         return [(one, case.label) for one in inputs(case.claim, case.taught().texts)]

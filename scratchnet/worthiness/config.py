@@ -33,6 +33,8 @@ FIXED = {
             "self_supervised_steps",
             "masked_tokens",
             "balanced_sampling",
+            "label_smoothing",
+            "focal",
         )
     },
 }

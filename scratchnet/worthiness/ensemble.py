@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,9 @@ class Ensemble:
     def reads_pictures(self) -> bool:
         return not set(self.members).isdisjoint(PICTURE_MEMBERS)
 
-    def fit(self, items: Items, folds: Folds) -> dict[str, Margins]:
+    def fit(
+        self, items: Items, folds: Folds, checkpoints: Path | None = None
+    ) -> dict[str, Margins]:
         """Learn. Returns the held-out rows' scores, from before the SVMs learned from them too."""
         # Where a file names pictures that are all lost, say so even though none will be used.
         items = self._with_pictures(items, self.config.members == "auto" and any(items.images))
@@ -65,7 +68,9 @@ class Ensemble:
                 "No row has a picture that can be read. Name their column with --image and their "
                 "folder with --image-folder, or leave image and fusion out with --members."
             )
-        views = {name: member.fit(items, folds) for name, member in self.members.items()}
+        views = {
+            name: member.fit(items, folds, checkpoints) for name, member in self.members.items()
+        }
         self.svms, scores, held = {}, {}, folds.all(axis=0)
         for name, rows in _kernels(views):
             log.info("SVM: %s", name)

@@ -16,7 +16,7 @@ from scratchnet.data.records import Claim
 from scratchnet.evaluation.metrics import Answers, Margins
 from scratchnet.files.outputs import Output
 from scratchnet.files.reading import require_file
-from scratchnet.files.tables import Column, as_id, as_text, read_rows
+from scratchnet.files.tables import Column, Source, as_id, as_text, read_rows
 from scratchnet.messages import ScratchnetError, some, spelled_out, warn
 from scratchnet.text.tweets import with_placeholders
 from scratchnet.worthiness.pictures import Pictures
@@ -79,7 +79,7 @@ class Items:
 
 
 def read_items(
-    path: Path,
+    path: Source,
     names: Names = USUAL,
     *,
     labelled: bool,
@@ -115,7 +115,8 @@ def read_items(
         return _answers(cells(role), [f"{path}, {place}" for place in places], role, positive)
 
     texts, ids = cells("text"), []
-    paths = [(images or path.parent) / p.replace("\\", "/") if p else None for p in cells("image")]
+    images = images or (path.parent if isinstance(path, Path) else Path())
+    paths = [images / p.replace("\\", "/") if p else None for p in cells("image")]
     for n, (place, row) in enumerate(zip(places, rows, strict=True)):
         ids.append(as_id(row["id"], path, place) if "id" in row else str(n + 1))
         if not ids[n] or not (texts[n] or paths[n]):

@@ -1,6 +1,7 @@
 """A member gives each row a vector of length 1, and so a linear kernel. These learn no labels."""
 
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -22,7 +23,7 @@ class View(NamedTuple):
 
 
 class Member(Protocol):
-    def fit(self, items: Items, folds: Folds) -> View:
+    def fit(self, items: Items, folds: Folds, checkpoints: Path | None = None) -> View:
         """No row's view may depend on its own label."""
 
     def __call__(self, items: Items) -> View: ...
@@ -50,7 +51,7 @@ class Ngrams:
     def __init__(self, kind: str, column: str = "") -> None:
         self.terms, self.column = NGRAMS[kind], column
 
-    def fit(self, items: Items, folds: Folds) -> View:
+    def fit(self, items: Items, folds: Folds, checkpoints: Path | None = None) -> View:
         self.tfidf = Tfidf.fit(self._documents(items), min_count=2)
         return self(items)
 
@@ -75,7 +76,7 @@ class OwnFeatures:
     def __init__(self, position: int) -> None:
         self.position = position
 
-    def fit(self, items: Items, folds: Folds) -> View:
+    def fit(self, items: Items, folds: Folds, checkpoints: Path | None = None) -> View:
         own = items.features[self.position]
         self.mean, self.radius = own.mean(axis=0), np.sqrt(own.var(axis=0).sum(keepdims=True))
         return self(items)

@@ -3,6 +3,7 @@
 import functools
 from collections import Counter
 from collections.abc import Callable
+from pathlib import Path
 
 import jax.numpy as jnp
 import numpy as np
@@ -69,7 +70,7 @@ class NetworkMember:
     def __init__(self, kind: str, config: WorthinessConfig) -> None:
         self.kind, self.config = kind, config
 
-    def fit(self, items: Items, folds: Folds) -> View:
+    def fit(self, items: Items, folds: Folds, checkpoints: Path | None = None) -> View:
         from scratchnet.training.loop import fit_networks  # prediction does without Optax
 
         counts = Counter(word for own in self._inputs(items) for word in set(own.stems))
@@ -83,7 +84,9 @@ class NetworkMember:
         def learn(allowed: Bool[np.ndarray, "members rows"]) -> list[Network]:
             lessons = examples | {"labels": labels.astype(np.float32)}
             start = [self._blank(seed) for seed in seeds]
-            return fit_networks(start, _loss, lessons, allowed * weights, training, seeds=seeds)[0]
+            file = checkpoints and checkpoints / f"{self.kind}.bin"
+            options = {"seeds": seeds, "name": self.kind, "checkpoint": file}
+            return fit_networks(start, _loss, lessons, allowed * weights, training, **options)[0]  # type: ignore[arg-type]
 
         log.info("%s: %d networks", self.kind.capitalize(), len(folds))
         fitted = cross_fit(learn, functools.partial(_outputs, examples), folds)

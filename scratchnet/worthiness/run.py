@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,10 +14,12 @@ from scratchnet.data.splits import claim_hash
 from scratchnet.evaluation.metrics import Answers, Curve, Margins
 from scratchnet.files.manifests import file_hash, opening
 from scratchnet.files.outputs import Output
-from scratchnet.messages import ScratchnetError, require_finite, some, suggest
+from scratchnet.files.tables import Source
+from scratchnet.messages import ScratchnetError, log, require_finite, some, suggest
 from scratchnet.models.learned import Learned
 from scratchnet.runs.store import Stored, conditions, read_folder, training_cost, write_folder
-from scratchnet.worthiness.config import NETWORK_MEMBERS, WorthinessConfig
+from scratchnet.runs.train import is_finished, require_same, unfinished
+from scratchnet.worthiness.config import NETWORK_MEMBERS, PICTURE_MEMBERS, WorthinessConfig
 from scratchnet.worthiness.ensemble import ENSEMBLE, Ensemble, choose_members, deal_folds
 from scratchnet.worthiness.items import Items, Names, read_items
 from scratchnet.worthiness.pictures import exists
@@ -39,17 +41,21 @@ class WorthinessRun:
     rows: Int[np.ndarray, " held_out"]  # their places in the file
     seen: list[str]  # the hash of each training text
     facts: dict[str, Any]  # the manifest
+    _restored: dict[str, Ensemble] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def train(
-        cls, config: WorthinessConfig, items: Items, names: Names, files: Sequence[Path]
+        cls,
+        config: WorthinessConfig,
+        items: Items,
+        names: Names,
+        files: Sequence[Path],
+        checkpoints: Path | None = None,
     ) -> Self:
         start, members = time.perf_counter(), choose_members(config, items)
         ensemble, folds = Ensemble(config, members), deal_folds(config, items)
-        held_out, learned = ensemble.fit(items, folds), ensemble.learned()
+        held_out, learned = ensemble.fit(items, folds, checkpoints), ensemble.learned()
         rows = np.flatnonzero(folds.all(axis=0))
-        paths = items.images if ensemble.reads_pictures else ()
-        images = [path for path in paths if path and exists(path) and os.access(path, os.R_OK)]
         facts = {
             "members": members,
             "names": names._asdict(),
@@ -57,7 +63,7 @@ class WorthinessRun:
                 name: Curve.of(scores, items.gold[rows]).best_threshold()
                 for name, scores in held_out.items()
             },
-            "data": {str(f.resolve()): file_hash(f) for f in (*files, *images)},
+            "data": _file_hashes(members, items, files),
             **conditions(config.training, has_network(members)),
             "cost": training_cost(learned, start),
         }
@@ -96,7 +102,7 @@ class WorthinessRun:
             raise ScratchnetError(f"This run has no member {name}. {suggest(name, tuned)}")
         return float(tuned[name]) if (which or self.config.threshold) == "tuned" else 0.0
 
-    def read(self, file: Path, names: Names, system: str = ENSEMBLE, **more: Any) -> Items:
+    def read(self, file: Source, names: Names, system: str = ENSEMBLE, **more: Any) -> Items:
         """`read_items`, with the columns that this run was trained with."""
         trained, columns = (
             Names(*map(self.facts["names"].get, Names._fields)),
@@ -111,10 +117,12 @@ class WorthinessRun:
             raise ScratchnetError(
                 f"This run takes {wanted} .npy files with --features, not {given}."
             )
-        with opening(Path("The check-worthiness run")):
-            ensemble = Ensemble(self.config, self.facts["members"])
-            ensemble.restore(self.learned, self.members_of(system))
-        return ensemble(items)
+        if system not in self._restored:
+            with opening(Path("The check-worthiness run")):
+                ensemble = Ensemble(self.config, self.facts["members"])
+                ensemble.restore(self.learned, self.members_of(system))
+            self._restored[system] = ensemble
+        return self._restored[system](items)
 
     def score_texts(self, texts: list[str]) -> Margins:
         members = self.facts["members"]
@@ -128,3 +136,54 @@ class WorthinessRun:
 
 def has_network(members: Sequence[str]) -> bool:
     return not set(members).isdisjoint(NETWORK_MEMBERS)
+
+
+def train_worthiness(
+    config: WorthinessConfig,
+    items: Items,
+    names: Names,
+    files: Sequence[Path],
+    output: Output,
+    *,
+    resume: bool,
+) -> WorthinessRun:
+    """Train into `output`. With `resume`, continue a stopped training or confirm a whole one."""
+    members = choose_members(config, items)
+    wanted = _fingerprint(config, names._asdict(), members, _file_hashes(members, items, files))
+    if resume and not output.overwrite and is_finished(output.path, WORTHINESS_RUN):
+        run = WorthinessRun.load(output.path)
+        stored = _fingerprint(run.config, *(run.facts[key] for key in ("names", "members", "data")))
+        require_same(stored, wanted, output.path)
+        log.info("%s is already finished", output.path)
+        return run
+    output = replace(output, overwrite=output.overwrite or resume)
+    now = conditions(config.training, has_network(members))
+    with unfinished(output, wanted, now, resume=resume) as checkpoints:
+        run = WorthinessRun.train(config, items, names, files, checkpoints)
+        run.save(output)
+    return run
+
+
+def _fingerprint(
+    config: WorthinessConfig, names: dict[str, str], members: list[str], hashes: dict[str, str]
+) -> dict[str, Any]:
+    return config.flat() | {"the columns": [names, members], "the data": sorted(hashes.values())}
+
+
+def _file_hashes(members: Sequence[str], items: Items, files: Sequence[Path]) -> dict[str, str]:
+    paths = () if set(members).isdisjoint(PICTURE_MEMBERS) else items.images
+    images = [path for path in paths if path and exists(path) and os.access(path, os.R_OK)]
+    return {str(file.resolve()): file_hash(file) for file in (*files, *images)}
+
+
+def ranked_sentences(texts: list[str], run: WorthinessRun | None) -> list[dict[str, Any]]:
+    """A document's sentences, those most worth checking first. Without a run, all are."""
+    rows: list[dict[str, Any]] = [
+        {"number": number, "text": text, "score": None, "check_worthy": True}
+        for number, text in enumerate(texts, 1)
+    ]
+    if run:
+        for row, score in zip(rows, run.score_texts(texts).tolist(), strict=True):
+            row |= {"score": score, "check_worthy": score > run.threshold(ENSEMBLE)}
+        rows.sort(key=lambda row: -row["score"])
+    return rows

@@ -4,17 +4,15 @@ import html
 import json
 import os
 import re
-import shutil
 import subprocess
 
 import pytest
-from helpers import SAMPLES, TINY
+from helpers import BROWSER, BROWSER_FLAGS, SAMPLES, TINY
 
 from scratchnet import Claim, Dataset, load_dataset, run_study
 
 NAME = r"=A1|<b>$x_$ \input{y}"
 TRAP = "</script><img src=x onerror=\"document.title='hacked'\">"
-BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
 
 
 @pytest.fixture(scope="module")
@@ -86,14 +84,11 @@ onload = () => {
 def test_the_page_filters_claims_in_a_browser_and_runs_none_of_their_text(cli, study, tmp_path):
     cli("report", study, "--out", page := tmp_path / "r.html")
     page.write_text(page.read_text("utf-8").replace("</body>", PROBE + "</body>"), "utf-8")
-    flags = (
-        "--headless --disable-gpu --disable-quic --no-first-run "
-        "--disable-background-networking --disable-component-update --disable-sync"
-    )
     root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = [
         BROWSER,
-        *flags.split(),
+        "--headless",
+        *BROWSER_FLAGS,
         *root,
         f"--user-data-dir={tmp_path / 'profile'}",
         "--dump-dom",

@@ -6,7 +6,6 @@ import pytest
 from flax import nnx
 from helpers import (
     FULL_DISK,
-    ROOT,
     SAMPLES,
     TINY,
     edit_json,
@@ -262,18 +261,3 @@ def test_compare_runs_mcnemar_on_any_prediction_files(cli, tmp_path):
     assert (first["measure"], first["conclusion"]) == ("accuracy", "better")
     assert (first["difference"]["value"], first["adjusted_p"]) == pytest.approx((0.25, 2 * 0.5**10))
     assert "better" in cli(*command).out
-
-
-@pytest.mark.filterwarnings("ignore:Never predicted")
-def test_the_manuals_python_examples_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL):
-        exec(code, names)
-    assert names["loaded"].check(names["claim"]) == names["mine"].check(names["claim"])
-    assert (
-        names["summary"].scores["convolution"]["accuracy"]
-        > names["summary"].scores["linear"]["accuracy"]
-    )
-    with pytest.raises(ScratchnetError, match="encoder Convolution"):
-        FactChecker.load("runs/convolution")

@@ -197,3 +197,19 @@ def test_the_manual_lists_its_own_keys_and_the_defaults_that_differ():
     for key, value, doc in describe(WorthinessConfig()):
         if key not in FIXED and usual.get(key) != value:
             assert f"| `{key}` | `{json.dumps(value)}` | {doc} |" in manual
+
+
+def test_a_stopped_training_resumes_to_the_same_weights(cli, run, tmp_path, monkeypatch):
+    def stop_in_epoch_9(measures):
+        if measures["epoch"] == 9:
+            raise KeyboardInterrupt
+
+    command = ["worthiness", "train", SAMPLE, "--out", tmp_path / "run", *SMALL]
+    with monkeypatch.context() as patch:
+        patch.setattr("scratchnet.training.loop.tell", stop_in_epoch_9)
+        cli(*command, status=130)
+    assert "seed changed" in cli(*command, "--resume", "--seed", 1, status=2).err
+    assert "Resuming after step" in cli(*command, "--resume").err
+    assert contents(tmp_path / "run")["weights.safetensors"] == contents(run)["weights.safetensors"]
+    assert "already finished" in cli(*command, "--resume").err
+    assert "seed changed" in cli(*command, "--resume", "--seed", 1, status=2).err

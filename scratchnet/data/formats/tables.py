@@ -66,7 +66,7 @@ def dataset_of_frames(frames: Frame | Mapping[str, Frame], config: DataConfig) -
 
 
 def _from_file(path: Source, config: DataConfig) -> Dataset:
-    claims = read_claims(path, config)
+    claims = read_claims(path, config, fields="all")
     train, dev = split_off(claims, config.dev_share, config)
     splits = {"train": train, "dev": dev} if dev else {"train": train}
     return Dataset(_corpus_of(claims, path), splits, files=[path] if isinstance(path, Path) else [])

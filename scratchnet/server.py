@@ -1,0 +1,187 @@
+"""A page on which to try a run, and the JSON routes that it calls. See docs/serve.md."""
+
+import dataclasses
+import ipaddress
+import secrets
+import socket
+import threading
+import warnings
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import flask
+import waitress
+from werkzeug.exceptions import HTTPException
+
+from scratchnet.checker import FactChecker
+from scratchnet.data.dataset import SYNTHETIC
+from scratchnet.data.records import Claim, Evidence, Prediction
+from scratchnet.files.reading import is_unicode
+from scratchnet.messages import ScratchnetError, ScratchnetWarning, spelled_out, warn
+from scratchnet.search.searcher import matched_words
+from scratchnet.text.tokens import document_sentences
+from scratchnet.verdict.explanation import UNSETTLED
+from scratchnet.worthiness.run import WorthinessRun, ranked_sentences
+
+LIMITS = {"claim": 1000, "passage": 10_000, "passages": 10, "article": 20_000, "sentences": 20}
+_MOST_BYTES = 2**20
+
+
+def create_app(
+    checker: FactChecker, worthiness: WorthinessRun | None, title: str, host: str
+) -> flask.Flask:
+    app = flask.Flask(__name__, static_folder=None)
+    app.config["MAX_CONTENT_LENGTH"] = _MOST_BYTES
+    answers, page = Answers(checker, worthiness), Path(__file__).with_name("server.html")
+    template = app.jinja_env.from_string(page.read_text("utf-8"))
+
+    @app.get("/")
+    def front() -> flask.Response:
+        nonce = secrets.token_urlsafe()
+        about = {"title": spelled_out(title), "chooses": bool(worthiness), **answers.record}
+        response = flask.make_response(template.render(about=about, limits=LIMITS, nonce=nonce))
+        response.headers["Content-Security-Policy"] = (
+            f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; "
+            "connect-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
+        )
+        return response
+
+    @app.post("/api/check")
+    def check() -> dict[str, Any]:
+        body = _body("claim", "passages")
+        return answers.check(_text(body.get("claim"), "claim"), _passages(body.get("passages")))
+
+    @app.post("/api/article")
+    def article() -> dict[str, Any]:
+        return answers.article(_text(_body("text").get("text"), "article"))
+
+    @app.before_request
+    def refuse_other_names() -> None:
+        """A site could point its own name at this machine, and so read the answers."""
+        if _is_loopback(host) and not _is_loopback(urlsplit(f"//{flask.request.host}").hostname):
+            flask.abort(400, "This server answers only as localhost.")
+
+    @app.errorhandler(ScratchnetError)
+    def mistake(error: ScratchnetError) -> tuple[dict[str, Any], int]:
+        return {"error": str(error)}, 400
+
+    @app.errorhandler(HTTPException)
+    def refusal(error: HTTPException) -> tuple[dict[str, Any], int]:
+        return {"error": error.description}, error.code or 500
+
+    return app
+
+
+class Answers:
+    """One request at a time, because a checker serves one thread."""
+
+    def __init__(self, checker: FactChecker, worthiness: WorthinessRun | None) -> None:
+        self._checker, self._worthiness, self._turn = checker, worthiness, threading.Lock()
+        is_synthetic = checker.run.facts["data"]["source"] == SYNTHETIC
+        self.record = {"held_out": checker.held_out, "synthetic": is_synthetic}
+        self._warm_up()
+
+    def check(self, claim: str, passages: list[Evidence] | None) -> dict[str, Any]:
+        with self._turn, warnings.catch_warnings(action="ignore", category=ScratchnetWarning):
+            why = self._checker.explain(claim, passages)
+            note = {"note": None if why.is_settled else UNSETTLED}
+            return (
+                self._verdict(why.prediction) | {"explanation": why.shares()} | note | self.record
+            )
+
+    def article(self, text: str) -> dict[str, Any]:
+        with self._turn, warnings.catch_warnings(action="ignore", category=ScratchnetWarning):
+            if not (sentences := document_sentences(text, self._checker.config.text.language)):
+                raise ScratchnetError("The article has no sentences.")
+            rows = ranked_sentences(sentences, self._worthiness)
+            chosen = [row for row in rows if row["check_worthy"]][: LIMITS["sentences"]]
+            claims = [Claim(f"sentence {row['number']}", row["text"]) for row in chosen]
+            for row, prediction in zip(chosen, self._checker.predict(claims), strict=True):
+                row |= self._verdict(prediction)
+        return {"sentences": sorted(rows, key=lambda row: row["number"])} | self.record
+
+    def _verdict(self, prediction: Prediction) -> dict[str, Any]:
+        analyzer, claim = self._checker.searcher.index.analyzer, prediction.text
+        evidence = [
+            dataclasses.asdict(passage) | {"pieces": matched_words(passage.text, claim, analyzer)}
+            for passage in prediction.evidence
+        ]
+        verdict = {"label": prediction.label, "probabilities": prediction.probabilities}
+        return {"claim": claim, **verdict, "evidence": evidence}
+
+    def _warm_up(self) -> None:
+        """Compile the shapes that a claim can need, short and long, so that no visitor waits."""
+        texts, most = self._checker.searcher.index.texts, self._checker.config.retrieval.top_k
+        sample = texts[0][: LIMITS["claim"]].strip() or "ice"
+        for text in ("ice", "ice " * self._checker.config.verdict.max_length):
+            for count in {1, min(most, LIMITS["passages"])}:
+                self.check("ice", [Evidence(str(n), f"{n} {text}") for n in range(count)])
+        self.check(sample, None)
+        if self._worthiness:
+            self._worthiness.score_texts([sample])
+
+
+def _body(*keys: str) -> dict[str, Any]:
+    """Only as JSON, which a browser won't send here for another site without asking."""
+    try:
+        body = flask.request.get_json()
+    except RecursionError:
+        body = None
+    if not isinstance(body, dict) or body.keys() - set(keys):
+        raise ScratchnetError(f"Send a JSON object, with only the keys {' and '.join(keys)}.")
+    return body
+
+
+def _text(value: Any, what: str) -> str:
+    if not (isinstance(value, str) and value.strip() and is_unicode(value)):
+        raise ScratchnetError(f"The {what} must be text, and not empty.")
+    if len(value) > LIMITS[what]:
+        raise ScratchnetError(f"The {what} has over {LIMITS[what]:,} characters. Shorten it.")
+    return value
+
+
+def _passages(value: Any) -> list[Evidence] | None:
+    if value is None:
+        return None
+    if not isinstance(value, list) or len(value) > LIMITS["passages"]:
+        raise ScratchnetError(f"The passages must be a list of at most {LIMITS['passages']}.")
+    passages = []
+    for number, item in enumerate(value, 1):
+        fields = item if isinstance(item, dict) else {"text": item}
+        id, score = fields.get("id") or f"given-{number}", fields.get("score")
+        is_number = isinstance(score, int | float) and abs(score) < 1e30
+        if not isinstance(id, str) or not (score is None or is_number):
+            raise ScratchnetError(f"Passage {number}: an id must be text, and a score a number.")
+        passages.append(Evidence(id, _text(fields.get("text"), "passage"), score))
+    return passages
+
+
+def _is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+def listen(host: str, port: int) -> socket.socket:
+    if not _is_loopback(host):
+        warn(f"Whoever can reach {host} can use this model and read its corpus. There is no login.")
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family)
+    except (OSError, OverflowError) as error:
+        raise ScratchnetError(
+            f"Port {port} of {host} can't be used ({error}). Choose another with --port."
+        ) from None
+
+
+def address(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+
+
+def run(app: flask.Flask, listener: socket.socket) -> None:
+    """Until Ctrl-C. A request that is too large is refused before it is read."""
+    limits = {"threads": 16, "max_request_body_size": _MOST_BYTES}
+    waitress.create_server(app, sockets=[listener], **limits).run()

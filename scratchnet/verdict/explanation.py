@@ -1,0 +1,79 @@
+"""Why a verdict was given: how much of its probability each passage and the claim's wording add.
+
+A passage's share is its Shapley value (Shapley, 1953): what it adds to the passages before it, as
+a mean over the orders in which they could be read. The shares then add up to the whole.
+"""
+
+import itertools
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from scratchnet.data.labels import NOT_ENOUGH_INFO, identity
+from scratchnet.data.records import Prediction
+from scratchnet.messages import html_table
+from scratchnet.verdict.cases import Case, Verdicts
+
+UNSETTLED = "No passage settles this claim, so the verdict is a guess. Do not rely on it."
+_EXACT_UP_TO, _SAMPLED_ORDERS = 5, 8
+_TELLING = 0.1  # probability that the passages must add, where no reader vouches for them
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """The verdict's probability is `even_share + wording + sum(passages)`."""
+
+    prediction: Prediction
+    even_share: float  # one over the number of labels
+    wording: float  # what the claim alone adds to that
+    passages: tuple[float, ...]
+    is_settled: bool  # whether the verdict rests on a passage that takes a side
+
+    def shares(self) -> dict[str, Any]:
+        """For JSON, beside the prediction."""
+        return {name: value for name, value in vars(self).items() if name != "prediction"}
+
+    def rows(self) -> list[tuple[str, float]]:
+        numbered = enumerate(zip(self.prediction.evidence, self.passages, strict=True), 1)
+        shares = [(f"Passage {n} [{passage.id}]", share) for n, (passage, share) in numbered]
+        return [("An even share", self.even_share), ("The claim's wording", self.wording), *shares]
+
+    def _repr_html_(self) -> str:
+        caption = f"Where the probability of {self.prediction.label} comes from"
+        return self.prediction._repr_html_() + html_table(caption, ["Source", "Adds"], self.rows())
+
+
+def explain(
+    prediction: Prediction, judge: Callable[[Sequence[Case]], Verdicts], *, has_reader: bool
+) -> Explanation:
+    """`judge` is asked once, about every subset of the passages that some order starts with."""
+    passages, labels = prediction.evidence, list(prediction.probabilities)
+    orders = _orders(len(passages))
+    starts = [[tuple(sorted(order[:n])) for n in range(len(order) + 1)] for order in orders]
+    subsets = sorted({subset for own in starts for subset in own})
+    cases = [Case(prediction.text, tuple(passages[n] for n in subset)) for subset in subsets]
+    chances = judge(cases).probabilities[:, labels.index(str(prediction.label))]
+    chance_with = dict(zip(subsets, chances.tolist(), strict=True))
+    shares = np.zeros(len(passages))
+    for order, own in zip(orders, starts, strict=True):
+        shares[list(order)] += np.diff([chance_with[subset] for subset in own]) / len(orders)
+
+    stances = {identity(passage.stance) for passage in passages if passage.stance}
+    takes_side = identity(str(prediction.label)) != NOT_ENOUGH_INFO and stances != {NOT_ENOUGH_INFO}
+    is_telling = bool(stances) if has_reader else bool(shares.sum() >= _TELLING)
+    even = 1 / len(labels)
+    return Explanation(
+        prediction, even, chance_with[()] - even, tuple(shares.tolist()), takes_side and is_telling
+    )
+
+
+def _orders(count: int) -> list[tuple[int, ...]]:
+    """All of them; or a fixed sample, with each order's reverse."""
+    if count <= _EXACT_UP_TO:
+        return list(itertools.permutations(range(count)))
+    draw = random.Random(0)
+    drawn = [tuple(draw.sample(range(count), count)) for _ in range(_SAMPLED_ORDERS // 2)]
+    return drawn + [order[::-1] for order in drawn]

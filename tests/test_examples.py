@@ -1,0 +1,52 @@
+"""The notebooks and the manual's Python, as they are written."""
+
+import json
+import re
+
+import nbformat
+import pytest
+from helpers import ROOT
+from nbclient import NotebookClient
+
+from scratchnet import FactChecker, ScratchnetError
+
+
+def outputs_of(name, folder, monkeypatch):
+    monkeypatch.delenv("DATA_DIR", raising=False)
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(folder / "compiled"))
+    notebook = nbformat.read(ROOT / "examples" / name, 4)
+    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells)
+    NotebookClient(notebook, timeout=900, resources={"metadata": {"path": folder}}).execute()
+    return [output for cell in notebook.cells for output in cell.get("outputs", [])]
+
+
+def test_the_course_project_goes_from_files_to_a_submission(tmp_path, monkeypatch):
+    outputs = outputs_of("course-project.ipynb", tmp_path, monkeypatch)
+    assert {"text/html", "image/png"} <= {kind for own in outputs for kind in own.get("data", ())}
+    assert any("Epoch 1: training loss" in own.get("text", "") for own in outputs)
+    asked = json.loads((tmp_path / "my-data" / "test-claims-unlabelled.json").read_text())
+    answered = json.loads((tmp_path / "submission" / "test-output.json").read_text())
+    assert answered.keys() == asked.keys()
+    assert "the encoder Convolution" in (tmp_path / "submission" / "report.html").read_text("utf-8")
+
+
+def test_the_seeded_study_ends_in_a_table(tmp_path, monkeypatch):
+    outputs_of("seeded-study.ipynb", tmp_path, monkeypatch)
+    assert re.search(r"smoothing=0.1 & 3 & .*\\pm", (tmp_path / "table.tex").read_text())
+
+
+@pytest.mark.filterwarnings("ignore:Never predicted")
+def test_the_manuals_python_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for page in ("api.md", "own-parts.md"):
+        for code in re.findall(
+            r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL
+        ):
+            exec(code, names)
+    assert names["loaded"].check(names["claim"]) == names["mine"].check(names["claim"])
+    assert names["search"].best_value == max(trial.value for trial in names["search"].trials)
+    assert all(trial.intermediate_values for trial in names["search"].trials)
+    assert {row["event"] for row in names["rows"]} == {"step", "epoch"}
+    with pytest.raises(ScratchnetError, match="encoder Convolution"):
+        FactChecker.load("runs/convolution")
