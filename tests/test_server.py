@@ -119,6 +119,7 @@ def test_the_page_in_a_browser_at_a_phones_width(url):
         page.fill("#claim", "Zxqv")
         page.click("#check")
         expect(page.locator("#note")).to_contain_text("No passage settles")
+        expect(page.locator("#passages li")).to_have_count(0)
         page.click("#add")
         page.get_by_label("Passage").fill("Zxqv is so.")
         page.get_by_role("button", name="Judge by these").click()
