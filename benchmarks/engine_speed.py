@@ -1,4 +1,4 @@
-"""Time two choices of the engine: members vmapped or in turn, and each hand-derived gradient."""
+"""Time two choices of the engine: how members share a CPU, and each hand-derived gradient."""
 
 import contextlib
 import statistics
@@ -55,10 +55,14 @@ def compare(title: str, timers: dict[str, Timer], steps: int, rounds: int) -> No
         print(f"{title}, {name}: {median * 1e3:.1f} ms a step", flush=True)
 
 
-def main(rounds: int = 7) -> None:
+def main(rounds: int = 7, members_only: bool = False) -> None:
     devices.tune_process()
-    timers = {"in turn": timer("default", 5, 16), "vmapped": timer("default", 5, 16, vmapped=True)}
+    timers = {"on cores": timer("default", 5, 16), "vmapped": timer("default", 5, 16, vmapped=True)}
+    with mock.patch.object(engine, "EngineOnCores", engine.Engine):
+        timers["in turn"] = timer("default", 5, 16)
     compare("five default networks", timers, 16, rounds)
+    if members_only:
+        return
     for preset, names in (
         ("system-b-transformer", ("matmul", "softmax", "standardize")),
         ("system-b-lstm", ("fast_recur",)),

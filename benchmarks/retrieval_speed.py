@@ -1,11 +1,10 @@
 """Time indexing and search in scratchnet, Tantivy and bm25s.
 
 Every measurement is a process of its own, and the systems take turns. All get the same stop
-words and Snowball stems, start from the same JSON file, and store the passages' text.
+words, Snowball stems and cores, start from the same JSON file, and store the passages' text.
 """
 
 import json
-import os
 import resource
 import shutil
 import statistics
@@ -14,12 +13,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from scratchnet.config.parts import RetrievalConfig
+from scratchnet.cores import core_count
 from scratchnet.text.tokens import STOP_WORDS
 
-CONFIG, TOP = RetrievalConfig(), 100
+TOP = 100
+CONFIG = RetrievalConfig(top_k=TOP)
 Search = Callable[[list[str]], object]
 
 
@@ -39,7 +41,7 @@ class Scratchnet:
 
         def search(claims: list[str]) -> object:
             searcher = Searcher(index, CONFIG)  # new, so that no earlier pass has filled its cache
-            return [searcher.bm25.search(index.term_ids(claim), TOP) for claim in claims]
+            return searcher.best_for_all(claims)
 
         return search
 
@@ -63,7 +65,7 @@ class Tantivy:
     def index(self, corpus: Path, folder: Path) -> None:
         index = self.lib.Index(self.schema, path=str(folder))
         index.register_tokenizer("stems", self.analyzer)
-        writer = index.writer(heap_size=256_000_000, num_threads=min(os.cpu_count() or 1, 8))
+        writer = index.writer(heap_size=256_000_000, num_threads=min(core_count(), 8))
         for id, text in json.loads(corpus.read_text("utf-8")).items():
             writer.add_document(self.lib.Document(id=id, text=text))
         writer.commit()
@@ -80,7 +82,8 @@ class Tantivy:
             either = query.boolean_query([(self.lib.Occur.Should, term) for term in terms])
             return searcher.search(either, TOP, count=False)
 
-        return lambda claims: list(map(one, claims))
+        threads = ThreadPoolExecutor(core_count())
+        return lambda claims: list(threads.map(one, claims))
 
 
 class Bm25s:
@@ -105,7 +108,10 @@ class Bm25s:
     def open(self, folder: Path) -> Search:
         engine = self.lib.BM25.load(folder)
         return lambda claims: engine.retrieve(
-            self.lib.tokenize(claims, **self.options), k=TOP, n_threads=1, show_progress=False
+            self.lib.tokenize(claims, **self.options),
+            k=TOP,
+            n_threads=core_count(),
+            show_progress=False,
         )
 
 
@@ -126,7 +132,7 @@ def work(name: str, job: str, data: Path, folder: Path) -> dict[str, float]:
     )
     claims = [claim["claim_text"] for split in splits for claim in split.values()]
     search = SYSTEMS[name]().open(folder)
-    search(claims)  # compiles, and pages the index in
+    search(claims)  # compiles, starts any workers, and pages the index in
     start = time.perf_counter()
     search(claims)
     return {"search, ms a claim": (time.perf_counter() - start) / len(claims) * 1e3}

@@ -1,4 +1,4 @@
-"""System B's two networks in plain PyTorch, as the peer of `training_speed.py`."""
+"""The full-size Transformer and LSTM, and `reader`'s network, in plain PyTorch: the peers."""
 
 from collections.abc import Callable
 
@@ -44,11 +44,60 @@ class LSTM(nn.Module):
         return self.head(states[torch.arange(len(tokens)), (tokens != 0).sum(1) - 1])
 
 
+class ModernBlock(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.heads, width = config.heads, config.width
+        self.attention_norm, self.feed_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.project, self.out = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.twin_bias = nn.Parameter(torch.ones(config.heads, 1, 1))
+        self.expand = nn.Linear(width, 2 * config.feed_forward)
+        self.contract = nn.Linear(config.feed_forward, width)
+
+    def forward(self, x: torch.Tensor, padding: torch.Tensor, twins: torch.Tensor) -> torch.Tensor:
+        projected = self.project(self.attention_norm(x)).unflatten(-1, (3, self.heads, -1))
+        query, key, value = projected.permute(2, 0, 3, 1, 4)
+        bias = padding + twins * self.twin_bias
+        mixed = nn.functional.scaled_dot_product_attention(
+            rotated(query), rotated(key), value, bias
+        )
+        x = x + self.out(mixed.transpose(1, 2).flatten(2))
+        gate, hidden = self.expand(self.feed_norm(x)).chunk(2, -1)
+        return x + self.contract(nn.functional.silu(gate) * hidden)
+
+
+def rotated(x: torch.Tensor) -> torch.Tensor:
+    first, second = x.chunk(2, -1)
+    half = first.shape[-1]
+    angles = torch.arange(x.shape[-2])[:, None] / 1000 ** (torch.arange(half) / half)
+    cos, sin = angles.cos(), angles.sin()
+    return torch.cat([first * cos - second * sin, first * sin + second * cos], -1)
+
+
+class Modern(nn.Module):
+    """It is spared the segments' and the marks' vectors, and pooling the two sides apart."""
+
+    def __init__(self, config: ModelConfig, vocabulary_size: int) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(vocabulary_size, config.width)
+        self.blocks = nn.ModuleList(ModernBlock(config) for _ in range(config.layers))
+        self.norm, self.head = nn.LayerNorm(config.width), nn.Linear(config.width, 4)
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        x, padding = self.embedding(tokens), (tokens == 0) * -1e9
+        twins = tokens[:, None, :, None] == tokens[:, None, None, :]
+        for block in self.blocks:
+            x = block(x, padding[:, None, None, :], twins)
+        return self.head((self.norm(x) + padding[..., None]).amax(1))
+
+
 def stepper(
     config: ModelConfig, vocabulary_size: int, *, length: int = 0, bfloat16: bool = False
 ) -> Callable[[dict[str, np.ndarray]], float]:
     """One Adam step on a batch, which is first padded to `length`."""
-    model = (LSTM if config.kind == "lstm" else Transformer)(config, vocabulary_size)
+    model = {"lstm": LSTM, "transformer": Transformer, "modern": Modern}[config.kind](
+        config, vocabulary_size
+    )
     optimizer = torch.optim.Adam(model.parameters(), lr=1e-4)
 
     def step(batch: dict[str, np.ndarray]) -> float:

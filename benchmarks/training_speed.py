@@ -1,4 +1,4 @@
-"""Time an epoch of system B's networks in scratchnet and in PyTorch.
+"""Time an epoch of a preset's network in scratchnet and in PyTorch.
 
 Both run in this one process, in turns, on the same batches, with the same cores and allocator.
 """
@@ -39,7 +39,7 @@ OURS = "scratchnet"
 
 def gold_examples(data: Path, config: Config) -> Examples:
     dataset = load_dataset(data)
-    claims, index = dataset.split("train"), cached_index(dataset.corpus, config.text)
+    claims, index = dataset.split("train")[:4096], cached_index(dataset.corpus, config.text)
     gold, layout = (
         Searcher(index, config.retrieval).gold(claims),
         Layout(index.analyzer, config.verdict),
@@ -97,7 +97,7 @@ def product_floor(config: ModelConfig, epoch: Sequence[Examples]) -> float:
 
 
 def compare(data: Path, kind: str, rounds: int, steps: int | None) -> None:
-    config = load_config(f"system-b-{kind}")
+    config = load_config(kind if kind == "reader" else f"system-b-{kind}")
     size, examples = config.verdict.vocabulary_size, gold_examples(data, config)
     epoch = one_epoch(examples, config.training)[:steps]
     model = SequenceClassifier(config.model, size, len(LABELS), rngs=nnx.Rngs(0))
@@ -115,6 +115,8 @@ def compare(data: Path, kind: str, rounds: int, steps: int | None) -> None:
             epoch[:1],
         ),
     }
+    if kind == "reader":
+        systems = {"PyTorch, same buckets": systems["PyTorch, same buckets"]}
     times: dict[str, list[float]] = {name: [] for name in (OURS, *systems)}
     for name, (step, own) in list(systems.items()):
         try:  # compile, and warm up, every shape
@@ -141,6 +143,8 @@ def compare(data: Path, kind: str, rounds: int, steps: int | None) -> None:
             f"{kind}: {name}: {median * 1e3:.0f} ms a step ({spread}), "
             f"{median / mine:.2f} times ours"
         )
+    if kind == "reader":
+        return
     floor, length = (
         product_floor(config.model, epoch),
         np.mean([b["tokens"].shape[1] for b in epoch]),
@@ -158,7 +162,11 @@ def main(
     rounds: int = 3,
     steps: int | None = None,
 ) -> None:
-    """Print milliseconds a step, as medians over `rounds` epochs of the course's data."""
+    """Print milliseconds a step, as medians over `rounds` epochs of gold evidence.
+
+    Args:
+        kinds: Of the full-size transformer, the full-size lstm, and reader.
+    """
     devices.tune_process()
     torch.set_num_threads(devices.core_count())
     for kind in kinds:

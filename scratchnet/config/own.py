@@ -87,7 +87,7 @@ class OwnParts(NamedTuple):
                     f"own.{key} is for a {name} of your own, but none is given. "
                     f"Pass --{name} MODULE:NAME, or {name}= in Python."
                 )
-        values = {}
+        values: dict[str, Any] = {}
         for name, part in self.given.items():
             values |= {f"{name}.{k}": v for k, v in _options(name, part, keys.of(name)).items()}
         return OwnKeys().updated(values)

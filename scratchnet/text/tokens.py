@@ -14,7 +14,7 @@ _EDITORIAL = re.compile(r"\[(?:[a-z ]+ needed|[a-z ]+\?|update|vague|specify|dub
 _SUBSCRIPT = re.compile(r"\b(CO|CH|SO|NO|SF|NH|[HN](?=\s2O))\s(\dO?)\b(?![.,]\d)")
 _MAYBE_SUBSCRIPT = re.compile(r"[OHFN]\s\d")
 
-_LATIN_ACCENT = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
+_LATIN_ACCENT = re.compile("[\u0300-\u036f](?<=[A-Za-z].)[\u0300-\u036f]*")  # accent first: faster
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
 _APOSTROPHE = re.compile("[\u2018\u2019\u02bc\u00b4]")
 _WORD = regex.compile(r"(?:\d+(?:[.,]\d+)+|[\p{L}\p{N}])(?:\d[.,]\d|'\p{L}|[\p{L}\p{M}\p{N}])*")
@@ -54,7 +54,7 @@ NEGATIONS = frozenset({"no", "not", "nor", "never", "without"})
 
 
 def without_bracket_marks(text: str) -> str:
-    return _BRACKET_MARK.sub(" ", text) if "-" in text else text
+    return _BRACKET_MARK.sub(" ", text) if "B-" in text or "-COLON-" in text else text
 
 
 def in_character_pairs(text: str) -> str:

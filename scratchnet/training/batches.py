@@ -77,6 +77,10 @@ class Steps(NamedTuple):
             self.chosen[:, span], self.weights[:, span], self.seeds[:, span], self.buckets[span]
         )
 
+    def of(self, member: int) -> "Steps":
+        own = slice(member, member + 1)
+        return Steps(self.chosen[own], self.weights[own], self.seeds[own], self.buckets)
+
     def padded(self, steps: int, devices: int) -> "Steps":
         _, own_steps, batch = self.chosen.shape
         after = [(0, 0), (0, steps - own_steps), (0, round_up(batch, devices) - batch)]

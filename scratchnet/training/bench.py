@@ -15,7 +15,7 @@ from scratchnet.messages import ScratchnetError
 from scratchnet.models.classifier import SequenceClassifier
 from scratchnet.training.batches import CHUNK, Examples, plan_epoch, rounded_lengths
 from scratchnet.training.devices import choose_devices, describe_devices, prepare_devices
-from scratchnet.training.engine import Engine
+from scratchnet.training.engine import engine_for
 from scratchnet.training.loop import prepare_task
 from scratchnet.training.networks import Loss, cross_entropy
 
@@ -34,8 +34,8 @@ def timed_steps(
     task = task if vmapped is None else task._replace(vmapped=vmapped)
     buckets = np.searchsorted(task.lengths, rounded_lengths(examples, 8))
     plan = plan_epoch(weights, buckets, range(len(networks)), 1, config)
-    engine = Engine(task, inputs, choose_devices(config.devices))
-    state = engine.place(state)
+    engine = engine_for(task, inputs, choose_devices(config.devices))
+    state = engine.place(jax.device_get(state))
 
     def take(steps: int) -> float:
         nonlocal state

@@ -6,6 +6,7 @@ axis of every parameter. The same function runs under `jit` on one device and `p
 
 import functools
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -15,6 +16,7 @@ import optax
 from flax import nnx
 from jaxtyping import Array, Float, Int, UInt32
 
+from scratchnet.cores import core_count
 from scratchnet.training.batches import CHUNK, Steps, cut_to
 from scratchnet.training.networks import Batch, Loss
 
@@ -191,3 +193,44 @@ class Engine:
             return np.array(x.addressable_data(0)).reshape(shape)
 
         return jax.tree.map(one_copy, tree)
+
+
+class EngineOnCores(Engine):
+    """For a CPU, whose cores a small network can't keep busy: each member gets a thread of its
+    own. A state is then a list, with each member's."""
+
+    def __init__(self, task: Task, inputs: Inputs, devices: Sequence[Any]) -> None:
+        self._train, self._devices = compiled(task, tuple(devices)), devices
+        shared = jax.tree.map(jnp.array, inputs)
+        self._inputs = [shared._replace(rates=rate[None]) for rate in np.asarray(inputs.rates)]
+
+    def __call__(self, state: Any, steps: Steps) -> tuple[Any, Any]:
+        count, chunk = np.int32(len(steps.buckets)), steps.padded(CHUNK, 1)
+
+        def take(member: int) -> tuple[State, Array]:
+            with jax.default_device(self._devices[0]):  # a new thread would forget the choice
+                trained = self._train(state[member], self._inputs[member], chunk.of(member), count)
+            return jax.block_until_ready(trained)  # type: ignore[no-any-return]
+
+        # The first steps compile, which is not for two threads to do at once.
+        first = [take(0)] if state[0].step == 0 else []
+        with ThreadPoolExecutor(2 * core_count()) as threads:
+            trained = [*first, *threads.map(take, range(len(first), len(state)))]
+        return [own for own, _ in trained], [losses for _, losses in trained]
+
+    def place(self, tree: Any) -> Any:
+        def part(member: int) -> Any:
+            return jax.tree.map(lambda x: jnp.array(x[member : member + 1] if x.ndim else x), tree)
+
+        return [part(member) for member in range(len(self._inputs))]
+
+    def fetch(self, tree: Any) -> Any:
+        def joined(*parts: Array) -> np.ndarray:
+            return np.concatenate(parts) if parts[0].ndim else np.array(parts[0])
+
+        return jax.tree.map(joined, *tree)
+
+
+def engine_for(task: Task, inputs: Inputs, devices: Sequence[Any]) -> Engine:
+    on_cores = not task.vmapped and len(devices) == 1 and len(inputs.rates) > 1
+    return (EngineOnCores if on_cores else Engine)(task, inputs, devices)

@@ -25,7 +25,7 @@ from scratchnet.training.batches import (
 )
 from scratchnet.training.checkpoints import save_checkpoint, to_arrays
 from scratchnet.training.devices import choose_devices, vmap_is_faster
-from scratchnet.training.engine import Engine, Inputs, State, Task, first_state
+from scratchnet.training.engine import Engine, Inputs, State, Task, engine_for, first_state
 from scratchnet.training.hosts import agree, is_writer, writers_checkpoint
 from scratchnet.training.networks import Loss, Module, member_of, with_params
 
@@ -112,7 +112,7 @@ def fit_teams(
     progress = Progress(state, best, [[] for _ in teams], [])
     if checkpoint:
         progress = _resumed(checkpoint, progress)
-    engine = Engine(task, inputs, choose_devices(config.devices))
+    engine = engine_for(task, inputs, choose_devices(config.devices))
 
     def save(progress: Progress) -> None:
         if checkpoint and is_writer():

@@ -4,7 +4,7 @@ import functools
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -89,7 +89,8 @@ def restore_networks(blank: Callable[[], Module], stored: Sequence[Learned]) -> 
     return [with_weights(network, own.weights) for own in stored]
 
 
-class ClassLoss(NamedTuple):
+@dataclass(frozen=True)
+class ClassLoss:
     """-sum over labels of target * (1 - p) ** focal * log p, among the labels that are `allowed`.
 
     Label smoothing (Szegedy et al., 2016) moves a share of the target to all those labels evenly.
