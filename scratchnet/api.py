@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 import numpy as np
 
 from scratchnet.checker import FactChecker
+from scratchnet.config.own import is_file
 from scratchnet.config.presets import Config, configured
 from scratchnet.data.claims import as_claims, as_listed
 from scratchnet.data.corpus import Corpus
@@ -18,7 +19,7 @@ from scratchnet.evaluation.scores import search_results
 from scratchnet.files.manifests import kind_of
 from scratchnet.files.outputs import Output
 from scratchnet.files.records import as_frame
-from scratchnet.messages import Callback, ScratchnetError, showing_progress, watched_by
+from scratchnet.messages import Callback, ScratchnetError, showing_progress, suggest, watched_by
 from scratchnet.report.render import report_output, write_report
 from scratchnet.report.sources import summarise_files, summarise_run, summarise_systems
 from scratchnet.report.summary import Summary, System
@@ -42,49 +43,63 @@ EvidenceSource = Literal["retrieved", "given"]
 
 def summarise(
     source: FactChecker | AnyPath,
-    data: Dataset | None = None,
+    data: Dataset | AnyPath | None = None,
     *,
     split: str | None = None,
     evidence: EvidenceSource | None = None,
+    **parts: Any,
 ) -> Summary:
     """What `scratchnet report` says of a checker, a run's folder or a study's folder.
 
     Args:
         data: For a checker or a run; by default the data that it was trained on.
+        parts: For a run's folder: any parts of your own, as for `FactChecker.load`.
     """
+    _check_evidence(evidence or "retrieved")
     if not isinstance(source, FactChecker) and kind_of(Path(source)) == "study":
         return summarise_study(Path(source))
-    checker = source if isinstance(source, FactChecker) else FactChecker.load(source)
+    checker = source if isinstance(source, FactChecker) else FactChecker.load(source, **parts)
     name = checker.config.model.kind if checker is source else Path(str(source)).resolve().name
-    data = data or run_dataset(checker.run, None, checker.config.data)
+    if not isinstance(data, Dataset):
+        data = run_dataset(checker.run, os.fspath(data) if data else None, checker.config.data)
     return summarise_run(name, checker, data, choose_split(data, split), evidence or data.evidence)
 
 
 def compare(
-    systems: Mapping[str, Sequence[Prediction] | AnyPath] | Sequence[AnyPath],
-    claims: Sequence[Claim],
+    systems: Mapping[str, Any] | Sequence[Any],
+    claims: Sequence[Claim] | Dataset,
     *,
     evidence: EvidenceSource = "retrieved",
     allow_missing: bool = False,
 ) -> Summary:
-    """Paired tests between systems, each given by name as predictions or as a file; or files."""
+    """Paired tests of systems, by name or in a list. Each is predictions, a file or a checker."""
     if isinstance(systems, str) or len(systems) < 2:
         raise ScratchnetError("Give two or more systems to compare. `evaluate` scores one.")
-    claims = as_claims(claims, "any")
-    if not isinstance(systems, Mapping):
+    _check_evidence(evidence)
+    claims = claims.split() if isinstance(claims, Dataset) else as_claims(claims, "any")
+    if not isinstance(systems, Mapping) and all(map(is_file, systems)):
         paths = list(map(Path, systems))
         return summarise_files(paths, claims, allow_missing=allow_missing, evidence=evidence)
-    listed = [
-        System(
-            name, {0: read_predictions(Path(own)) if isinstance(own, str | os.PathLike) else own}
-        )
-        for name, own in systems.items()
-    ]
+    if not isinstance(systems, Mapping):
+        systems = {f"system {number}": own for number, own in enumerate(systems, 1)}
+
+    def predictions_of(system: Any) -> Sequence[Prediction]:
+        if isinstance(system, FactChecker):
+            return system.predict(claims, evidence=evidence)
+        return read_predictions(Path(system)) if is_file(system) else list(system)
+
+    listed = [System(name, {0: predictions_of(own)}) for name, own in systems.items()]
     return summarise_systems(listed, claims, allow_missing=allow_missing, evidence=evidence)
 
 
-def probe(checker: FactChecker, pairs: AnyPath | None = None) -> dict[str, Any]:
+def _check_evidence(evidence: str) -> None:
+    if evidence not in ("retrieved", "given"):
+        raise ScratchnetError(f"evidence must be retrieved or given, not {evidence!r}.")
+
+
+def probe(checker: FactChecker | AnyPath, pairs: AnyPath | None = None) -> dict[str, Any]:
     """The share of minimal pairs that it gets right, by kind: the shipped ones, or a table's."""
+    checker = checker if isinstance(checker, FactChecker) else FactChecker.load(checker)
     return probe_run(checker, read_minimal_pairs(Path(pairs) if pairs else None))
 
 
@@ -156,17 +171,20 @@ class SearchIndex:
     @classmethod
     def build(
         cls,
-        corpus: AnyPath | Mapping[str, str],
+        corpus: Any,
         folder: AnyPath,
         config: Config | None = None,
         *,
         overwrite: bool = False,
     ) -> Self:
-        """From a file, a data set's folder, or texts by id. `config` has the `text` keys."""
+        """From a file, a data set's folder, or texts. `config` has the `text` keys."""
         config, output = config or Config(), Output(Path(folder), overwrite, "index")
         output.check()
-        is_path = isinstance(corpus, str | os.PathLike)
-        passages = load_corpus(Path(str(corpus)), config.data) if is_path else Corpus(corpus)
+        if isinstance(corpus, list | tuple):
+            corpus = {f"passage-{number}": text for number, text in enumerate(corpus, 1)}
+        if is_file(corpus):
+            corpus = load_corpus(Path(corpus), config.data)
+        passages = corpus if isinstance(corpus, Corpus) else Corpus(corpus, config.data)
         with output.draft() as draft:
             build_index(passages, config.text, draft)
         return cls(folder)
@@ -213,7 +231,7 @@ class Worthiness:
         progress: bool = True,
         **columns: str,
     ) -> Self:
-        source, names = as_frame(table) or Path(table), Names(**columns)
+        source, names = as_frame(table) or Path(table), _names(columns)
         arrays = list(map(Path, features))
         items = read_items(source, names, labelled=True, extra_texts=extra_text, features=arrays)
         files = [source, *arrays] if isinstance(source, Path) else arrays
@@ -224,9 +242,12 @@ class Worthiness:
     def predict(
         self, texts: Any, *, features: Sequence[AnyPath] = (), **columns: str
     ) -> list[Decision]:
-        """For a list of texts, or for a table's rows."""
-        if isinstance(texts, list | tuple):
-            items = Items([str(number + 1) for number in range(len(texts))], list(texts))
+        """For a list of texts, or for a table's rows. A lone string is a file's name."""
+        if not (is_file(texts) or as_frame(texts)):
+            texts = [getattr(text, "text", text) for text in texts]  # a `Claim` has one
+            if not all(isinstance(text, str) for text in texts):
+                raise ScratchnetError("Give a list of texts, a file or a DataFrame.")
+            items = Items([str(number + 1) for number in range(len(texts))], texts)
             scores = self.run.score_texts(items.texts) if texts else np.empty(0)
         else:
             items = self._read(texts, features, columns, labelled=False)
@@ -267,4 +288,10 @@ class Worthiness:
         self, table: Any, features: Sequence[AnyPath], columns: dict[str, str], *, labelled: bool
     ) -> Items:
         source, arrays = as_frame(table) or Path(table), list(map(Path, features))
-        return self.run.read(source, Names(**columns), labelled=labelled, features=arrays)
+        return self.run.read(source, _names(columns), labelled=labelled, features=arrays)
+
+
+def _names(columns: Mapping[str, str]) -> Names:
+    for key in columns.keys() - Names._fields:
+        raise ScratchnetError(f"There is no argument {key}. {suggest(key, Names._fields)}")
+    return Names(**columns)

@@ -54,6 +54,7 @@ from scratchnet.runs.store import (
     load_run,
     save_run,
     training_cost,
+    with_ranker,
 )
 from scratchnet.search.bm25 import Ranking
 from scratchnet.search.index import cached_index
@@ -136,6 +137,9 @@ class FactChecker:
                 "will take long. For so many, use the preset `reader` on given pairs, and "
                 "`reader-open` where the evidence must be found."
             )
+        if self._run:  # which may have been loaded without the parts that only training needs
+            check_own_parts(self._run, self._parts, Path("This checker"), to_train=True)
+            self.config = config = config.with_parts(self._parts)
         self._run = None  # a fit that fails must not leave half of an earlier one usable
         once = _Once({} if shared is None else shared, data, config)
         _prepare_devices(config, config.training.devices)
@@ -208,7 +212,9 @@ class FactChecker:
         return self.predict([claim])[0]
 
     @np.errstate(**_WITHOUT_FLAGS)
-    def explain(self, claim: str, passages: Sequence[str | Evidence] | None = None) -> Explanation:
+    def explain(
+        self, claim: str, passages: Sequence[str | Passage | Evidence] | None = None
+    ) -> Explanation:
         """A verdict, and how much of it came from each passage and from the claim's wording.
 
         Args:
@@ -217,9 +223,10 @@ class FactChecker:
         if passages is None:
             prediction = self.check(claim)
         else:
+            [query] = self._queries([claim], "none")
             listed = enumerate([passages] if isinstance(passages, str) else passages, 1)
-            given = tuple(Evidence(f"given-{n}", p) if isinstance(p, str) else p for n, p in listed)
-            [prediction] = self._judged(self._queries([claim], "none"), [Case(claim, given)])
+            given = tuple(_as_evidence(passage, number) for number, passage in listed)
+            [prediction] = self._judged([query], [Case(query.text, given)])
         has_reader = getattr(self._classifier, "follows_reader", False)
         return explain(prediction, self._classifier.judge, has_reader=has_reader)
 
@@ -252,6 +259,7 @@ class FactChecker:
         folder = Path(folder)
         run, own = load_run(folder), OwnParts.of({"encoder": encoder, **parts})
         check_own_parts(run, own, folder)
+        run = with_ranker(run, own)
         if not (corpus is None or isinstance(corpus, Corpus)):
             corpus = load_corpus(Path(corpus), run.config.data)
         config, checker = run.config, cls()
@@ -519,6 +527,12 @@ class _Once:
         if key not in self._shared:
             self._shared[key] = make()
         return self._shared[key]  # type: ignore[no-any-return]
+
+
+def _as_evidence(passage: str | Passage | Evidence, number: int) -> Evidence:
+    if isinstance(passage, str):
+        return Evidence(f"given-{number}", passage)
+    return Evidence(passage.id, passage.text, getattr(passage, "score", None))
 
 
 def _with_ids(claims: Any, ranker: Path) -> list[Claim]:

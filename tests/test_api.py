@@ -18,7 +18,7 @@ from scratchnet.report.summary import Summary, System
 
 COURSE = SAMPLES / "course"
 DEV, CLAIM = COURSE / "dev-claims.json", "The harbour of Avrel freezes"
-TRAP = "<img src=x onerror=alert(1)> 50% & $x_1$ #{ é"
+TRAP = "<img src=x onerror=alert(1)> 50% & $x_1$ #{ é α ≥ 冰"
 pytestmark = pytest.mark.filterwarnings("ignore:Never predicted")
 
 
@@ -52,7 +52,7 @@ def test_python_writes_and_compares_as_the_commands_do(cli, trained, checker, tm
         sn.write(predictions, ours)
 
     printed = cli("compare", ours, DEV, "--groundtruth", DEV, "--json").json
-    for systems in ({"ours": predictions, "gold": DEV}, [ours, DEV]):
+    for systems in ({"ours": predictions, "gold": DEV}, [ours, DEV], [checker, DEV]):
         found = sn.compare(systems, claims).comparisons
         assert [c.adjusted_p for c in found] == [c["adjusted_p"] for c in printed["comparisons"]]
 

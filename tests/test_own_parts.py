@@ -19,7 +19,11 @@ from scratchnet import (
     load_config,
     load_dataset,
     run_study,
+    summarise,
 )
+from scratchnet.config.own import OwnParts
+from scratchnet.report.sources import statement
+from scratchnet.runs.train import parts_hash
 from scratchnet.training.networks import ClassLoss
 
 COURSE = SAMPLES / "course"
@@ -202,6 +206,8 @@ def test_a_study_never_reuses_results_of_a_function_that_it_cannot_see_into(tmp_
         ({"own__loss__factor": 2}, {}, "none is given"),
         ({"model__kind": "linear"}, {"head": nnx.Linear}, "has no head"),
         ({"training__focal": 2}, {"loss": scaled_loss}, "Your loss replaces"),
+        ({}, {"features": lambda claim: {}}, "can't be called as"),
+        ({}, {"features": lambda claim, passages: {"text": passages}}, "list of numbers"),
         ({}, {"loss": "hinge"}, "class or a function"),
         (SINGLE, {"loss": lambda logits, labels: logits.mean()}, "one value for each example"),
         (SINGLE, {"head": lambda width, _, rngs: nnx.Linear(width, 9, rngs=rngs)}, "head must"),
@@ -218,3 +224,52 @@ def test_a_part_that_does_not_fit_is_named(changes, parts, message):
 def test_a_part_that_cannot_be_imported_gets_one_line(cli, trained, source, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     assert cli("check", trained, "ice", "--ranker", source, status=2).err.count("\n") == 1
+
+
+def test_two_files_of_one_name_are_two_parts(cli, tmp_path):
+    flags = []
+    for name, sign in (("a", ""), ("b", "-")):
+        (file := tmp_path / name / "parts.py").parent.mkdir()
+        file.write_text(f"rank = lambda query, found: {{p.id: {sign}p.score for p in found}}")
+        flags += ["--ranker", f"{name}={file}:rank"]
+    plan = tmp_path / "plan.toml"
+    plan.write_text(
+        "split='dev'\nmodel.kind='majority'\nretrieval.top_k=1\n[variants.a]\n[variants.b]"
+    )
+    cli("study", plan, "--data", COURSE, "--out", tmp_path / "study", *flags)
+    scores = summarise(tmp_path / "study").scores
+    assert scores["a"]["evidence_f"] > scores["b"]["evidence_f"]
+
+
+def test_a_changed_or_incomplete_ranker_file_is_noticed(cli, tmp_path):
+    claims, file = load_dataset(COURSE).split("train"), tmp_path / "theirs.trec"
+    train = ["train", "--data", COURSE, "--out", tmp_path / "run", *LINEAR, "--ranker", file]
+    lines = [f"{claim.id} Q0 {claim.evidence[0]} 1 2.5 x\n" for claim in claims]
+    file.write_text(lines[0])
+    assert "has no passages for" in cli(*train, status=2).err
+    file.write_text("".join(lines[1:]))
+    assert f"has no passages for {claims[0].id}." in cli(*train).err
+    assert "may have changed" not in cli(*train, "--resume").err
+    file.write_text("".join(lines))
+    assert "may have changed" in cli(*train, "--resume").err
+
+
+def test_a_ranker_that_a_run_is_given_later_is_on_its_record(trained, tmp_path):
+    checker = FactChecker.load(trained, ranker=last_first)
+    said = " ".join(statement(checker.run))
+    assert ("the ranker last_first" in said, "no pretrained model" in said) == (True, False)
+    checker.save(tmp_path / "copy")
+    with pytest.raises(ScratchnetError, match="ranker last_first"):
+        FactChecker.load(tmp_path / "copy")
+
+
+def test_a_loss_with_a_weight_for_each_label_is_known_by_what_it_computes():
+    def hash_with(weights):
+        def loss(logits, labels):
+            return scaled_loss(logits * jnp.array(weights), labels)
+
+        return parts_hash(tiny(), OwnParts(encoder=Bag, loss=loss), data)
+
+    data = load_dataset(COURSE)
+    ones = [1.0] * len({claim.label for claim in data.split("train")})
+    assert hash_with(ones) == hash_with(ones) != hash_with([2.0, *ones[1:]])

@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import functools
 import gc
 import pkgutil
 import sys
@@ -20,6 +21,7 @@ from scratchnet.config.parts import DataConfig
 from scratchnet.config.presets import Config
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import SYNTHETIC
+from scratchnet.files.manifests import file_hash, value_hash
 from scratchnet.files.reading import note_input
 from scratchnet.files.tables import MissingColumnError
 from scratchnet.messages import Callback, ScratchnetError, log, warn
@@ -78,22 +80,31 @@ NO_FLAGS = PartFlags()
 
 def _imported(part: str, source: str) -> Any:
     """Only ever what the user typed. The module may be in the current folder, or a .py file."""
-    if part == "ranker" and Path(source).is_file():
+    if part == "ranker" and Path(source).is_file() and not source.endswith(".py"):
         note_input(Path(source))
         return Path(source)
     module, colon, name = source.rpartition(":")
     if not colon:
         or_file = ", or a file that exists" if part == "ranker" else ""
         raise ScratchnetError(f"--{part} takes MODULE:NAME{or_file}, not {source}.")
-    folder, module = (
-        (Path(module).parent, Path(module).stem) if module.endswith(".py") else (Path(), module)
-    )
-    if str(folder.resolve()) not in sys.path:
-        sys.path.append(str(folder.resolve()))
+    folder = str((Path(module).parent if module.endswith(".py") else Path()).resolve())
+    if folder not in sys.path:
+        sys.path.append(folder)
     try:
+        if module.endswith(".py"):  # by its path, since two files may have one name
+            return getattr(_module_at(Path(module).resolve(), file_hash(Path(module))), name)
         return pkgutil.resolve_name(f"{module}:{name}")
     except (ImportError, AttributeError, ValueError, SyntaxError) as error:
         raise ScratchnetError(f"--{part} {source} can't be imported: {error}.") from None
+
+
+@functools.cache
+def _module_at(file: Path, content: str) -> types.ModuleType:
+    name = f"{file.stem}_{value_hash(str(file), content)[:8]}"
+    sys.modules[name] = module = types.ModuleType(name)
+    module.__file__ = str(file)
+    exec(compile(file.read_bytes(), file, "exec"), vars(module))
+    return module
 
 
 def changed(config: Config, changes: Changes, *sections: str) -> Config:

@@ -51,7 +51,12 @@ class Bound:
         self.part, self.options = part, options
 
     def __call__(self, *arguments: Any, **more: Any) -> Any:
-        return self.part(*arguments, **more, **self.options)
+        try:
+            return self.part(*arguments, **more, **self.options)
+        except TypeError as error:
+            raise ScratchnetError(
+                f"{_name_of(self.part)} can't be called as docs/own-parts.md says: {error}"
+            ) from error
 
 
 class OwnParts(NamedTuple):
@@ -119,6 +124,8 @@ def _options(name: str, part: Any, chosen: Mapping[str, Any]) -> dict[str, Any]:
     is_ready = is_file(part) if name == "ranker" else name == "optimizer" and hasattr(part, "init")
     if not (callable(part) or is_ready):
         raise ScratchnetError(f"The {name} must be a class or a function, not {part!r:.60}.")
+    if name in ("encoder", "head") and hasattr(part, "iter_modules") and not inspect.isclass(part):
+        raise ScratchnetError(f"Give the {name}'s class, and not an instance of it.")
     parameters = _further_parameters(part, _POSITIONAL[name]) if callable(part) else []
     named = (p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL))
     defaults = {p.name: p.default for p in named if p.name != "rngs"}

@@ -66,7 +66,9 @@ class Config(Section):
         for name in IN_NETWORK:
             if name in parts.given and not self.model.is_network:
                 raise ScratchnetError(f"model.kind {self.model.kind} has no {name} to replace.")
-        if parts.features is not None and (parts.ranker or self.ranker.kind != "features"):
+        if parts.features and parts.ranker:
+            raise ScratchnetError("Features are for our ranker, which yours replaces. Give one.")
+        if parts.features and self.ranker.kind != "features":
             raise ScratchnetError("Features are for our ranker. Set ranker.kind to features.")
         if parts.loss is not None and (self.training.label_smoothing or self.training.focal):
             raise ScratchnetError("Your loss replaces training.label_smoothing and training.focal.")

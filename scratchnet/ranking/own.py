@@ -23,6 +23,8 @@ def own_features(function: Callable[..., Any], claim: str, passages: list[str]) 
         raise ScratchnetError("The features must be a dict, with a list of numbers for each name.")
     features = {}
     for name, numbers in returned.items():
+        if np.asarray(numbers).dtype.kind not in "biuf":
+            raise ScratchnetError(f"The feature {name} must be a list of numbers.")
         features[f"own:{name}"] = values = np.asarray(numbers, np.float32)
         if values.shape != (len(passages),):
             raise ScratchnetError(
@@ -45,11 +47,13 @@ class OwnRanker:
         if not is_file(self._ranker):
             return [self._best(q, self._asked(q)) for q in track(queries, "Ranking")]
         absent = [query.id for query in queries if query.id not in self._from_file]
-        if len(absent) == len(queries):
+        if 2 * len(absent) > len(queries):  # a TREC run has no line for the few without hits
             raise ScratchnetError(
                 f"{self._ranker} has no passages for {some(absent, 3)}. Give a file that has "
                 "these claims' ids, or a function as the ranker."
             )
+        if absent:
+            warn(f"{self._ranker} has no passages for {some(absent)}.")
         return [self._best(query, self._from_file.get(query.id, ())) for query in queries]
 
     def _asked(self, query: Query) -> list[Evidence]:

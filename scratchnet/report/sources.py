@@ -156,6 +156,10 @@ def summarise_run(
         choice_note(config, checker.held_out),
         majority_note(claims),
         *source_notes(data.source),
+        *(
+            f"Its {part} is the user's own: {own}."
+            for part, own in checker.run.facts["own_parts"].items()
+        ),
     ]
     shown = with_gold_texts(claims, checker.searcher)
     probe = probe_run(checker, read_minimal_pairs()) if can_probe(checker) else None
@@ -178,14 +182,19 @@ def statement(run: Run) -> list[str]:
         f"{run.config.seed}. Its weights started at random, or were computed from the data below."
     ]
     files = data.get("files", {})
-    lines += [f"It learned from the file {Path(p).name} (SHA-256 {h})." for p, h in files.items()]
+    lines += [
+        f"It was given the file {Path(p).name} to learn from (SHA-256 {h})."
+        for p, h in files.items()
+    ]
     if data["source"] == SYNTHETIC:
         lines.append("It learned from scratchnet's synthetic data.")
     elif not (data["source"] and files) or "" in (
         *data.get("also", ()),
         *data.get("unlabelled", ()),
     ):
-        lines.append("It learned from data that a program gave it, which has no file of its own.")
+        lines.append(
+            "It also learned from data that a program gave it, whose files it was not told."
+        )
     lines.append(f"Its built-in word lists: {'; '.join(_word_lists(run))}.")
     if not own:
         return [*lines, "No weight came from anywhere else, and no pretrained model was used."]

@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -22,8 +23,17 @@ _LATEX |= {
     "]": "{]}",
     "*": "{*}",
     "±": r"$\pm$",
+    "≤": r"$\le$",
+    "≥": r"$\ge$",
+    "\u00d7": r"$\times$",
+    "\u2013": "--",
+    "\u2019": "'",
+    "ß": r"\ss{}",
+    "ø": r"\o{}",
 }
 _LATEX |= {character: "\\" + character for character in "&%$#_{}"}
+_GREEK = """alpha beta gamma delta epsilon zeta eta theta iota kappa lamda mu nu xi pi rho sigma tau
+upsilon phi chi psi omega""".split()  # noqa: SIM905
 _ROWS_A_PAGE = 30
 # LaTeX sets `\@nodocument` to `\relax` once a document has begun.
 _ALONE_OR_INPUT = r"""% Compile this file alone, or input it into a paper that uses booktabs.
@@ -221,7 +231,20 @@ def to_markdown(table: Table) -> str:
 
 
 def escape_latex(text: str) -> str:
-    return one_line(text).translate(str.maketrans(_LATEX))
+    return "".join(map(_in_latex, unicodedata.normalize("NFC", one_line(text))))
+
+
+def _in_latex(character: str) -> str:
+    """pdfLaTeX has no glyph for most of Unicode, and would stop. There the code point is shown."""
+    if character in _LATEX:
+        return _LATEX[character]
+    base, *accents = unicodedata.normalize("NFD", character)
+    if character.isascii() or (base.isascii() and len(accents) == 1 and character < "\u0100"):
+        return character
+    name = unicodedata.name(character, "").removeprefix("GREEK SMALL LETTER ").lower()
+    if name in _GREEK:
+        return rf"$\{name.replace('lamda', 'lambda')}$"
+    return f"(U+{ord(character):04X})"
 
 
 def to_latex(table: Table, name: str) -> str:
@@ -249,16 +272,16 @@ def to_latex(table: Table, name: str) -> str:
         rows = table.rows[start : start + _ROWS_A_PAGE]
         tabulars += [
             r"\begin{table}[htbp]",
-            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+            r"\footnotesize\setlength{\tabcolsep}{3pt}",
             rf"\caption{{{escape_latex(table.caption)}{' (continued)' if start else ''}}}",
             *([] if start else [rf"\label{{tab:{name}}}"]),
-            rf"\begin{{tabular}}{{{sides}}}",
+            rf"\centerline{{\begin{{tabular}}{{{sides}}}",  # a wide one takes from both margins
             r"\toprule",
             " & ".join(map(heading, table.header)) + r" \\",
             r"\midrule",
             *(" & ".join(map(cell, row)) + r" \\" for row in rows),
             r"\bottomrule",
-            r"\end{tabular}",
+            r"\end{tabular}}",
             r"\end{table}",
         ]
     return "\n".join(tabulars) + "\n"

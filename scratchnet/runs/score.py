@@ -26,7 +26,9 @@ def data_source(run: Run, given: str | None) -> str:
     source: str = given or run.facts["data"]["source"]
     if not given and (not source or (Path(source).is_absolute() and not Path(source).exists())):
         where = f"is not at {source}" if source else "has no file"
-        raise ScratchnetError(f"The run's data {where}. Say where it is with --data.")
+        raise ScratchnetError(
+            f"The run's data {where}. Say where it is with --data, or in Python with data=."
+        )
     return source
 
 

@@ -246,6 +246,16 @@ def bound_for(run: Run, own: OwnParts) -> OwnParts:
     return own.bound(own.settled(OwnKeys(keys)))
 
 
+def with_ranker(run: Run, own: OwnParts) -> Run:
+    """The run's record, with any other ranker that it is now given: for a report, or a copy."""
+    recorded = run.facts["own_parts"]
+    if not own.ranker or own.names["ranker"] == recorded.get("ranker"):
+        return run
+    keys = OwnKeys({k: v for k, v in run.config.own.items() if not k.startswith("ranker.")})
+    facts = run.facts | {"own_parts": recorded | {"ranker": own.names["ranker"]}}
+    return replace(run, config=replace(run.config, own=keys), facts=facts)
+
+
 def find_index(run: Run, folder: Path, given: Corpus | None) -> tuple[Index, Corpus | None]:
     """The index of the given corpus, else of the run's own, which must not have changed."""
     data, text = run.facts["data"], run.config.text

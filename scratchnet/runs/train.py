@@ -4,6 +4,7 @@ import contextlib
 import os
 import uuid
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +14,8 @@ from scratchnet.checker import FactChecker
 from scratchnet.config.own import IN_NETWORK, NO_PARTS, OwnParts
 from scratchnet.config.presets import Config, read_toml
 from scratchnet.config.section import flatten
-from scratchnet.data.dataset import Dataset, load_dataset
+from scratchnet.data.dataset import Dataset, all_training_claims, load_dataset
+from scratchnet.data.labels import LABELS, identity
 from scratchnet.data.records import claims_hash
 from scratchnet.files.cache import other_code
 from scratchnet.files.manifests import (
@@ -58,7 +60,7 @@ def check_further_data(configs: Collection[Config], data: Dataset) -> None:
         )
 
 
-def parts_hash(config: Config, own: OwnParts) -> str | None:
+def parts_hash(config: Config, own: OwnParts, data: Dataset) -> str | None:
     """Equal only where a user's parts are known to compute the same. That can't be known of a
     Python function that gives features or ranks."""
     if not own.given:
@@ -67,18 +69,20 @@ def parts_hash(config: Config, own: OwnParts) -> str | None:
         return uuid.uuid4().hex
     hashes = [file_hash(Path(own.ranker))] if own.ranker else []
     if not own.given.keys().isdisjoint(IN_NETWORK):
-        hashes.append(_network_hash(config, own.bound(config.own)))
+        labels = {identity(str(claim.label)) for claim in all_training_claims(data)}
+        generated = set(LABELS[:3]) if config.verdict.contrasts else set()
+        hashes.append(_network_hash(config, own.bound(config.own), len(labels | generated)))
     return value_hash(hashes)
 
 
-def _network_hash(config: Config, own: OwnParts) -> str:
+def _network_hash(config: Config, own: OwnParts, classes: int) -> str:
     from scratchnet.training.devices import prepare_devices
     from scratchnet.training.networks import Blueprint, computation_hash
 
     prepare_devices(config.training.devices)
     layout = Layout(Analyzer(config.text), config.verdict)
     stems = Vocabulary([str(number) for number in range(config.verdict.vocabulary_size)])
-    blueprint = Blueprint(layout, config.model, stems, 2, own.encoder, own.head)
+    blueprint = Blueprint(layout, config.model, stems, classes, own.encoder, own.head)
     try:
         return computation_hash(blueprint, own.loss, own.optimizer)
     except Exception:  # what it computes is unknown, so no stored result can be its own
@@ -99,14 +103,16 @@ def train_run(
     checker = FactChecker(config, **own.given)
     config = checker.config
     wanted = fingerprint(config, data)
+    parts = parts_hash(config, own, data)
     if resume and not overwrite and is_finished(folder, "run"):
-        _confirm_finished(folder, wanted, own)
+        _confirm_finished(folder, wanted, own, parts)
         return
     output = Output(folder, overwrite or (resume and kind_of(folder) == "run"), "run")
-    now = conditions(config.training, config.has_network) | {"parts": parts_hash(config, own)}
+    now = conditions(config.training, config.has_network) | {"parts": parts}
     with unfinished(output, wanted, now, resume=resume) as checkpoints:
         checker.fit(data, checkpoints=checkpoints, callback=callback)
-        save_run(checker.run, output, data.corpus)
+        facts = checker.run.facts | ({"own_parts_sha256": parts} if parts else {})
+        save_run(replace(checker.run, facts=facts), output, data.corpus)
 
 
 def is_finished(folder: Path, kind: str) -> bool:
@@ -151,7 +157,9 @@ def assist_run(config: Config, data: Dataset, own: OwnParts) -> None:
     FactChecker(config, **own.given).fit(data, checkpoints=Path(os.devnull))
 
 
-def _confirm_finished(folder: Path, wanted: dict[str, Any], own: OwnParts) -> None:
+def _confirm_finished(
+    folder: Path, wanted: dict[str, Any], own: OwnParts, parts: str | None
+) -> None:
     run = load_run(folder)
     check_own_parts(run, own, folder, to_train=True)
     facts = run.facts
@@ -162,6 +170,8 @@ def _confirm_finished(folder: Path, wanted: dict[str, Any], own: OwnParts) -> No
     require_same(written, wanted, folder)
     if other := other_code(facts["versions"]):
         warn(f"{folder} was trained by {other}. Pass --overwrite to train it again.")
+    if facts.get("own_parts_sha256") != parts:
+        warn(f"Your parts may have changed since {folder} was trained. --overwrite trains again.")
     log.info("%s is already finished", folder)
 
 

@@ -61,6 +61,8 @@ def run_study(
         progress: Show it, in a terminal or a notebook.
     """
     plan, parts = plan if isinstance(plan, Plan) else load_plan(plan), dict(parts or {})
+    if not all(isinstance(own, Mapping) for own in parts.values()):
+        raise ScratchnetError('Give the parts by variant and by kind: {"mine": {"loss": yours}}.')
     for name, encoder in (encoders or {}).items():
         parts[name] = {**parts.get(name, {}), "encoder": encoder}
     with showing_progress(progress):
@@ -94,7 +96,7 @@ def _run_jobs(
     check_further_data(plan.variants.values(), data)
     splits = _splits(plan, data, evidence)
     store = _open_store(plan, data, splits, folder, overwrite)
-    recorded = _record_plan(plan, own, evidence, store)
+    recorded = _record_plan(plan, own, data, evidence, store)
     own_number, shards = shard
     groups = _job_groups(recorded["variants"], len(splits))[(own_number - 1) % shards :: shards]
     train, scored = splits[0]  # together, they are all the claims of any fold
@@ -168,13 +170,13 @@ def _open_store(
 
 
 def _record_plan(
-    plan: Plan, own: Mapping[str, OwnParts], evidence: str, store: Store
+    plan: Plan, own: Mapping[str, OwnParts], data: Dataset, evidence: str, store: Store
 ) -> dict[str, Any]:
     """Store the plan, with the key under which each variant's results are kept."""
     recorded: dict[str, Any] = {"measure": plan.design.measure, "evidence": evidence}
     recorded |= {"versions": versions(), "variants": {}}
     for name, config in plan.variants.items():
-        parts = parts_hash(config, own[name])
+        parts = parts_hash(config, own[name], data)
         size = group_size(config, plan.design)
         if config.model.is_network and size < plan.design.seeds_together:
             log.info("Each seed of %s has examples of its own, so they train one at a time", name)
