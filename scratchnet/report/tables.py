@@ -238,8 +238,8 @@ def _in_latex(character: str) -> str:
     """pdfLaTeX has no glyph for most of Unicode, and would stop. There the code point is shown."""
     if character in _LATEX:
         return _LATEX[character]
-    base, *accents = unicodedata.normalize("NFD", character)
-    if character.isascii() or (base.isascii() and len(accents) == 1 and character < "\u0100"):
+    is_accented = character < "\u0100" and unicodedata.normalize("NFD", character)[0].isascii()
+    if character.isascii() or is_accented:
         return character
     name = unicodedata.name(character, "").removeprefix("GREEK SMALL LETTER ").lower()
     if name in _GREEK:
