@@ -50,7 +50,7 @@ def commands(data: str, scratch: Path, *, small: bool) -> Iterator[Row]:
     study = ["study", "plain", "--split", "dev", *seeds, "--out", scratch / "plain"]
     yield f"{count} seeds of `plain`, with the report", "60 s", *timed(scratch, *study, *flags)
     study = ["study", "system-b", "--seeds-together", 5, "--out", scratch / "system-b"]
-    yield "System B's study", "90 s", *timed(scratch, *study, *flags)
+    yield "The study `system-b`", "90 s", *timed(scratch, *study, *flags)
 
 
 def tests(*, small: bool) -> Row:

@@ -1,4 +1,4 @@
-"""System A's two rankers, trained from scratch on gold pairs against prematched negatives."""
+"""The siamese and pair rankers, trained from scratch on gold pairs against prematched negatives."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

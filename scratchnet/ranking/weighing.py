@@ -83,7 +83,7 @@ class Weighing(NamedTuple):
 
 
 def cascade(scores: Scores, thresholds: tuple[float, ...]) -> int:
-    """System A's rule: those above the first threshold that any passes, or else all."""
+    """Those above the first threshold that any passes, or else all."""
     for threshold in thresholds:
         if above := np.count_nonzero(scores > threshold):
             return int(above)

@@ -23,7 +23,7 @@ def with_placeholders(text: str) -> str:
 
 
 def tweet_words(text: str) -> list[str]:
-    """System C's tokens: in lower case, split on white space, and at least two characters long."""
+    """A tweet's tokens: in lower case, split on white space, and at least two characters long."""
     return [word for word in normalise(with_placeholders(text)).split() if len(word) > 1]
 
 
