@@ -185,6 +185,8 @@ def test_a_whole_ranker_or_another_systems_file_chooses_the_evidence(cli, traine
     assert str(file) in json.loads((run / "manifest.json").read_text())["data"]["files"]
     assert "by their ids" in cli("check", run, claim, "--ranker", file, status=2).err
     file.write_text(f"{claims[-1].id} Q0 nowhere 1 2.5 x\n")
+    assert "has no passages for" in cli("eval", run, "--ranker", file, status=2).err
+    file.write_text("".join(f"{c.id} Q0 nowhere 1 2.5 x\n" for c in claims))
     assert "which the corpus lacks" in cli("eval", run, "--ranker", file, status=2).err
 
 

@@ -65,7 +65,8 @@ def test_a_call_of_a_released_name_still_fits(name):
                 argument["kind"],
             )
     required = {argument["name"] for argument in then if argument["required"]}
-    assert {argument["name"] for argument in now if argument["required"]} <= required
+    named = [argument for argument in now if not argument["kind"].startswith("VAR_")]
+    assert {argument["name"] for argument in named if argument["required"]} <= required
 
 
 @pytest.mark.filterwarnings("ignore:.*a few stems may differ")

@@ -21,7 +21,7 @@ from scratchnet.data.dataset import SYNTHETIC, choose_split, load_truth
 from scratchnet.data.predictions import is_trec_run, read_predictions
 from scratchnet.data.records import Claim, Prediction
 from scratchnet.evaluation.outcomes import DIAGNOSTICS, MEASURES
-from scratchnet.evaluation.scores import evaluate, ranking_scores, search_results
+from scratchnet.evaluation.scores import evaluate, ranking_scores, search_further
 from scratchnet.files.manifests import kind_of
 from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.runs.probe import probe_run, read_minimal_pairs
@@ -145,7 +145,7 @@ def _score_index(
 ) -> dict[str, Any]:
     config = changed(Config().override({"retrieval.top_k": 100}), changes, "data", "retrieval")
     truth, index = load_truth(source, split, config.data), Index(folder)
-    found = search_results(index, config.retrieval, truth.claims)
+    found = search_further(index, config.retrieval, truth.claims)
     scores: dict[str, Any] = {"claims": len(found), "coverage": 1.0}
     scores |= ranking_scores(found, truth.claims, config.retrieval.top_k)
     keys = {key: getattr(config.retrieval, key) for key in ("method", "engine", "k1", "b", "top_k")}

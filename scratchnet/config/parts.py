@@ -324,9 +324,9 @@ class TrainingConfig(Section):
         "sqrt", "A label's weight: 1, or its inverse frequency or the square root of that."
     )
     label_smoothing: float = config_key(
-        0.0, "Share of a target that is spread evenly over all labels.", 0, 0.9
+        0.0, "Networks: share of a target that is spread evenly over all labels.", 0, 0.9
     )
-    focal: float = config_key(0.0, "Focal loss's gamma; 0 is plain cross-entropy.", 0, 10)
+    focal: float = config_key(0.0, "Networks: focal loss's gamma; 0 is plain cross-entropy.", 0, 10)
     balanced_sampling: bool = config_key(False, "Draw labels equally often, instead of weighting.")
     buckets: int = config_key(3, "Padded lengths; each is compiled once. 1 pads all alike.", 1, 64)
     devices: int = config_key(

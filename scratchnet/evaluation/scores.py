@@ -113,7 +113,15 @@ def warn_of_spellings(predictions: Sequence[Prediction], claims: Sequence[Claim]
 
 
 def search_results(index: Index, config: RetrievalConfig, claims: Sequence[Claim]) -> Predictions:
-    """The first stage's passages. A judged query may find itself, so it looks one further."""
+    """The first stage's best `top_k` passages."""
+    kept = without_own_ids(search_further(index, config, claims), claims)
+    return Predictions(replace(own, evidence=own.evidence[: config.top_k]) for own in kept)
+
+
+def search_further(
+    index: Index, config: RetrievalConfig, claims: Sequence[Claim]
+) -> list[Prediction]:
+    """A judged query may find itself, so it gets one passage more than `top_k`."""
     depth = config.top_k + 1 if any(claim.grades for claim in claims) else config.top_k
     searcher = Searcher(index, config.override({"top_k": min(depth, 100_000)}))
     rankings = searcher.best_for_all([claim.text for claim in claims])
@@ -123,8 +131,7 @@ def search_results(index: Index, config: RetrievalConfig, claims: Sequence[Claim
     ]
     if empty := [result.id for result in found if not result.evidence]:
         warn(f"No word is in the corpus for {some(empty)}.")
-    kept = without_own_ids(found, claims)
-    return Predictions(replace(own, evidence=own.evidence[: config.top_k]) for own in kept)
+    return found
 
 
 def without_own_ids(predictions: Sequence[Prediction], claims: Sequence[Claim]) -> list[Prediction]:

@@ -94,7 +94,7 @@ def test_two_processes_build_one_cached_index_once(course, tmp_path):
 
 
 def test_a_mistake_while_resuming_keeps_the_checkpoint(cli, tmp_path, monkeypatch):
-    def fail(self, data, checkpoints):
+    def fail(self, data, checkpoints, callback):
         (checkpoints / "verdict.bin").write_bytes(b"work")
         raise ScratchnetError("too few devices")
 
@@ -200,10 +200,10 @@ def test_loading_a_run_executes_nothing_from_it(cli, run, tmp_path, monkeypatch)
 
     monkeypatch.syspath_prepend(run)
     (run / "trap.py").write_text(f"import os; os.mkdir({str(tmp_path / 'executed')!r})")
-    forge(run, lambda manifest: manifest.update(encoder="trap.Encoder"))
-    assert "encoder=that_class" in cli("check", run, "harbour", status=2).err
+    forge(run, lambda manifest: manifest.update(own_parts={"encoder": "trap:Encoder"}))
+    assert "--encoder MODULE:NAME" in cli("check", run, "harbour", status=2).err
     (run / "verdict.safetensors").write_bytes(pickle.dumps(Trap()))
-    forge(run, lambda manifest: manifest.update(encoder=None))
+    forge(run, lambda manifest: manifest.update(own_parts={}))
     assert "damaged" in cli("check", run, "harbour", status=2).err
     assert not (tmp_path / "executed").exists()
 

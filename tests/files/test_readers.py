@@ -224,7 +224,7 @@ WRONG = {
 def test_a_wrong_file_is_refused_with_its_name_place_and_cause(tmp_path, name):
     content, message = WRONG[name]
     with pytest.raises(ScratchnetError, match=message) as error:
-        read_claims(save(tmp_path, name, content))
+        read_claims(save(tmp_path, name, content), fields="all")
     assert name in str(error.value)
 
 

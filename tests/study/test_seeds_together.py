@@ -64,10 +64,10 @@ def test_each_seed_keeps_its_own_best_epoch_and_stops_by_itself(tmp_path):
 def test_a_diverging_seed_fails_alone(alone, monkeypatch, tmp_path):
     fit = loop.fit_teams
 
-    def with_a_broken_team(teams, *rest):
+    def with_a_broken_team(teams, *rest, **options):
         network = teams[1].networks[0]
         nnx.update(network, jax.tree.map(lambda x: x * np.nan, nnx.state(network, nnx.Param)))
-        return fit(teams, *rest)
+        return fit(teams, *rest, **options)
 
     monkeypatch.setattr(loop, "fit_teams", with_a_broken_team)
     summary = run_study(PLAN | {"seeds_together": 3}, load_dataset(DATA), tmp_path)
@@ -82,10 +82,10 @@ def test_a_diverging_seed_fails_alone(alone, monkeypatch, tmp_path):
 def test_a_group_shrinks_until_it_fits(alone, cli, monkeypatch, tmp_path):
     fit = loop.fit_teams
 
-    def with_room_for_two(teams, *rest):
+    def with_room_for_two(teams, *rest, **options):
         if len(teams) > 2:
             raise RuntimeError("RESOURCE_EXHAUSTED: Out of memory")
-        return fit(teams, *rest)
+        return fit(teams, *rest, **options)
 
     monkeypatch.setattr(loop, "fit_teams", with_room_for_two)
     monkeypatch.setattr("scratchnet.report.figures.draw", lambda summary: [])

@@ -88,6 +88,31 @@ def test_the_stance_is_a_reading_of_the_passage_and_the_verdict_follows_it(
     assert FactChecker.load(folder).predict(given, evidence="given") == [result]
 
 
+def test_the_probe_counts_pairs_with_both_claims_right(cli, reading, tmp_path):
+    passage = "The mill of Hesk was colder for the sheep in 1950."
+    true, false = (
+        "The mill of Hesk was colder for the sheep",
+        "The mill of Hesk was not colder for the sheep",
+    )
+    (wide := tmp_path / "wide.csv").write_text(
+        f"Kind;Passage;True;False\na;{passage};{true};{false}\nb;{passage};{true};{true}\n"
+    )
+    found = cli("probe", reading[1], "--pairs", wide, "--json").json
+    assert (found["accuracy"], found["kinds"]["a"]["right"], found["kinds"]["b"]["right"]) == (
+        0.5,
+        1,
+        0,
+    )
+    write_table(
+        long := tmp_path / "long.jsonl", [(false, passage, "refuted"), (true, passage, "supported")]
+    )
+    assert cli("probe", reading[1], "--pairs", long, "--json").json["accuracy"] == 1
+    write_table(long, [(false, passage, "refuted")])
+    assert "as many SUPPORTS as REFUTES" in cli("probe", reading[1], "--pairs", long, status=2).err
+    shipped_pairs = cli("probe", reading[1], "--json").json
+    assert [kind["pairs"] for kind in shipped_pairs["kinds"].values()] == [20] * 7
+
+
 @pytest.mark.parametrize(
     ("sureness", "sides", "labels", "expected"),
     [
@@ -272,31 +297,6 @@ def test_rows_that_share_a_passage_stay_in_one_fold_unless_that_would_join_them_
         )
         assert (folds == folds[:, :1]).all() == together
     assert deal(rows(lambda n: [n, n + 1]), 5, DataConfig()).sum(axis=1).max() <= 60
-
-
-def test_the_probe_counts_pairs_with_both_claims_right(cli, reading, tmp_path):
-    passage = "The mill of Hesk was colder for the sheep in 1950."
-    true, false = (
-        "The mill of Hesk was colder for the sheep",
-        "The mill of Hesk was not colder for the sheep",
-    )
-    (wide := tmp_path / "wide.csv").write_text(
-        f"Kind;Passage;True;False\na;{passage};{true};{false}\nb;{passage};{true};{true}\n"
-    )
-    found = cli("probe", reading[1], "--pairs", wide, "--json").json
-    assert (found["accuracy"], found["kinds"]["a"]["right"], found["kinds"]["b"]["right"]) == (
-        0.5,
-        1,
-        0,
-    )
-    write_table(
-        long := tmp_path / "long.jsonl", [(false, passage, "refuted"), (true, passage, "supported")]
-    )
-    assert cli("probe", reading[1], "--pairs", long, "--json").json["accuracy"] == 1
-    write_table(long, [(false, passage, "refuted")])
-    assert "as many SUPPORTS as REFUTES" in cli("probe", reading[1], "--pairs", long, status=2).err
-    shipped_pairs = cli("probe", reading[1], "--json").json
-    assert [kind["pairs"] for kind in shipped_pairs["kinds"].values()] == [20] * 7
 
 
 def numbered_rows(count, start=0):

@@ -91,9 +91,9 @@ def test_the_linear_model_equals_scikit_learn(classes):
 def test_each_label_gets_the_same_share_however_many_passages_its_claims_have(monkeypatch):
     fit, shares = loop.fit_teams, []
 
-    def record(teams, loss, examples, weights, *options):
+    def record(teams, loss, examples, weights, *rest, **options):
         shares.extend(np.bincount(examples["labels"], own) / own.sum() for own in weights)
-        return fit(teams, loss, examples, weights, *options)
+        return fit(teams, loss, examples, weights, *rest, **options)
 
     monkeypatch.setattr(loop, "fit_teams", record)
     data = load_dataset(SAMPLES / "course")

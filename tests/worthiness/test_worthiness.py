@@ -176,7 +176,8 @@ def test_mistakes_get_one_message(cli, run, trained, tmp_path, arguments, messag
     paths = {"DEBATE": DEBATE, "RUN": run, "TRAINED": trained, "NEW": tmp_path / "new.csv"}
     paths["SAMPLE"] = shutil.copy(SAMPLE, tmp_path)
     assert message in cli("worthiness", *(paths.get(a, a) for a in arguments.split()), status=2).err
-    assert list(contents(tmp_path).values()) == [SAMPLE.read_bytes()]
+    left = [content for name, content in contents(tmp_path).items() if not name.endswith(".lock")]
+    assert left == [SAMPLE.read_bytes()]
 
 
 def test_a_run_of_format_1_still_gives_the_same_scores(cli, tmp_path):
