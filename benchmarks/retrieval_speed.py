@@ -63,6 +63,7 @@ class Tantivy:
         )
 
     def index(self, corpus: Path, folder: Path) -> None:
+        folder.mkdir()
         index = self.lib.Index(self.schema, path=str(folder))
         index.register_tokenizer("stems", self.analyzer)
         writer = index.writer(heap_size=256_000_000, num_threads=min(core_count(), 8))
@@ -121,7 +122,6 @@ SYSTEMS = {"scratchnet": Scratchnet, "tantivy": Tantivy, "bm25s": Bm25s}
 def work(name: str, job: str, data: Path, folder: Path) -> dict[str, float]:
     if job == "index":
         shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
         start = time.perf_counter()
         SYSTEMS[name]().index(data / "evidence.json", folder)
         both = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)  # as if they peaked together

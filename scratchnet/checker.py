@@ -59,7 +59,7 @@ from scratchnet.runs.store import (
 from scratchnet.search.bm25 import Ranking
 from scratchnet.search.index import cached_index
 from scratchnet.search.searcher import Searcher
-from scratchnet.text.layout import Layout
+from scratchnet.text.layout import shared_layout
 from scratchnet.unlabelled.knowledge import Unlabelled
 from scratchnet.verdict.baselines import LinearClassifier, MajorityClassifier
 from scratchnet.verdict.cases import Case, Classifier, Material, SeedGroup, labels_of
@@ -360,7 +360,9 @@ class FactChecker:
         if source == "auto":
             source = "gold" if are_pairs(claims) else "retrieved"
         log.info("Training on %d claims with %s evidence", len(claims), source)
-        gold = [tuple(Evidence(*passage) for passage in own) for own in self.searcher.gold(claims)]
+        gold = []
+        if source != "retrieved":
+            gold = [tuple(Evidence(*one) for one in own) for own in self.searcher.gold(claims)]
         if source == "gold":
             judged = gold
         else:
@@ -433,10 +435,9 @@ class FactChecker:
 
     def _new_classifier(self, labels: Sequence[str], reader: "Reader | None") -> Classifier:
         config = self.config
-        marks = (
-            config.model.marks and not self._own.encoder
-        )  # a user's encoder is promised ids 0 to 7
-        layout = Layout(self.searcher.index.analyzer, config.verdict, marks=marks)
+        # A user's encoder is promised segment ids from 0 to 7.
+        marks = config.model.marks and not self._own.encoder
+        layout = shared_layout(self.searcher.index.analyzer.config, config.verdict, marks)
         if config.model.kind == "majority":
             return MajorityClassifier(len(labels))
         if config.model.kind == "linear":

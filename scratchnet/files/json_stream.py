@@ -16,6 +16,7 @@ Entry = tuple[str | None, Any]  # an array's entries have no key
 _SMALL = MAX_RECORD  # characters; a larger file is streamed
 _TRAILING_COMMA = re.compile(r",(?=\s*[\]}]\s*$)")
 _IN_AN_ESCAPE = "\\u0123456789abcdefABCDEF"
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _ESCAPE = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 
 
@@ -109,7 +110,7 @@ def _without_half_characters(blocks: Iterable[str]) -> Iterator[str]:
         block = rest + block
         end = len(block.rstrip(_IN_AN_ESCAPE)) if len(rest) < MAX_RECORD else len(block)
         block, rest = block[:end], block[end:]
-        if "\\ud" in block or "\\uD" in block:
+        if _SURROGATE.search(block):
             block = _ESCAPE.sub(lambda escape: escape[1] or "\ufffd", block)
         if block:
             yield block

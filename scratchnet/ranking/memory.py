@@ -176,7 +176,7 @@ class Memory:
         if not 0 < self._most < len(self._centred):
             return np.arange(len(self._centred))
         starts, holders = self._claims_by_term.indptr, self._claims_by_term.indices
-        columns = np.flatnonzero(np.isin(self._claims.terms, claim.terms))
+        columns = self._columns(claim)
         rarest_first = sorted((holders[starts[n] : starts[n + 1]] for n in columns), key=len)
         return np.unique(np.concatenate([holders[:0], *rarest_first])[: self._most])
 
@@ -184,9 +184,16 @@ class Memory:
         self, claim: Bags, others: Int[np.ndarray, " some"]
     ) -> tuple[Float[np.ndarray, " some"], Float[np.ndarray, " some"]]:
         """The cosines to these training claims, of keywords and of vectors."""
-        weights = self._claims.weights
-        places, owners = spans(weights.indptr, others)
-        terms = self._claims.terms[weights.indices[places]]
-        products = weights.data[places] * values_at(claim.terms, claim.weights.data, terms, 0)
+        by_term, columns = self._claims_by_term, self._columns(claim)
+        places, of_column = spans(by_term.indptr, columns)
+        asked = values_at(claim.terms, claim.weights.data, self._claims.terms[columns], 0)
+        products = by_term.data[places] * asked[of_column]
+        by_keywords = np.bincount(by_term.indices[places], products, len(self._centred))
         by_vector = self._centred[others] @ unit(claim.vectors[0] - self._weights["centre"])
-        return np.bincount(owners, products, len(others)).astype(np.float32), by_vector.clip(min=0)
+        return by_keywords[others].astype(np.float32), by_vector.clip(min=0)
+
+    def _columns(self, claim: Bags) -> Int[np.ndarray, " some"]:
+        """The places of the claim's terms among the training claims' terms."""
+        known = self._claims.terms
+        first, after = (known.searchsorted(claim.terms, side) for side in ("left", "right"))
+        return first[after > first]

@@ -205,7 +205,8 @@ def describe_data(data: Dataset, index: Index, own: OwnParts) -> dict[str, Any]:
     files = [file for one in (data, *data.also) for file in one.files]
     files += [file for corpus in corpora for file in corpus.files]
     files += [Path(own.ranker)] if is_file(own.ranker) else []
-    hashes = {str(file.resolve()): file_hash(file) for file in files}
+    known = {corpus.path: corpus.sha256 for corpus in corpora if corpus.files == [corpus.path]}
+    hashes = {str(file.resolve()): known.get(file) or file_hash(file) for file in files}
     return {
         "source": data.source,
         "files": hashes,

@@ -40,8 +40,9 @@ INDEX_CODE = (
 class Index:
     """Passages are known by their row, which is their position in the corpus."""
 
-    def __init__(self, folder: Path) -> None:
-        manifest = read_manifest(folder, "index", _FIELDS)
+    def __init__(self, folder: Path, *, is_checked: bool = False) -> None:
+        manifest = peek(folder) if is_checked else read_manifest(folder, "index", _FIELDS)
+        self._signature = _signature(manifest)
         self.folder, self.corpus_hash = folder, str(manifest["corpus_sha256"])
         self._has_tokens = manifest["format_version"] > 1
         with opening(folder):
@@ -64,7 +65,7 @@ class Index:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker process maps the same files, instead of getting a copy."""
-        return _opened, (self.folder.resolve(), self.content_hash, self.analyzer.config)
+        return _opened, (self.folder.resolve(), self._signature)
 
     @functools.cached_property
     def tokens(self) -> TokenStore:
@@ -113,11 +114,15 @@ class Index:
 
 
 @functools.lru_cache(1)
-def _opened(folder: Path, content_hash: str, config: TextConfig) -> Index:
-    index = Index(folder)
-    if (index.content_hash, index.analyzer.config) != (content_hash, config):
+def _opened(folder: Path, signature: str) -> Index:
+    """Its files were hashed by the process that opened it first."""
+    if _signature(peek(folder)) != signature:
         raise ScratchnetError(f"{folder} changed while it was in use. Try again.")
-    return index
+    return Index(folder, is_checked=True)
+
+
+def _signature(manifest: Mapping[str, Any]) -> str:
+    return value_hash(manifest.get("files"), manifest.get("text"))
 
 
 def _text_config(manifest: Mapping[str, Any]) -> TextConfig:

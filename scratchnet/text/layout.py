@@ -50,7 +50,7 @@ class Layout:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _shared_layout, (self.analyzer.config, self.config, self._marker is not None)
+        return shared_layout, (self.analyzer.config, self.config, self._marker is not None)
 
     def count_stems(self, texts: Iterable[str]) -> Counter[str]:
         """In how many of the distinct texts each stem occurs."""
@@ -130,8 +130,8 @@ class Layout:
 
 
 @functools.lru_cache(2)
-def _shared_layout(text: TextConfig, config: LayoutConfig, marks: bool) -> Layout:
-    """A worker process keeps its layout, and so the stems that it has looked up."""
+def shared_layout(text: TextConfig, config: LayoutConfig, marks: bool) -> Layout:
+    """A study's seeds, or a worker's batches, share a layout and so what it has looked up."""
     return Layout(Analyzer(text), config, marks=marks)
 
 

@@ -25,6 +25,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[^a-z\s])|(?<=[。！？])|\n")  # 
 _UNSPACED = regex.compile(
     r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]+"
 )
+_MAYBE_UNSPACED = re.compile("[\\u0e00-\\u19ff\\u2e80-\\U0010ffff]")  # a quick first look
 _BRACKET_MARK = re.compile(r"-(?:[LR][RSC]B|COLON)-")  # FEVER's way to write ( ) [ ] { } :
 
 # Retrieval drops both lists; a verdict depends on the second.
@@ -64,7 +65,9 @@ def in_character_pairs(text: str) -> str:
         characters = regex.findall(r"\X", run[0])
         return f" {' '.join(map(''.join, itertools.pairwise(characters))) or run[0]} "
 
-    return text if text.isascii() else _UNSPACED.sub(pairs, text)
+    if text.isascii() or not _MAYBE_UNSPACED.search(text):
+        return text
+    return _UNSPACED.sub(pairs, text)
 
 
 def normalise(text: str, *, keep_accents: bool = False) -> str:
