@@ -110,6 +110,9 @@ class RankerConfig(Section):
         "`features`: remember the training claims' gold passages. Turn it off if new claims are "
         "about other pages.",
     )
+    openings: bool = config_key(
+        False, "`features`: also compare how claim and passage open, where both name a subject."
+    )
     neighbours: int = config_key(
         20, "`features`: similar training claims whose gold passages are candidates.", 0
     )

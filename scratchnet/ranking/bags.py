@@ -10,12 +10,13 @@ from scipy import sparse
 from scratchnet.models.linear import unit
 from scratchnet.search.bm25 import lucene_idf
 from scratchnet.search.index import Index, Rows
+from scratchnet.text.roles import PRONOUNS
 from scratchnet.text.stems import stem_hash
 from scratchnet.text.store import Tokens, TokenStore, spans
 from scratchnet.unlabelled.vectors import StemVectors
 
 Terms = Int[np.ndarray, " terms"]
-_NO_TERM, _NOT_LOOKED_UP = -1, -2
+NO_TERM, _NOT_LOOKED_UP = -1, -2
 
 
 class Bags(NamedTuple):
@@ -30,6 +31,16 @@ class Bags(NamedTuple):
     keyword_counts: Int[np.ndarray, " texts"]
     word_counts: Int[np.ndarray, " texts"]
     bigrams: Tokens  # hashes of neighbouring stems, stop words included
+    tokens: Tokens  # terms in order, with `NO_TERM` for stop words and unknown words
+    starts_with_pronoun: Bool[np.ndarray, " texts"]
+
+    def opening(self, count: int) -> Int[np.ndarray, "texts count"]:
+        """Each text's first keywords, filled up with `NO_TERM`."""
+        terms, owners = (array[self.tokens.ids != NO_TERM] for array in self.tokens)
+        places = np.arange(len(owners)) - owners.searchsorted(owners)
+        opening, is_early = np.full((len(self.vectors), count), NO_TERM), places < count
+        opening[owners[is_early], places[is_early]] = terms[is_early]
+        return opening
 
     def terms_of(self, text: int) -> Terms:
         starts = self.weights.indptr
@@ -75,6 +86,7 @@ class BagMaker:
         self._stop_hashes = [
             stem_hash(index.analyzer.stem(word)) for word in index.tokens.stop_words
         ]
+        self._pronouns = [stem_hash(index.analyzer.stem(word)) for word in sorted(PRONOUNS)]
         self._hashes = np.append(np.array(self._stop_hashes, np.uint32), index.terms.hashes())
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -83,20 +95,20 @@ class BagMaker:
     def passages(self, rows: Rows) -> Bags:
         ids, owners = self.index.tokens.take(rows)
         first_keyword = self.index.tokens.first_keyword
-        terms = np.where(ids < first_keyword, _NO_TERM, ids - first_keyword)
+        terms = np.where(ids < first_keyword, NO_TERM, ids - first_keyword)
         return self._bags(Tokens(terms, owners), self._hashes[ids], len(rows))
 
     def claims(self, texts: Sequence[str]) -> Bags:
         store = TokenStore.of(texts, self.index.analyzer)
         stems = [store.keywords[number] for number in range(len(store.keywords))]
-        known = [_NO_TERM if term is None else term for term in map(self.index.terms.find, stems)]
-        terms = np.array([_NO_TERM] * store.first_keyword + known)
+        known = [NO_TERM if term is None else term for term in map(self.index.terms.find, stems)]
+        terms = np.array([NO_TERM] * store.first_keyword + known)
         hashes = np.array([*self._stop_hashes, *map(stem_hash, stems)])
         ids, owners = store.take(np.arange(len(texts)))
         return self._bags(Tokens(terms[ids], owners), hashes[ids], len(texts))
 
     def _bags(self, tokens: Tokens, hashes: Int[np.ndarray, " tokens"], count: int) -> Bags:
-        is_keyword = tokens.ids != _NO_TERM
+        is_keyword = tokens.ids != NO_TERM
         owners = tokens.owners[is_keyword]
         # One sort puts the distinct pairs of term and text in the order of a matrix by columns.
         pairs = np.sort(tokens.ids[is_keyword].astype(np.int64) << 32 | owners)
@@ -110,6 +122,9 @@ class BagMaker:
         vectors = self._term_vectors(terms)
         in_one_text = tokens.owners[1:] == tokens.owners[:-1]
         bigrams = hashes[:-1].astype(np.int64) << 31 ^ hashes[1:]
+        firsts = np.flatnonzero(_differs_from_last(tokens.owners))
+        starts_with_pronoun = np.zeros(count, bool)
+        starts_with_pronoun[tokens.owners[firsts]] = np.isin(hashes[firsts], self._pronouns)
         return Bags(
             terms,
             self._idf[terms],
@@ -119,6 +134,8 @@ class BagMaker:
             keyword_counts=np.bincount(owners, minlength=count),
             word_counts=np.bincount(tokens.owners, minlength=count),
             bigrams=Tokens(bigrams[in_one_text], tokens.owners[1:][in_one_text]),
+            tokens=tokens,
+            starts_with_pronoun=starts_with_pronoun,
         )
 
     def _term_vectors(self, terms: Terms) -> Float[np.ndarray, "terms size"]:

@@ -8,10 +8,11 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from scratchnet.models.linear import unit
-from scratchnet.ranking.bags import Bags, values_at
+from scratchnet.ranking.bags import NO_TERM, Bags, values_at
 from scratchnet.search.bm25 import Scores
 
 Features = dict[str, Float[np.ndarray, " passages"]]
+_OPENING = 6  # keywords
 
 
 def matches(claim: Bags, passages: Bags) -> Bool[np.ndarray, "passages claim_terms"]:
@@ -53,6 +54,29 @@ def text_features(claim: Bags, passages: Bags, bm25: Scores) -> Features:
         features[f"vector_like_best_{count}"] = passages.vectors @ unit(
             passages.vectors[best].sum(axis=0)
         )
+    return features
+
+
+def opening_features(claim: Bags, passages: Bags) -> Features:
+    """Whether a passage is about the claim's subject. Both tend to open with theirs, unless the
+    passage says "he" or "it"; then only the rest of the claim can match."""
+    held, share = matches(claim, passages), claim.idf / claim.idf.sum()
+    [asked], opening = claim.opening(_OPENING), passages.opening(_OPENING)
+    is_subject = np.isin(claim.terms, asked[:2])
+    rest = share * ~is_subject
+    features = {
+        "subject_coverage": held[:, is_subject].mean(axis=1),
+        "has_subject": held[:, is_subject].all(axis=1),
+        "rest_coverage": held @ rest / (rest.sum() or 1),
+        "same_opening": np.log1p(np.cumprod((opening == asked) & (asked != NO_TERM), 1).sum(1)),
+        "opens_with_pronoun": passages.starts_with_pronoun,
+    }
+    for name in ("has_subject", "opens_with_pronoun"):
+        features[f"rest_coverage_if_{name}"] = features[name] * features["rest_coverage"]
+    for count in (1, 3, _OPENING):
+        is_match = opening[:, :count, None] == claim.terms
+        features[f"coverage_by_first_{count}"] = is_match.any(axis=1) @ share
+        features[f"matches_in_first_{count}"] = is_match.any(axis=2).mean(axis=1)
     return features
 
 

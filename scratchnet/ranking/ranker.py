@@ -16,7 +16,7 @@ from scratchnet.data.splits import Folds
 from scratchnet.messages import log, require_finite, track
 from scratchnet.models.learned import Learned
 from scratchnet.ranking.bags import BagMaker
-from scratchnet.ranking.features import text_features
+from scratchnet.ranking.features import opening_features, text_features
 from scratchnet.ranking.memory import Memory, Solved, remember, would_give_gold_away
 from scratchnet.ranking.own import own_features
 from scratchnet.ranking.weighing import Candidates, Sample, Weighing, best_expected_f, cascade
@@ -270,6 +270,8 @@ def _with_features(
     rows = np.unique(np.concatenate([matching, searcher.prematched(text).rows, neighbours]))
     passages = maker.passages(rows)
     features = text_features(claim, passages, searcher.bm25.score(terms, rows))
+    if config.openings:
+        features |= opening_features(claim, passages)
     features |= memory.features(claim, passages, rows)
     is_hard = np.isin(rows, matching[:_HARD]) | (features["times_gold"] > 0)
     return Candidates(rows, {k: v.astype(np.float32) for k, v in features.items()}, is_hard)

@@ -15,7 +15,7 @@ _NUMBERS = frozenset(CARDINALS)
 _BE = frozenset({"is", "are", "was", "were", "be", "been", "being"})
 _BEFORE_NOUNS = frozenset({"a", "an", "the", "of", "in", "on", "at", "for", "with", "its", "and"})
 _CLAUSE_STARTS = frozenset({"and", "but", "while", "whereas", "although", "which", "after", "with"})
-_PRONOUNS = frozenset({"he", "she", "it", "they", "his", "her", "its", "their"})
+PRONOUNS = frozenset({"he", "she", "it", "they", "his", "her", "its", "their"})
 _FARTHEST = 8  # words between the one who acts and the one who is acted on
 _MOST_ALIKE = 3
 _NEAR_ENOUGH = 0.3
@@ -125,7 +125,7 @@ def _rivals(term: Term, claim: Sentence, passage: Sentence) -> list[Term]:
         return []
     if owns == passage.terms[:1] and not _BE.isdisjoint(passage.words[: owns[0].stop + 2]):
         return []  # the whole passage is about it
-    if not owns and (term.kind != "name" or not _PRONOUNS.isdisjoint(passage.words)):
+    if not owns and (term.kind != "name" or not PRONOUNS.isdisjoint(passage.words)):
         return []  # a pronoun may stand for it
     return [
         rival

@@ -12,7 +12,7 @@ from scratchnet.config.parts import DataConfig, RankerConfig
 from scratchnet.data.splits import deal
 from scratchnet.evaluation import metrics
 from scratchnet.ranking.bags import BagMaker
-from scratchnet.ranking.features import text_features
+from scratchnet.ranking.features import opening_features, text_features
 from scratchnet.ranking.memory import Memory, Solved, remember
 from scratchnet.ranking.ranker import Ranker
 from scratchnet.ranking.weighing import best_expected_f, cascade
@@ -222,6 +222,19 @@ def test_text_features_on_a_worked_example():
     assert features["keyword_cosine"] == pytest.approx([1, 0, 0])
     assert features["keyword_share"] == pytest.approx([1, 0.5, 0])
     assert features["bm25_rank"] == pytest.approx(np.log([1, 2, 2]))
+
+
+def test_opening_features_tell_a_passage_about_the_subject_from_one_that_mentions_it():
+    texts = ["Ada Byron wrote notes", "Babbage thanked Ada Byron", "She wrote notes", "", "The ada"]
+    maker = BagMaker(index_of(texts), StemVectors([], np.zeros((0, 2))))
+    features = opening_features(
+        maker.claims(["Ada Byron wrote the notes"]), maker.passages(np.arange(5))
+    )
+    assert np.expm1(features["same_opening"]) == pytest.approx([4, 0, 0, 0, 1])
+    assert features["subject_coverage"] == pytest.approx([1, 1, 0, 0, 0.5])
+    assert features["matches_in_first_3"] * 3 == pytest.approx([3, 1, 2, 0, 1])
+    assert features["rest_coverage_if_has_subject"] == pytest.approx([1, 0, 0, 0, 0])
+    assert features["rest_coverage_if_opens_with_pronoun"] == pytest.approx([0, 0, 1, 0, 0])
 
 
 @pytest.mark.parametrize("form", ["texts", "ids", "ids among unrelated passages"])
