@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tempfile
@@ -11,6 +12,7 @@ from scratchnet.cli.main import main
 from scratchnet.training.devices import prepare_devices, tune_process
 
 prepare_devices(8)
+gc.set_threshold(50_000)  # tracing makes many small objects, and collecting them often is slow
 hypothesis.settings.register_profile(
     "seeded",
     derandomize=True,
