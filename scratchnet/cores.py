@@ -52,6 +52,8 @@ def in_processes(work: Callable[[T], R], items: Sequence[T], *, least: int) -> I
         return
     from joblib import Parallel, delayed  # unlike `multiprocessing`, it never reruns the script
 
+    # joblib takes the pages of a mapped index for a leak. It replaces the worker and loses nothing.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
     rounds = math.ceil(len(items) / workers / _LARGEST_BATCH)
     size = math.ceil(len(items) / workers / rounds)
     jobs = (delayed(_each)(work, items[at : at + size]) for at in range(0, len(items), size))
