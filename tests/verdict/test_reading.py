@@ -70,11 +70,6 @@ def reading(tmp_path_factory):
             "The barge visited the quay with 12 of its crew",
             R,
         ),
-        (
-            "The barge from Hesk visited the quay with 40 of its crew.",
-            "The mill of Hesk was colder for the sheep",
-            N,
-        ),
     ],
 )
 def test_the_stance_is_a_reading_of_the_passage_and_the_verdict_follows_it(
@@ -83,9 +78,16 @@ def test_the_stance_is_a_reading_of_the_passage_and_the_verdict_follows_it(
     checker, folder = reading
     given = [Claim("c", claim, passages=(Passage("p", passage),))]
     [result] = checker.predict(given, evidence="given")
-    assert result.evidence[0].stance == label
-    assert label == N or result.label == label
+    assert result.evidence[0].stance == result.label == label
     assert FactChecker.load(folder).predict(given, evidence="given") == [result]
+
+
+def test_passages_that_are_beside_the_point_take_no_side(reading):
+    texts = ["The barge from Hesk visited the quay with 40 of its crew.", "Hesk has 12 bells."]
+    passages = tuple(Passage(f"p{n}", text) for n, text in enumerate(texts))
+    given = Claim("c", "The mill of Hesk was colder for the sheep", passages=passages)
+    [result] = reading[0].predict([given], evidence="given")
+    assert [passage.stance for passage in result.evidence] == [N, N]
 
 
 def test_the_probe_counts_pairs_with_both_claims_right(cli, reading, tmp_path):
