@@ -64,11 +64,13 @@ def opening_features(claim: Bags, passages: Bags) -> Features:
     [asked], opening = claim.opening(_OPENING), passages.opening(_OPENING)
     is_subject = np.isin(claim.terms, asked[:2])
     rest = share * ~is_subject
+    agrees = (opening == asked) & (asked != NO_TERM)
+    agrees_so_far = np.logical_and.accumulate(agrees, axis=1)
     features = {
         "subject_coverage": held[:, is_subject].mean(axis=1),
         "has_subject": held[:, is_subject].all(axis=1),
         "rest_coverage": held @ rest / (rest.sum() or 1),
-        "same_opening": np.log1p(np.cumprod((opening == asked) & (asked != NO_TERM), 1).sum(1)),
+        "same_opening": np.log1p(agrees_so_far.sum(axis=1)),
         "opens_with_pronoun": passages.starts_with_pronoun,
     }
     for name in ("has_subject", "opens_with_pronoun"):
