@@ -9,6 +9,8 @@ from jaxtyping import Bool, Float, Int
 from scratchnet.cores import one_thread
 from scratchnet.messages import warn
 
+Scaler = Float[np.ndarray, "4 features"]  # mean, inverse deviation, lowest and highest value
+
 
 def unit(vectors: Float[np.ndarray, "*rows size"]) -> Float[np.ndarray, "*rows size"]:
     """Scaled to length 1. A zero vector stays zero."""
@@ -57,19 +59,31 @@ def fit_logistic(
     return Logistic(kernel, bias)
 
 
-def fit_scaler(features: Float[np.ndarray, "rows features"]) -> Float[np.ndarray, "2 features"]:
-    """Each column's mean and inverse deviation, leaving out NaN."""
-    known = np.ma.masked_invalid(features.astype(np.float64))
-    deviation = known.std(axis=0).filled(0)
+def fit_scaler(features: Float[np.ndarray, "rows features"]) -> Scaler:
+    """Leaving out NaN."""
+    values, is_known = features.astype(np.float64), ~np.isnan(features)
+    is_never_known = ~is_known.any(axis=0)
+    values[:, is_never_known], is_known[:, is_never_known] = 0, True
+    deviation = values.std(axis=0, where=is_known)
     inverse = np.where(deviation > 1e-6, 1 / deviation.clip(min=1e-6), 0)
-    return np.stack([known.mean(axis=0).filled(0), inverse])
+    lowest, highest = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+    return np.stack([values.mean(axis=0, where=is_known), inverse, lowest, highest])
 
 
 def scaled(
-    features: Float[np.ndarray, "rows features"], scaler: Float[np.ndarray, "2 features"]
+    features: Float[np.ndarray, "rows features"], scaler: Scaler
 ) -> Float[np.ndarray, "rows features"]:
-    """Standard scores. What is NaN, or never varied in training, counts as the mean."""
-    return np.where(np.isnan(features), 0, (features - scaler[0]) * scaler[1])
+    """Standard scores. What is NaN, or never varied in training, counts as the mean.
+
+    A value may leave training's range by that range's width at most. Otherwise a feature that
+    hardly varied there could be thousands of deviations out, and decide alone.
+    """
+    mean, inverse, *limits = scaler
+    if limits:  # format 1 stored none
+        lowest, highest = limits
+        width = highest - lowest
+        features = features.clip(lowest - width, highest + width)
+    return np.where(np.isnan(features), 0, (features - mean) * inverse)
 
 
 def class_weights(

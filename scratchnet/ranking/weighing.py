@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, Int
 
 from scratchnet.messages import ScratchnetError, require_finite, some
 from scratchnet.models.learned import Learned
-from scratchnet.models.linear import Logistic, fit_logistic, fit_scaler, scaled
+from scratchnet.models.linear import Logistic, Scaler, fit_logistic, fit_scaler, scaled
 from scratchnet.ranking.features import Features
 from scratchnet.search.bm25 import Scores
 from scratchnet.search.index import Rows
@@ -53,7 +53,7 @@ class Weighing(NamedTuple):
     """Turns the features that it names into each candidate's chance of being gold."""
 
     names: list[str]
-    scaler: Float[np.ndarray, "2 columns"]
+    scaler: Scaler
     logistic: Logistic
 
     @classmethod

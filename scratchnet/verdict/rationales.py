@@ -18,7 +18,7 @@ from scratchnet.data.records import Claim, Evidence
 from scratchnet.data.splits import Folds
 from scratchnet.messages import log
 from scratchnet.models.learned import Learned
-from scratchnet.models.linear import Logistic, fit_logistic, fit_scaler, scaled
+from scratchnet.models.linear import Logistic, Scaler, fit_logistic, fit_scaler, scaled
 from scratchnet.text.marks import AKIN, DENIED, OPPOSITE, Marker
 from scratchnet.text.stems import Analyzer
 from scratchnet.verdict.cases import Case
@@ -45,7 +45,7 @@ class _Candidate(NamedTuple):
 class _Question(NamedTuple):
     """A yes or no from standard scores."""
 
-    scaler: Float[np.ndarray, "2 features"]
+    scaler: Scaler
     kernel: Float[np.ndarray, "features 2"]
     bias: Float[np.ndarray, " 2"]
 

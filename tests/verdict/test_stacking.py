@@ -57,7 +57,10 @@ def test_held_out_accuracy_and_confidence_are_chance_when_labels_are_random(capl
     assert checker.history[-1]["train_loss"] < 0.1, "the networks must have memorised"
     assert checker.held_out["claims"] == 200
     assert checker.held_out["accuracy"] < 0.62
-    assert max(checker.check("ice word7 other8").probabilities.values()) < 0.65
+    reworded = checker.predict([f"ice word{n} other{n + 1}" for n in range(99)])
+    assert np.mean([max(p.probabilities.values()) for p in reworded]) < 0.65
+    unrelated = [e for n, p in enumerate(reworded) for e in p.evidence if f"p{n}-" not in e.id]
+    assert all(passage.score < 0.5 for passage in unrelated)
 
 
 def test_the_temperature_that_distorted_probabilities_is_recovered():
