@@ -119,14 +119,21 @@ class Bm25s:
 SYSTEMS = {"scratchnet": Scratchnet, "tantivy": Tantivy, "bm25s": Bm25s}
 
 
+def peak_memory() -> float:
+    """In GB, of this process and its workers, as if they peaked together."""
+    from scratchnet.search.indexing import worker_count
+
+    own = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    largest_child = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    return (own + worker_count() * largest_child) * 1024 / 1e9
+
+
 def work(name: str, job: str, data: Path, folder: Path) -> dict[str, float]:
     if job == "index":
         shutil.rmtree(folder, ignore_errors=True)
         start = time.perf_counter()
         SYSTEMS[name]().index(data / "evidence.json", folder)
-        both = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)  # as if they peaked together
-        peak = sum(resource.getrusage(who).ru_maxrss for who in both) * 1024 / 1e9
-        return {"index, s": time.perf_counter() - start, "index, GB": peak}
+        return {"index, s": time.perf_counter() - start, "index, GB": peak_memory()}
     splits = (
         json.loads((data / f"{split}-claims.json").read_bytes()) for split in ("train", "dev")
     )

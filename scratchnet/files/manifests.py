@@ -36,6 +36,11 @@ def file_hash(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _file_hashes(paths: list[Path]) -> list[str]:
+    with ThreadPoolExecutor() as threads:
+        return list(threads.map(file_hash, paths))
+
+
 def value_hash(*values: Any) -> str:
     """The SHA-256 of plain values and dataclasses, the same in every process."""
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=vars).encode()).hexdigest()
@@ -60,7 +65,8 @@ def array_bytes(arrays: Mapping[str, np.ndarray]) -> bytes:
 
 def write_manifest(folder: Path, kind: str, fields: Mapping[str, Any]) -> None:
     """Describe a finished draft folder, with the hash of every file in it."""
-    files = {file.name: file_hash(file) for file in sorted(folder.iterdir())}
+    names = sorted(file.name for file in folder.iterdir())
+    files = dict(zip(names, _file_hashes([folder / name for name in names]), strict=True))
     manifest = {"kind": kind, "format_version": FORMAT_VERSIONS[kind], **fields, "files": files}
     (folder / MANIFEST).write_bytes(json_bytes({**manifest, "sha256": value_hash(manifest)}))
 
@@ -91,8 +97,7 @@ def read_manifest(folder: Path, kind: str, fields: Shape = None) -> dict[str, An
         if not os.path.isfile(file):  # noqa: PTH113 - `is_file` fails on long names
             raise ScratchnetError(f"{file} is damaged: it is missing. {remedy}")
         note_input(file)
-    with ThreadPoolExecutor() as threads:
-        hashes = list(threads.map(file_hash, files))
+    hashes = _file_hashes(files)
     for file, found, expected in zip(files, hashes, manifest["files"].values(), strict=True):
         if found != expected:
             raise ScratchnetError(

@@ -1,5 +1,6 @@
 """Texts as bags of keywords: the form in which the feature ranker compares them."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from scratchnet.search.bm25 import lucene_idf
 from scratchnet.search.index import Index, Rows
 from scratchnet.text.roles import PRONOUNS
 from scratchnet.text.stems import stem_hash
-from scratchnet.text.store import Tokens, TokenStore, spans
+from scratchnet.text.store import Tokens, spans
 from scratchnet.unlabelled.vectors import StemVectors
 
 Terms = Int[np.ndarray, " terms"]
@@ -76,18 +77,17 @@ def _differs_from_last(values: Int[np.ndarray, " values"]) -> Bool[np.ndarray, "
 
 
 class BagMaker:
-    """Makes bags from token stores: the corpus's own, or one of claims."""
+    """Makes bags of passages, from the corpus's token store, and of claims."""
 
     def __init__(self, index: Index, vectors: StemVectors) -> None:
         self.index, self._vectors = index, vectors
         self._idf = lucene_idf(np.diff(index.offsets), len(index)).astype(np.float32)
         self._matrix = np.pad(vectors.matrix, ((0, 1), (0, 0))).astype(np.float32)
         self._vector_rows = np.full(len(index.terms), _NOT_LOOKED_UP, np.int32)
-        self._stop_hashes = [
-            stem_hash(index.analyzer.stem(word)) for word in index.tokens.stop_words
-        ]
+        self._term_and_hash = functools.lru_cache(2**16)(self._look_up)
+        stop_hashes = [stem_hash(index.analyzer.stem(word)) for word in index.tokens.stop_words]
         self._pronouns = [stem_hash(index.analyzer.stem(word)) for word in sorted(PRONOUNS)]
-        self._hashes = np.append(np.array(self._stop_hashes, np.uint32), index.terms.hashes())
+        self._hashes = np.append(np.array(stop_hashes, np.uint32), index.terms.hashes())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return BagMaker, (self.index, self._vectors)
@@ -99,13 +99,16 @@ class BagMaker:
         return self._bags(Tokens(terms, owners), self._hashes[ids], len(rows))
 
     def claims(self, texts: Sequence[str]) -> Bags:
-        store = TokenStore.of(texts, self.index.analyzer)
-        stems = [store.keywords[number] for number in range(len(store.keywords))]
-        known = [NO_TERM if term is None else term for term in map(self.index.terms.find, stems)]
-        terms = np.array([NO_TERM] * store.first_keyword + known)
-        hashes = np.array([*self._stop_hashes, *map(stem_hash, stems)])
-        ids, owners = store.take(np.arange(len(texts)))
-        return self._bags(Tokens(terms[ids], owners), hashes[ids], len(texts))
+        by_text = list(map(self.index.analyzer.words, texts))
+        pairs = [self._term_and_hash(word) for words in by_text for word in words]
+        terms, hashes = np.array(pairs, np.int64).reshape(-1, 2).T
+        owners = np.repeat(np.arange(len(texts)), np.fromiter(map(len, by_text), int))
+        return self._bags(Tokens(terms, owners), hashes, len(texts))
+
+    def _look_up(self, word: str) -> tuple[int, int]:
+        stem = self.index.analyzer.stem(word)
+        term = None if word in self.index.analyzer.stop_words else self.index.terms.find(stem)
+        return NO_TERM if term is None else term, stem_hash(stem)
 
     def _bags(self, tokens: Tokens, hashes: Int[np.ndarray, " tokens"], count: int) -> Bags:
         is_keyword = tokens.ids != NO_TERM

@@ -143,12 +143,16 @@ class Ranker:
 
     def _solve(self, claims: Sequence[Claim]) -> list[Solved]:
         """Only a memory and the networks learn from prematch's passages."""
-        is_needed, solved = self.config.memory or self.config.network_names, []
-        for claim in track(claims, "Prematching"):
+        matched = [np.empty(0, int)] * len(claims)
+        if self.config.memory or self.config.network_names:
+            texts = [claim.text for claim in claims]
+            found = in_processes(self.searcher.prematched, texts, least=_WORTH_A_PROCESS)
+            matched = [ranking.rows for ranking in track(found, "Prematching", len(texts))]
+        solved = []
+        for claim, own in zip(claims, matched, strict=True):
             rows = map(self.searcher.index.ids.find, claim.evidence)
             gold = np.array([row for row in rows if row is not None], int)
-            matched = self.searcher.prematched(claim.text).rows if is_needed else gold[:0]
-            solved.append(Solved(claim.text, gold, matched))
+            solved.append(Solved(claim.text, gold, own))
         return solved
 
     def _sample(

@@ -64,7 +64,7 @@ class BM25:
 
     def search_all(self, terms: Sequence[int], k: int) -> Ranking:
         """The best `k` of the passages that share a term, found by looking at each of them."""
-        rows, _ = self.index.shared_terms(terms)
+        rows = self.index.sharing(terms)[0]
         return best(rows, self.score(terms, rows), k)
 
     def search(self, terms: Sequence[int], k: int) -> Ranking:

@@ -31,6 +31,7 @@ INDEX_CODE = (
     "data/formats/",
     "text/tokens",
     "text/stems",
+    "text/chunks",
     "text/store",
     "search/indexing",
     "search/strings",
@@ -90,10 +91,16 @@ class Index:
         span = slice(self.offsets[term], self.offsets[term + 1])
         return self._rows[span], self._counts[span]
 
-    def shared_terms(self, terms: Sequence[int]) -> tuple[Rows, Int[np.ndarray, " passages"]]:
-        """The rows that hold any of the terms, in order, and how many distinct ones each does."""
+    def sharing(self, terms: Sequence[int]) -> list[Rows]:
+        """The rows that hold at least one of the terms, at least two, and so on, in order.
+        The last of these is empty."""
         holders = [self.postings(term)[0] for term in set(terms)]
-        return np.unique(np.concatenate([self._rows[:0], *holders]), return_counts=True)
+        rows, rounds = np.sort(np.concatenate([self._rows[:0], *holders])), []
+        while len(rows):  # a row stands once for each of its terms, and each round takes one
+            is_repeat = np.append(False, rows[1:] == rows[:-1])
+            rounds.append(rows[~is_repeat])
+            rows = rows[is_repeat]
+        return [*rounds, rows]
 
     def related_order(self) -> Rows:
         """The passages that have words, shuffled in short runs that share their rarest stem."""

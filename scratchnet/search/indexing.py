@@ -1,7 +1,7 @@
 """Build an index from a stream of passages.
 
-Reading and storing the passages is half of the work, and analysing them the other half, so on a
-large corpus a second process does that.
+This process reads and stores the passages. Analysing them is two thirds of the work, so on a
+large corpus the batches go to worker processes in turn.
 """
 
 import contextlib
@@ -12,21 +12,25 @@ import pickle
 import signal
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
 from scratchnet.config.parts import TextConfig
+from scratchnet.cores import core_count
 from scratchnet.data.corpus import Corpus
 from scratchnet.files.manifests import write_manifest
 from scratchnet.messages import ScratchnetError, log, track
 from scratchnet.search.strings import StringWriter
 from scratchnet.text.stems import Analyzer
-from scratchnet.text.store import TokenStore, analyse
+from scratchnet.text.store import TokenStore, interleaved
 
-_BATCH = 100  # small enough that the pipe to the worker never runs dry
-_WORTH_A_WORKER = 2 * 2**20  # bytes of corpus file
+_BATCH = 500  # passages; few enough that several batches fit in the pipe to a worker
+_WORTH_WORKERS = 2 * 2**20  # bytes of corpus file
+_MOST_WORKERS = 4  # more would only wait for the reading
 
 
 def build_index(corpus: Corpus, config: TextConfig, folder: Path) -> int:
@@ -34,46 +38,60 @@ def build_index(corpus: Corpus, config: TextConfig, folder: Path) -> int:
     log.info("Indexing %s", corpus)
     analyzer, corpus_hash = Analyzer(config), corpus.sha256
     folder.mkdir()
-    store = _write_strings(corpus, analyzer, folder)
-    np.save(folder / "tokens.npy", store.ids)
-    np.save(folder / "tokens.offsets.npy", store.offsets)
-    _write_postings(store, folder)
-    if corpus.files and corpus.hash_now() != corpus_hash:
-        raise ScratchnetError(f"{corpus} changed while it was being indexed. Try again.")
+    ids = StringWriter(folder, "ids", searchable=True)
+    texts = StringWriter(folder, "texts", searchable=False)
+    store = _analysed(corpus, _stored_batches(corpus, ids, texts), analyzer)
+    if not len(store):
+        raise ScratchnetError(f"{corpus} holds no passages. Add at least one.")
+    with ThreadPoolExecutor(1) as thread:
+        postings = thread.submit(_write_postings, store, folder)
+        _write_tokens(store, folder)
+        texts.finish()
+        ids.finish()
+        _refuse_repeats(corpus, ids)
+        if corpus.files and corpus.hash_now() != corpus_hash:
+            raise ScratchnetError(f"{corpus} changed while it was being indexed. Try again.")
+        postings.result()
     fields = {"corpus_sha256": corpus_hash, "text": config.flat(), "stemmer": analyzer.identity()}
     write_manifest(folder, "index", fields | {"passages": len(store)})
     return len(store)
 
 
-def _write_strings(corpus: Corpus, analyzer: Analyzer, folder: Path) -> TokenStore:
-    """Store ids, texts and terms, and return the passages' tokens."""
-    ids = StringWriter(folder, "ids", searchable=True)
-    texts = StringWriter(folder, "texts", searchable=False)
-    terms = StringWriter(folder, "terms", searchable=True)
+def _stored_batches(
+    corpus: Corpus, ids: StringWriter, texts: StringWriter
+) -> Iterator[Sequence[str]]:
+    """The passages' texts, a batch at a time, each after it was stored."""
+    passages = iter(corpus)
+    batches = iter(lambda: list(itertools.islice(passages, _BATCH)), [])
+    for batch in track(batches, "Indexing"):
+        batch_ids, batch_texts = zip(*batch, strict=True)
+        ids.extend(batch_ids)
+        texts.extend(batch_texts)
+        yield batch_texts
 
-    def normalised() -> Iterator[str]:
-        passages = iter(corpus)
-        batches = iter(lambda: list(itertools.islice(passages, _BATCH)), [])
-        for batch in track(batches, "Indexing"):
-            batch_ids, batch_texts = zip(*batch, strict=True)
-            ids.extend(batch_ids)
-            texts.extend(batch_texts)
-            yield from map(analyzer.normalise, batch_texts)
 
-    is_large = sum(file.stat().st_size for file in corpus.files) > _WORTH_A_WORKER
-    store = (analyse_in_worker if is_large else analyse)(normalised(), analyzer)
-    if not len(store):
-        raise ScratchnetError(f"{corpus} holds no passages. Add at least one.")
-    terms.extend(store.keywords[term] for term in range(len(store.keywords)))
-    for writer in (ids, texts, terms):
-        writer.finish()
+def _analysed(corpus: Corpus, batches: Iterable[Sequence[str]], analyzer: Analyzer) -> TokenStore:
+    is_large = sum(file.stat().st_size for file in corpus.files) > _WORTH_WORKERS
+    if is_large and worker_count() > 1:
+        return analyse_in_workers(batches, analyzer, worker_count())
+    return TokenStore.of(itertools.chain.from_iterable(batches), analyzer)
+
+
+def _refuse_repeats(corpus: Corpus, ids: StringWriter) -> None:
     if repeat := ids.first_repeat():
         id, first, again = repeat
         raise ScratchnetError(
             f"{corpus}: the id {id} is a duplicate (passages {first + 1} and {again + 1}). "
             "Make the ids unique."
         )
-    return store
+
+
+def _write_tokens(store: TokenStore, folder: Path) -> None:
+    np.save(folder / "tokens.npy", store.ids)
+    np.save(folder / "tokens.offsets.npy", store.offsets)
+    terms = StringWriter(folder, "terms", searchable=True)
+    terms.extend(store.keywords[term] for term in range(len(store.keywords)))
+    terms.finish()
 
 
 def _write_postings(store: TokenStore, folder: Path) -> None:
@@ -91,18 +109,38 @@ def _write_postings(store: TokenStore, folder: Path) -> None:
     np.save(folder / "postings.counts.npy", postings.data)
 
 
-def analyse_in_worker(passages: Iterable[str], analyzer: Analyzer) -> TokenStore:
-    """`analyse` in a child process, which is fed one passage a line.
+def worker_count() -> int:
+    return min(core_count(), _MOST_WORKERS)
 
-    It is a plain subprocess because `multiprocessing` would run the user's script again.
-    """
+
+def analyse_in_workers(
+    batches: Iterable[Sequence[str]], analyzer: Analyzer, count: int
+) -> TokenStore:
+    """What `TokenStore.of` gives for all the batches' texts, from `count` child processes."""
+    with contextlib.ExitStack() as stack:
+        workers = [stack.enter_context(_worker(analyzer)) for _ in range(count)]
+        sizes = []
+        try:
+            for (to_worker, _), batch in zip(itertools.cycle(workers), batches):
+                pickle.dump(batch, to_worker)
+                sizes.append(len(batch))
+            for to_worker, _ in workers:
+                to_worker.close()
+            stores = [pickle.load(from_worker) for _, from_worker in workers]
+        except (BrokenPipeError, EOFError, pickle.UnpicklingError):
+            raise ScratchnetError("An indexing process died, perhaps out of memory.") from None
+    return interleaved(stores, sizes)
+
+
+@contextlib.contextmanager
+def _worker(analyzer: Analyzer) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """The pipes to and from a child. Unlike a pool's worker, it keeps one vocabulary throughout."""
     worker = subprocess.Popen(
         [sys.executable, "-P", "-m", __name__, json.dumps(analyzer.config.flat())],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
         start_new_session=True,  # Ctrl-C is for the parent to handle
-        bufsize=2**16,
     )
     assert worker.stdin and worker.stdout
     with contextlib.suppress(ImportError, AttributeError, OSError):
@@ -110,11 +148,7 @@ def analyse_in_worker(passages: Iterable[str], analyzer: Analyzer) -> TokenStore
 
         fcntl.fcntl(worker.stdin, fcntl.F_SETPIPE_SZ, 2**20)
     try:
-        worker.stdin.writelines(f"{p.replace(chr(10), ' ')}\n".encode() for p in passages)
-        worker.stdin.close()
-        return pickle.load(worker.stdout)  # type: ignore[no-any-return]
-    except (BrokenPipeError, EOFError, pickle.UnpicklingError):
-        raise ScratchnetError("The indexing process died, perhaps out of memory.") from None
+        yield worker.stdin, worker.stdout
     finally:
         worker.kill()
         with contextlib.suppress(BrokenPipeError):
@@ -123,9 +157,15 @@ def analyse_in_worker(passages: Iterable[str], analyzer: Analyzer) -> TokenStore
         worker.wait()
 
 
+def _received_texts() -> Iterator[str]:
+    # A batch is cut off only if the parent was killed, and then nobody reads the result.
+    with contextlib.suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            yield from pickle.load(sys.stdin.buffer)
+
+
 if __name__ == "__main__":
     if hasattr(signal, "SIGPIPE"):  # end quietly if the parent was killed
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    lines = open(0, encoding="utf-8", errors="replace", newline="\n")  # noqa: SIM115
     stemming = Analyzer(TextConfig().override(json.loads(sys.argv[1])))
-    pickle.dump(analyse(lines, stemming), sys.stdout.buffer, 5)
+    pickle.dump(TokenStore.of(_received_texts(), stemming), sys.stdout.buffer, 5)

@@ -27,7 +27,6 @@ class Searcher:
             else BM25(index, k1=config.k1, b=config.b, idf=config.engine)
         )
         self.candidates = functools.lru_cache(2**12)(self._candidates)
-        self.prematched = functools.lru_cache(2**12)(self._prematched)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Searcher, (self.index, self.config)
@@ -42,7 +41,7 @@ class Searcher:
             return matched
         return best(matched.rows, self.bm25.score(terms, matched.rows), size)
 
-    def _prematched(self, text: str) -> Ranking:
+    def prematched(self, text: str) -> Ranking:
         return prematch(self.bm25, self.index.term_ids(text), self.config.candidates)
 
     def best(self, text: str) -> Ranking:
@@ -93,16 +92,16 @@ def prematch(bm25: BM25, terms: Sequence[int], size: int) -> Ranking:
     two, and so on. The first round that leaves at most `size` passages is kept whole, and filled
     up by BM25 from the round before.
     """
-    rows, shared = bm25.index.shared_terms(terms)
-    round = 1
-    while np.count_nonzero(shared >= round) > size:
-        round += 1
-    kept, before = rows[shared >= round], rows[shared == round - 1]
-    if len(kept) < size:
-        kept = np.concatenate(
-            [kept, best(before, bm25.score(terms, before), size - len(kept)).rows]
-        )
-    counts = shared[rows.searchsorted(kept)]
+    rounds = bm25.index.sharing(terms)
+    last = next(n for n, rows in enumerate(rounds) if len(rows) <= size)
+    kept = rounds[last]
+    if last > 0 and len(kept) < size:
+        before = np.delete(rounds[last - 1], rounds[last - 1].searchsorted(kept))
+        filling = best(before, bm25.score(terms, before), size - len(kept)).rows
+        kept = np.concatenate([kept, filling])
+    counts = np.full(len(kept), last)
+    for rows in rounds[last:]:
+        counts[rounds[last].searchsorted(rows)] += 1  # that round leads `kept`
     order = np.lexsort((kept, -bm25.score(terms, kept), -counts))
     return Ranking(kept[order], counts[order].astype(float))
 

@@ -1,19 +1,17 @@
 """The token store: many texts as one array of ids, in order, with their stop words."""
 
-import array
-import struct
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from jaxtyping import Int
 
+from scratchnet.text.chunks import ChunkIds, ChunkTable
 from scratchnet.text.stems import Analyzer
-from scratchnet.text.tokens import split_words
 
-_MOST_CHUNKS = 3_000_000  # bounds the memory of the cache
-_pack = struct.Struct("=i").pack
+_BATCH = 1000  # texts
 
 
 class Stems(Protocol):
@@ -43,7 +41,16 @@ class TokenStore:
 
     @classmethod
     def of(cls, texts: Iterable[str], analyzer: Analyzer) -> "TokenStore":
-        return analyse(map(analyzer.normalise, texts), analyzer)
+        chunks, normalised = ChunkIds(analyzer), map(analyzer.normalise, texts)
+        table, ids, sizes = ChunkTable(chunks), bytearray(), [np.zeros(1, np.int64)]
+        while batch := list(itertools.islice(normalised, _BATCH)):
+            batch_ids, batch_sizes = table(batch)
+            ids += batch_ids.data
+            sizes.append(batch_sizes)
+        offsets = np.concatenate(sizes).cumsum()
+        return cls(
+            np.frombuffer(ids, np.int32), offsets, list(chunks.stop_words), list(chunks.keywords)
+        )
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -69,40 +76,32 @@ def spans(
     return np.arange(len(owners)) + shift[owners], owners
 
 
-def analyse(normalised: Iterable[str], analyzer: Analyzer) -> TokenStore:
-    chunks, ids, sizes = _ChunkIds(analyzer), bytearray(), array.array("q", [0])
-    lookup = chunks.__getitem__
-    for text in normalised:
-        packed = b"".join(map(lookup, text.split()))
-        ids += packed
-        sizes.append(len(packed))
-    return TokenStore(
-        np.frombuffer(ids, np.int32),
-        np.cumsum(sizes) // 4,
-        list(chunks.stop_words),
-        list(chunks.keywords),
-    )
+def interleaved(stores: Sequence[TokenStore], sizes: Sequence[int]) -> TokenStore:
+    """Joins stores that were given batches of these sizes in turn. Keywords are numbered as they
+    first occur, as in any store, so the result does not depend on how many stores there were."""
+    stop_words = stores[0].stop_words
+    numbers: dict[str, int] = {}
+    ids = np.empty(sum(len(store.ids) for store in stores), np.int32)
+    offsets = [np.zeros(1, np.int64)]
+    parts = [_renumbered(store, sizes[n :: len(stores)], numbers) for n, store in enumerate(stores)]
+    for part in itertools.islice(itertools.cycle(parts), len(sizes)):
+        new_ids, ends = next(part)
+        start = offsets[-1][-1]
+        ids[start : start + len(new_ids)] = new_ids
+        offsets.append(start + ends)
+    return TokenStore(ids, np.concatenate(offsets), stop_words, list(numbers))
 
 
-class _ChunkIds(dict[str, bytes]):
-    """Maps text between two spaces to its packed ids, analysing each such chunk only once."""
-
-    def __init__(self, analyzer: Analyzer) -> None:
-        self.stem = analyzer.stem
-        self.stop_words = {word: _pack(id) for id, word in enumerate(sorted(analyzer.stop_words))}
-        self.keywords: dict[str, bytes] = {}
-
-    def __missing__(self, chunk: str) -> bytes:
-        if len(self) > _MOST_CHUNKS:
-            self.clear()
-        bare = chunk.strip(".,;:!?()\"'")  # "ice," is most likely known as "ice"
-        packed = self[bare] if bare != chunk else b"".join(map(self._id, split_words(chunk)))
-        self[chunk] = packed
-        return packed
-
-    def _id(self, word: str) -> bytes:
-        if word in self.stop_words:
-            return self.stop_words[word]
-        return self.keywords.setdefault(
-            self.stem(word), _pack(len(self.stop_words) + len(self.keywords))
-        )
+def _renumbered(
+    store: TokenStore, sizes: Sequence[int], numbers: dict[str, int]
+) -> Iterator[tuple[Int[np.ndarray, " tokens"], Int[np.ndarray, " texts"]]]:
+    """Each batch's ids by the shared `numbers`, which grow, and where each of its texts ends."""
+    first = known = store.first_keyword
+    new_ids = np.arange(first + len(store.keywords), dtype=np.int32)
+    for start, stop in itertools.pairwise([0, *itertools.accumulate(sizes)]):
+        ids = store.ids[store.offsets[start] : store.offsets[stop]]
+        unseen = range(known, ids.max(initial=-1) + 1)
+        for id in unseen:
+            new_ids[id] = first + numbers.setdefault(store.keywords[id - first], len(numbers))
+        known += len(unseen)
+        yield new_ids.take(ids), store.offsets[start + 1 : stop + 1] - store.offsets[start]

@@ -219,8 +219,11 @@ class EngineOnCores(Engine):
         return [own for own, _ in trained], [losses for _, losses in trained]
 
     def place(self, tree: Any) -> Any:
+        on_host = jax.device_get(tree)  # JAX would compile a program for each slice
+
         def part(member: int) -> Any:
-            return jax.tree.map(lambda x: jnp.array(x[member : member + 1] if x.ndim else x), tree)
+            own = jax.tree.map(lambda x: x[member : member + 1] if x.ndim else x, on_host)
+            return jax.device_put(jax.tree.map(np.array, own))
 
         return [part(member) for member in range(len(self._inputs))]
 

@@ -30,7 +30,8 @@ from scratchnet.search.index import INDEX_CODE, Index
 
 Among = Bool[np.ndarray, " passages"]
 _MOST_PAIRS = 3e8  # a larger corpus is sampled evenly, which bounds time and memory
-_BLOCK = 1000
+_BLOCK, _COLUMNS = 1000, 24  # the rows and the columns that a thread multiplies at a time
+_SPARE, _POWER_STEPS = 10, 3  # more of either makes the SVD more exact
 
 
 class StemVectors:
@@ -87,7 +88,7 @@ def cached_vectors(index: Index, stems: int, size: int, among: Among | None = No
     key = value_hash(
         [index.content_hash, index.analyzer.config, index.analyzer.identity()],
         [hashlib.sha256(chosen.tobytes()).hexdigest(), stems, size],
-        [metadata.version(name) for name in ("numpy", "scipy", "scikit-learn")],
+        [metadata.version(name) for name in ("numpy", "scipy")],
         [code_hash(*INDEX_CODE, "unlabelled/vectors", "models/linear"), machine()],
     )
     try:
@@ -98,18 +99,40 @@ def cached_vectors(index: Index, stems: int, size: int, among: Among | None = No
 
 def learn_vectors(index: Index, stems: int, size: int, among: Among) -> StemVectors:
     """Unit vectors for the commonest stems. Stems that share passages with the same stems agree."""
-    from sklearn.utils.extmath import randomized_svd
-
     log.info("Learning stem vectors from the corpus")
     df = np.diff(index.offsets)
     terms = np.argsort(-df, kind="stable")[: min(stems, np.count_nonzero(df > 1))]
     matrix = np.zeros((len(terms), size), np.float16)
     if len(terms) and (pmi := positive_pmi(cooccurrences(index, terms.tolist(), among))).nnz:
         with one_thread():
-            left, values, _ = randomized_svd(pmi, min(size, len(terms)), n_iter=3, random_state=0)
+            left, values = randomized_svd(pmi, min(size, len(terms)))
         # A stem without company would be rounding noise, scaled up.
         matrix[:, : len(values)] = unit(left * values**0.5) * (np.diff(pmi.indptr) > 0)[:, None]
     return StemVectors([index.terms[term] for term in terms], matrix)
+
+
+def randomized_svd(
+    matrix: Any, size: int
+) -> tuple[Float[np.ndarray, "rows size"], Float[np.ndarray, " size"]]:
+    """A sparse matrix's first left singular vectors and values (Halko, Martinsson and Tropp, 2011).
+    Unlike scikit-learn's, it multiplies on every core."""
+    from scipy import linalg
+
+    def product(sparse: Any, dense: Float[np.ndarray, "n k"]) -> Float[np.ndarray, "m k"]:
+        columns = [
+            dense[:, start : start + _COLUMNS] for start in range(0, dense.shape[1], _COLUMNS)
+        ]
+        return np.hstack(in_threads(sparse.dot, columns))
+
+    start = np.random.RandomState(0).normal(size=(matrix.shape[1], size + _SPARE))
+    basis = start.astype(matrix.dtype)
+    for side in (matrix, matrix.T) * _POWER_STEPS:
+        basis, _ = linalg.lu(product(side, basis), permute_l=True)  # keeps the columns apart
+    basis, _ = linalg.qr(product(matrix, basis), mode="economic")
+    _, values, rotation = linalg.svd(product(matrix.T, basis), full_matrices=False)
+    left = basis @ rotation[:size].T
+    largest = left[np.abs(left).argmax(axis=0), np.arange(size)]
+    return left * np.sign(largest), values[:size]  # a vector's sign is arbitrary, so fix it
 
 
 def cooccurrences(index: Index, terms: list[int], among: Among) -> Any:

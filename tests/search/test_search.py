@@ -1,3 +1,4 @@
+import itertools
 import math
 import shutil
 import sys
@@ -15,10 +16,10 @@ from rank_bm25 import BM25Okapi
 from scratchnet import ScratchnetError
 from scratchnet.config.parts import RetrievalConfig, TextConfig
 from scratchnet.search.bm25 import BM25
-from scratchnet.search.indexing import analyse_in_worker
+from scratchnet.search.indexing import analyse_in_workers
 from scratchnet.search.searcher import Searcher, prematch
 from scratchnet.text.stems import Analyzer
-from scratchnet.text.store import analyse
+from scratchnet.text.store import TokenStore, interleaved
 
 RNG = np.random.default_rng(0)
 # Zipf's law gives terms that are in most passages, terms in one, and many tied scores.
@@ -87,6 +88,16 @@ def test_ties_go_to_the_earlier_passage_and_non_matches_are_left_out():
     assert searcher.search("the unknown") == ()
 
 
+@given(queries, st.sampled_from([1, 5, 40, 1000]))
+def test_prematch_equals_a_plain_sort_by_shared_keywords_and_bm25(index, query, size):
+    bm25, terms = BM25(index, k1=1, b=1, idf="lucene"), index.term_ids(" ".join(query))
+    scores = bm25.score(terms, np.arange(len(index)))
+    shared = [len(set(query) & set(words)) for words in WORDS]
+    order = sorted(np.flatnonzero(shared), key=lambda row: (-shared[row], -scores[row]))[:size]
+    rows, counts = prematch(bm25, terms, size)
+    assert (rows.tolist(), counts.tolist()) == (order, [shared[row] for row in order])
+
+
 def test_prematch_keeps_the_last_round_and_fills_up_by_bm25():
     index = index_of(["x", "x y pad pad", "x y z pad pad pad pad", "y x", "x y pad", "z", "none"])
     bm25, terms = BM25(index, k1=1, b=1, idf="lucene"), index.term_ids("x y z x")
@@ -109,10 +120,22 @@ def test_the_index_holds_each_passage_and_exactly_its_keywords(texts):
     assert [index.texts[row] for row in range(len(index))] == [text.strip() for text in texts]
 
 
-def test_the_worker_process_gives_what_this_one_does():
-    passages = ["mice melted\nice, ice", "", "климат\r1.5\u2028x", *map(" ".join, WORDS)] * 20
-    there, here = (run(passages, Analyzer(TextConfig())) for run in (analyse_in_worker, analyse))
-    np.testing.assert_equal(vars(there), vars(here))
+@pytest.mark.parametrize("workers", [1, 3])
+def test_worker_processes_give_what_this_one_does(workers):
+    passages = ["mice melted\nice, ice", "", "", "климат\r1.5\u2028x", *map(" ".join, WORDS)]
+    batches = [passages[a:b] for a, b in itertools.pairwise([0, 1, 3, 4, 9, 10, 50, 51, None])]
+    there = analyse_in_workers(batches, Analyzer(TextConfig()), workers)
+    np.testing.assert_equal(vars(there), vars(TokenStore.of(passages, Analyzer(TextConfig()))))
+
+
+@given(st.lists(st.lists(st.text("ab s"), min_size=1), max_size=8), st.integers(1, 4))
+def test_stores_that_took_turns_join_into_the_store_of_all_texts(batches, count):
+    def store_of(batches):
+        return TokenStore.of(itertools.chain(*batches), Analyzer(TextConfig()))
+
+    stores = [store_of(batches[n::count]) for n in range(count)]
+    joined = interleaved(stores, list(map(len, batches)))
+    np.testing.assert_equal(vars(joined), vars(store_of(batches)))
 
 
 @given(
@@ -131,7 +154,7 @@ def test_the_death_of_the_worker_is_an_error(monkeypatch):
     monkeypatch.setattr(sys, "executable", shutil.which("false"))
     for count in (1, 100_000):
         with pytest.raises(ScratchnetError, match="process died"):
-            analyse_in_worker(["ice"] * count, Analyzer(TextConfig()))
+            analyse_in_workers([["ice"]] * count, Analyzer(TextConfig()), 2)
 
 
 def test_an_error_in_the_corpus_is_not_hidden_by_the_worker(cli, tmp_path):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scratchnet.config.parts import LayoutConfig, TextConfig
 from scratchnet.data.corpus import Corpus
 from scratchnet.search.index import cached_index
+from scratchnet.text.chunks import ChunkIds, ChunkTable
 from scratchnet.text.layout import SPECIAL, UNKNOWN, Layout, Vocabulary
 from scratchnet.text.marks import (
     AKIN,
@@ -84,6 +85,21 @@ def test_the_classifier_keeps_what_retrieval_drops():
 def test_sentences_end_at_stops_but_not_inside_numbers_or_abbreviations():
     text = "Title\nIt rose 1.5 cm, e.g. here. Why? Nobody knows."
     assert split_sentences(text) == ["Title", "It rose 1.5 cm, e.g. here.", "Why?", "Nobody knows."]
+
+
+CHUNKS = ["ice", "ice,", "1,000.5", "isn't", "-", "\0", "é", "a" * 15, "a" * 16, "a" * 16 + "b"]
+CHUNKS += ["a" * 8, "a" * 8 + "b", "x—y", ".", ", ", " ", "\n"]
+
+
+@given(st.lists(st.lists(st.text() | st.lists(st.sampled_from(CHUNKS)).map("".join)), max_size=6))
+def test_the_chunk_table_gives_each_texts_words_whatever_it_saw_before(batches):
+    chunks = ChunkIds(Analyzer(TextConfig(stemmer="none")))
+    table = ChunkTable(chunks)
+    for batch in batches * 2:
+        ids, counts = table(batch)
+        words, expected = [*chunks.stop_words, *chunks.keywords], list(map(split_words, batch))
+        assert [words[id] for id in ids] == [word for own in expected for word in own]
+        assert counts.tolist() == list(map(len, expected))
 
 
 def test_vocabulary_keeps_the_commonest_stems():

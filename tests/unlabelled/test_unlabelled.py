@@ -3,7 +3,9 @@ import random
 import numpy as np
 import pytest
 from helpers import index_of, tiny
+from scipy import sparse
 from sklearn.decomposition import PCA
+from sklearn.utils.extmath import randomized_svd
 
 from scratchnet import Claim, Dataset, FactChecker
 from scratchnet.config.parts import VectorsConfig
@@ -22,6 +24,17 @@ from scratchnet.unlabelled.vectors import StemVectors, with_stem_vectors
 def themed(count=400):
     draw = random.Random(0)
     return [" ".join(f"{'xy'[n % 2]}{draw.randrange(9)}" for _ in range(4)) for n in range(count)]
+
+
+def test_the_svd_equals_scikit_learns_on_any_number_of_cores(monkeypatch):
+    matrix, found = sparse.random(300, 300, 0.1, "csr", rng=0), []
+    for cores in "1", "3":
+        monkeypatch.setenv("PJRT_NPROC", cores)
+        found.append(cooccurrence.randomized_svd(matrix, 50))
+    np.testing.assert_equal(*found)
+    left, values, _ = randomized_svd(matrix, 50, n_iter=3, random_state=0)
+    np.testing.assert_allclose(found[0][0], left, atol=1e-8)
+    np.testing.assert_allclose(found[0][1], values)
 
 
 def test_positive_pmi_equals_a_plain_count(monkeypatch):
