@@ -6,7 +6,9 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
 
 from scratchnet.messages import ScratchnetError
 
@@ -34,6 +36,7 @@ def one_thread() -> Iterator[None]:
 
 def in_threads(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """For a few large pieces of work in compiled code, which lets go of Python's lock."""
+    work = np.errstate(**np.geterr())(work)  # which a new thread would forget
     # The threads share the warning filters, and may put back each other's.
     with one_thread(), warnings.catch_warnings(), ThreadPoolExecutor(core_count() or 1) as pool:
         return list(pool.map(work, items))
@@ -48,7 +51,7 @@ def in_processes(work: Callable[[T], R], items: Sequence[T], *, least: int) -> I
     workers = min(core_count(), len(items) // least)
     if workers < 2:
         for start in range(0, len(items), least):
-            yield from _each(work, items[start : start + least])
+            yield from _each(work, items[start : start + least], np.geterr())
         return
     from joblib import Parallel, delayed  # unlike `multiprocessing`, it never reruns the script
 
@@ -56,7 +59,8 @@ def in_processes(work: Callable[[T], R], items: Sequence[T], *, least: int) -> I
     warnings.filterwarnings("ignore", "A worker stopped while some jobs")
     rounds = math.ceil(len(items) / workers / _LARGEST_BATCH)
     size = math.ceil(len(items) / workers / rounds)
-    jobs = (delayed(_each)(work, items[at : at + size]) for at in range(0, len(items), size))
+    starts, on_errors = range(0, len(items), size), np.geterr()
+    jobs = (delayed(_each)(work, items[at : at + size], on_errors) for at in starts)
     try:
         for results in Parallel(workers, return_as="generator", max_nbytes=None)(jobs):
             yield from results
@@ -66,6 +70,7 @@ def in_processes(work: Callable[[T], R], items: Sequence[T], *, least: int) -> I
         ) from None
 
 
-def _each(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    with one_thread():
+def _each(work: Callable[[T], R], items: Sequence[T], on_errors: Any) -> list[R]:
+    """A worker treats floating-point errors as its caller does."""
+    with one_thread(), np.errstate(**on_errors):
         return list(map(work, items))

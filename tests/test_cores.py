@@ -5,7 +5,7 @@ import pytest
 from helpers import english_corpus, tiny
 
 from scratchnet import Claim, Dataset, FactChecker, ScratchnetError
-from scratchnet.cores import in_processes
+from scratchnet.cores import in_processes, in_threads
 from scratchnet.text import layout
 from scratchnet.training import networks
 
@@ -70,3 +70,10 @@ def test_many_claims_are_predicted_on_every_device_with_the_same_result(
     assert len(used) > 1
     chances = ([list(p.probabilities.values()) for p in own] for own in (on_one, on_all))
     np.testing.assert_allclose(*chances, atol=1e-5)
+
+
+def test_workers_treat_floating_point_errors_as_their_caller_does(monkeypatch):
+    monkeypatch.setenv("PJRT_NPROC", "2")
+    with np.errstate(invalid="ignore"):
+        in_children = list(in_processes(lambda _: np.geterr()["invalid"], [1, 2], least=1))
+        assert in_children == in_threads(lambda _: np.geterr()["invalid"], [1, 2]) == ["ignore"] * 2
