@@ -178,19 +178,21 @@ class Memory:
         starts, holders = self._claims_by_term.indptr, self._claims_by_term.indices
         columns = self._columns(claim)
         rarest_first = sorted((holders[starts[n] : starts[n + 1]] for n in columns), key=len)
-        return np.unique(np.concatenate([holders[:0], *rarest_first])[: self._most])
+        enough = [own[: self._most] for own in rarest_first]
+        return np.unique(np.concatenate([holders[:0], *enough])[: self._most])
 
     def _similarities(
         self, claim: Bags, others: Int[np.ndarray, " some"]
     ) -> tuple[Float[np.ndarray, " some"], Float[np.ndarray, " some"]]:
         """The cosines to these training claims, of keywords and of vectors."""
-        by_term, columns = self._claims_by_term, self._columns(claim)
-        places, of_column = spans(by_term.indptr, columns)
-        asked = values_at(claim.terms, claim.weights.data, self._claims.terms[columns], 0)
-        products = by_term.data[places] * asked[of_column]
-        by_keywords = np.bincount(by_term.indices[places], products, len(self._centred))
+        terms, weights, columns = self._claims.terms, self._claims.weights, self._columns(claim)
+        asked = np.zeros(len(terms), np.float32)
+        asked[columns] = values_at(claim.terms, claim.weights.data, terms[columns], 0)
+        places, owners = spans(weights.indptr, others)
+        products = weights.data[places] * asked[weights.indices[places]]
+        by_keywords = np.bincount(owners, products, len(others))
         by_vector = self._centred[others] @ unit(claim.vectors[0] - self._weights["centre"])
-        return by_keywords[others].astype(np.float32), by_vector.clip(min=0)
+        return by_keywords.astype(np.float32), by_vector.clip(min=0)
 
     def _columns(self, claim: Bags) -> Int[np.ndarray, " some"]:
         """The places of the claim's terms among the training claims' terms."""
