@@ -233,9 +233,10 @@ class FactChecker:
     def attention(self, claim: str) -> "list[AttentionMap]":
         """The stems and attention weights of each input that the network reads for this claim."""
         evidence = self.check(claim).evidence
-        if not hasattr(self._classifier, "networks"):
+        networks = getattr(self._classifier, "networks", self._classifier)
+        if not hasattr(networks, "attention"):
             raise ScratchnetError(f"A {self.config.model.kind} model has no attention weights.")
-        return self._classifier.networks.attention(Case(claim, evidence))  # type: ignore[no-any-return]
+        return networks.attention(Case(claim, evidence))  # type: ignore[no-any-return]
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         output = Output(Path(folder), overwrite, "run")
@@ -360,8 +361,8 @@ class FactChecker:
         if source == "auto":
             source = "gold" if are_pairs(claims) else "retrieved"
         log.info("Training on %d claims with %s evidence", len(claims), source)
-        gold = []
-        if source != "retrieved":
+        gold: list[tuple[Evidence, ...]] = [()] * len(claims)
+        if source != "retrieved" or verdict.second_opinion:
             gold = [tuple(Evidence(*one) for one in own) for own in self.searcher.gold(claims)]
         if source == "gold":
             judged = gold
@@ -374,9 +375,8 @@ class FactChecker:
         cases = []
         for n, claim in enumerate(claims):
             stances = _stances(claim, labels) if by_passage else ()
-            cases.append(
-                Case(claim.text, judged[n], labels.index(str(claim.label)), taught[n], stances)
-            )
+            label, gold_texts = labels.index(str(claim.label)), tuple(p.text for p in gold[n])
+            cases.append(Case(claim.text, judged[n], label, taught[n], stances, gold_texts))
         return cases, "gold" if source == "gold" else "retrieved"
 
     def _contrasts(self, count: int, labels: Sequence[str], unlabelled: Unlabelled) -> list[Pair]:
@@ -443,14 +443,17 @@ class FactChecker:
         if config.model.kind == "linear":
             return LinearClassifier(layout, len(labels), config.verdict, config.training)
         from scratchnet.verdict.reader import ReadingClassifier  # only these need JAX
+        from scratchnet.verdict.second_opinion import WithSecondOpinion
         from scratchnet.verdict.stacking import StackedClassifier
         from scratchnet.verdict.stances import NetworkClassifier, StanceNetworks
 
         networks = StanceNetworks(layout, config.model, labels, self._own)
-        if not config.is_stacked:
-            return NetworkClassifier(networks, config.verdict.combine, config.training, config.seed)
-        stacked = StackedClassifier(networks, config.verdict, config.training, config.seed)
-        return ReadingClassifier(stacked, reader, labels) if reader else stacked
+        if config.is_stacked:
+            stacked = StackedClassifier(networks, config.verdict, config.training, config.seed)
+            return ReadingClassifier(stacked, reader, labels) if reader else stacked
+        if config.verdict.second_opinion:
+            return WithSecondOpinion(networks, config.verdict, config.training, config.seed)
+        return NetworkClassifier(networks, config.verdict.combine, config.training, config.seed)
 
     # The steps of `predict`.
 

@@ -274,6 +274,9 @@ class VerdictConfig(LayoutConfig):
     rationales: bool = config_key(
         True, "Learn each passage's label and sentences, where the data marks them."
     )
+    second_opinion: bool = config_key(
+        False, "Unless `learned`: add a network that reads each passage alone, and learns gold."
+    )
     linear_c: float = config_key(1.0, "`linear`: inverse strength of the L2 penalty.", 1e-6, 1e6)
     linear_passages: float = config_key(
         0.5, "`linear`: weight of the passages; 0 ignores them.", 0, 100

@@ -32,6 +32,11 @@ def choice_note(config: Config, held_out: Mapping[str, Any]) -> str:
             "The combination and its calibration were learned out of fold on the training claims, "
             f"with {held_out['evidence']} evidence."
         )
+    if config.model.is_network and config.verdict.second_opinion:
+        return (
+            "The two networks were weighed on held-out training claims, "
+            f"with {held_out['evidence']} evidence."
+        )
     select_by = config.training.select_by if config.model.is_network else "last"
     if select_by == "last" or not held_out["claims"]:
         return "The last epoch was kept, so no claims chose the model."

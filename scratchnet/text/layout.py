@@ -52,6 +52,9 @@ class Layout:
     def __reduce__(self) -> tuple[Any, ...]:
         return shared_layout, (self.analyzer.config, self.config, self._marker is not None)
 
+    def with_config(self, config: LayoutConfig) -> "Layout":
+        return shared_layout(self.analyzer.config, config, self._marker is not None)
+
     def count_stems(self, texts: Iterable[str]) -> Counter[str]:
         """In how many of the distinct texts each stem occurs."""
         distinct, counts = list(set(texts)), Counter[str]()

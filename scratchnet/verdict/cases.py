@@ -27,6 +27,7 @@ class Case(NamedTuple):
     label: int = 0
     lesson: tuple[Evidence, ...] | None = None  # passages to train on, if not `evidence`
     stances: tuple[tuple[str, int], ...] = ()  # passages with labels of their own, which come first
+    gold: tuple[str, ...] = ()  # the gold passages' texts, for a second opinion to learn from
 
     def taught(self) -> "Case":
         return self if self.lesson is None else self._replace(evidence=self.lesson)

@@ -1,0 +1,127 @@
+"""A network that reads the strong passages at once, and a second one that reads each alone.
+
+Among several passages, some unrelated one has nearly every word of the claim, which hides the word
+that the relevant passage lacks. So the first network is spared the weak ones, and the second sees
+them one by one, and also learns which are gold. A regression on held-out claims weighs the two.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import Float
+
+from scratchnet.config.parts import TrainingConfig, VerdictConfig
+from scratchnet.data.records import Evidence
+from scratchnet.messages import ScratchnetError, log
+from scratchnet.models.learned import Learned
+from scratchnet.models.linear import Logistic, class_weights, fit_logistic, fit_scaler, scaled
+from scratchnet.training.cross_fit import Positions, and_all, cross_fit, one_by_one, pick
+from scratchnet.verdict.cases import Case, Fitted, Material, Stances, Verdicts, labels_of
+from scratchnet.verdict.stances import AttentionMap, NetworkClassifier, StanceNetworks
+
+_STRONG = 0.25  # of the best passage's score
+_TAUGHT = 4  # of a claim's passages; those after them are rarely gold
+_LENGTH = 64  # tokens of a claim with one passage
+_FLOOR = 1e-4  # under every probability and score, before its logarithm
+
+
+class WithSecondOpinion:
+    def __init__(
+        self, networks: StanceNetworks, config: VerdictConfig, training: TrainingConfig, seed: int
+    ) -> None:
+        # Held-out claims that had chosen an epoch would flatter that network in the regression.
+        self.training, self.seed = replace(training, select_by="last"), seed
+        self.first = NetworkClassifier(networks, config.combine, self.training, seed)
+        self.labels, model = networks.labels, networks.model
+        alone = replace(config, passages="separate", max_length=min(config.max_length, _LENGTH))
+        layout = networks.layout.with_config(alone)
+        classes = [*self.labels, *(f"gold for {label}" for label in self.labels)]
+        self.second = StanceNetworks(layout, model, classes, networks.own, "second opinion")
+
+    def fit(self, material: Material) -> Fitted:
+        if not material.folds.any(axis=1).all():
+            raise ScratchnetError(
+                "A second opinion is weighed on held-out claims, and there are too few. "
+                "Raise training.held_out, or set verdict.second_opinion to false."
+            )
+        strong = list(map(_with_strong_passages, material.cases))
+        history = self.first.fit(material._replace(cases=strong)).history
+        log.info("Verdict: a second opinion, from each passage alone")
+        held_out = material.folds.any(axis=0)
+        self._fit_second(material, np.flatnonzero(~held_out))
+
+        cases = pick(material.cases, np.flatnonzero(held_out))
+        opinions, labels, classes = self._opinions(cases), labels_of(cases), len(self.labels)
+        self.scaler = fit_scaler(opinions)
+        features = scaled(opinions, self.scaler)
+
+        def learn(at: Positions) -> Logistic:
+            weights = class_weights(labels[at], classes, self.training.weighting)[labels[at]]
+            return fit_logistic(features[at], labels[at], classes, c=1.0, weights=weights)
+
+        halves = and_all(material.folds[:, held_out])
+        fitted = cross_fit(one_by_one(learn), lambda model, at: model(features[at]), halves)
+        self.regression = fitted.members[-1]
+        return Fitted(history, cases, np.array(fitted.only_outputs()))
+
+    def judge(self, cases: Sequence[Case]) -> Verdicts:
+        return Verdicts(self.regression(scaled(self._opinions(cases), self.scaler)))
+
+    def attention(self, case: Case) -> list[AttentionMap]:
+        of_first = self.first.networks.attention(_with_strong_passages(case))
+        return of_first + self.second.attention(case)
+
+    def learned(self) -> Learned:
+        regression = Learned({"scaler": self.scaler, **self.regression._asdict()})
+        parts = {"second": self.second.learned(), "regression": regression}
+        return self.first.learned() | Learned.of(parts)
+
+    def restore(self, learned: Learned) -> None:
+        self.first.restore(learned)
+        self.second.restore(learned.part("second"))
+        weights = learned.part("regression").weights
+        self.scaler = weights["scaler"]
+        self.regression = Logistic(weights["kernel"], weights["bias"])
+
+    def _fit_second(self, material: Material, taught: Positions) -> None:
+        cases = [self._by_passage(case) for case in pick(material.cases, taught)]
+        file = material.checkpoint and material.checkpoint.with_stem("second-opinion")
+        lessons = material._replace(cases=cases, pairs=(), checkpoint=file, group=None)
+        self.second.prepare(lessons, cases, self.training)
+        everything = np.ones((1, len(cases)), bool)
+        self.second.fit(lessons, everything, self.training, self.seed, None)
+
+    def _by_passage(self, case: Case) -> Case:
+        """A passage gets its claim's label, or if it is gold, the class "gold for" that label."""
+        texts, gold_class = case.taught().texts[:_TAUGHT], len(self.labels) + case.label
+        # A gold passage that was not found teaches too, unless it is one of many.
+        if 0 < len(case.gold) < 3 and case.gold[0] not in texts:
+            texts.append(case.gold[0])
+        stances = tuple((text, gold_class if text in case.gold else case.label) for text in texts)
+        return Case(case.claim, label=case.label, stances=stances)
+
+    def _opinions(self, cases: Sequence[Case]) -> Float[np.ndarray, "cases n"]:
+        of_passages = self.second.stances(self.second.members[0], self.second.encode(cases))
+        summaries = list(map(_summary, cases, of_passages))
+        of_all = self.first.judge(list(map(_with_strong_passages, cases))).probabilities
+        return np.log(np.hstack([of_all, summaries]) + _FLOOR)
+
+
+def _with_strong_passages(case: Case) -> Case:
+    return case._replace(evidence=_strong(case.evidence), lesson=_strong(case.taught().evidence))
+
+
+def _strong(passages: tuple[Evidence, ...]) -> tuple[Evidence, ...]:
+    """All of them, where they have no positive scores to go by."""
+    least = _STRONG * max((p.score or 0 for p in passages), default=0)
+    return tuple(p for p in passages if least <= 0 or p.score is None or p.score >= least)
+
+
+def _summary(case: Case, stances: Stances) -> Float[np.ndarray, " n"]:
+    """The stances' mean by the passages' scores, their plain mean and maximum, and the best score.
+    Given passages have no scores."""
+    scores = [max(p.score, _FLOOR) for p in case.evidence if p.score is not None]
+    by_score = np.average(stances, axis=0, weights=scores if len(scores) == len(stances) else None)
+    best_score = max(scores, default=np.nan)
+    return np.hstack([by_score, stances.mean(axis=0), stances.max(axis=0), best_score])

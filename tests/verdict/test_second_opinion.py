@@ -1,0 +1,79 @@
+import signal
+
+import numpy as np
+import pytest
+from helpers import QUICK, SAMPLES, finish, signal_at, start, tiny, unlearnable, weights
+
+from scratchnet import Claim, Dataset, Evidence, FactChecker, ScratchnetError
+from scratchnet.verdict.second_opinion import _strong
+
+SECOND = {
+    "verdict__second_opinion": True,
+    "verdict__combine": "probabilities",
+    "verdict__passages": "joined",
+    "training__held_out": 0.3,
+    "training__epochs": 8,
+    "training__learning_rate": 0.02,
+    "model__stem_dropout": 0,
+}
+
+
+def settled_by_the_weaker_passage():
+    """A claim's gold passage shares only a common word with it, so its score is far below the
+    other passage's, which says nothing."""
+    corpus, claims = {f"filler{n}": f"filler{n}" for n in range(200)}, []
+    for n in range(200):
+        label, says = [("SUPPORTS", "confirmed"), ("REFUTES", "denied")][n % 2]
+        rare = " ".join(f"{letter}{n}" for letter in "abcde")
+        corpus |= {f"idle{n}": f"{rare} topic{n}", f"gold{n}": f"topic{n} {says}"}
+        claims.append(Claim(str(n), f"{rare} topic{n}", label, (f"gold{n}",)))
+    return Dataset(corpus, {"train": claims[:160], "dev": claims[160:]})
+
+
+def test_it_reads_the_passage_that_the_first_network_is_spared(tmp_path):
+    data = settled_by_the_weaker_passage()
+    checker = FactChecker(tiny(**SECOND, ranker__kind="none", verdict__min_count=9)).fit(data)
+    dev = data.split("dev")
+    predictions = checker.predict(dev)
+    assert [p.label for p in predictions] == [claim.label for claim in dev]
+    of_first, *of_second = checker.attention(dev[0].text)
+    assert "confirm" not in of_first.stems
+    assert ["confirm" in one.stems for one in of_second] == [False, True]
+
+    checker.save(tmp_path / "run")
+    loaded = FactChecker.load(tmp_path / "run")
+    assert loaded.predict(dev) == predictions
+    assert loaded.explain("topic0", ["topic0 denied"]).prediction.label == "REFUTES"
+    assert np.isfinite(list(loaded.predict(dev, evidence="none")[0].probabilities.values())).all()
+
+
+def test_gold_does_not_reach_the_held_out_score():
+    checker = FactChecker(tiny(**SECOND | {"training__held_out": 0.5})).fit(unlearnable(200))
+    assert checker.held_out["claims"] == 200
+    assert checker.held_out["accuracy"] < 0.65
+
+
+@pytest.mark.parametrize(
+    ("scores", "kept"),
+    [((0.8, 0.2, 0.19), 2), ((None, None), 2), ((-1.0, -9.0), 2), ((None, 4.0, 0.5), 2), ((), 0)],
+)
+def test_a_strong_passage_has_a_quarter_of_the_best_score(scores, kept):
+    passages = tuple(Evidence(str(n), "ice", score) for n, score in enumerate(scores))
+    assert _strong(passages) == passages[:kept]
+
+
+def test_without_held_out_claims_it_names_the_remedy():
+    checker = FactChecker(tiny(**SECOND | {"training__held_out": 0}, ranker__kind="none"))
+    with pytest.raises(ScratchnetError, match=r"Raise training\.held_out"):
+        checker.fit(settled_by_the_weaker_passage())
+
+
+def test_it_resumes_in_the_second_network_to_the_same_bytes(cli, tmp_path):
+    train = ["train", "--data", SAMPLES / "course", *QUICK, "--verdict.second_opinion", "true"]
+    train += ["--verdict.combine", "probabilities", "--training.held_out", 0.4]
+    train += ["--training.epochs", 2]
+    cli(*train, "--out", tmp_path / "whole")
+    kill = signal_at("scratchnet.training.checkpoints.save_checkpoint", 4)
+    finish(start(*train, "--out", tmp_path / "run", before=kill), -signal.SIGKILL)
+    assert cli(*train, "--out", tmp_path / "run", "--resume").err.count("training loss") == 1
+    assert weights(tmp_path / "run") == weights(tmp_path / "whole")
