@@ -66,7 +66,11 @@ class WithSecondOpinion:
         return Fitted(history, cases, np.array(fitted.only_outputs()))
 
     def judge(self, cases: Sequence[Case]) -> Verdicts:
-        return Verdicts(self.regression(scaled(self._opinions(cases), self.scaler)))
+        probabilities = self.regression(scaled(self._opinions(cases), self.scaler))
+        # Without a passage there is no second opinion to weigh.
+        if bare := [n for n, case in enumerate(cases) if not case.evidence]:
+            probabilities[bare] = self.first.judge([cases[n] for n in bare]).probabilities
+        return Verdicts(probabilities)
 
     def attention(self, case: Case) -> list[AttentionMap]:
         of_first = self.first.networks.attention(_with_strong_passages(case))

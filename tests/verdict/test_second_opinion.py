@@ -1,10 +1,10 @@
 import signal
 
-import numpy as np
 import pytest
 from helpers import QUICK, SAMPLES, finish, signal_at, start, tiny, unlearnable, weights
 
 from scratchnet import Claim, Dataset, Evidence, FactChecker, ScratchnetError
+from scratchnet.verdict.cases import Case
 from scratchnet.verdict.second_opinion import _strong
 
 SECOND = {
@@ -44,7 +44,9 @@ def test_it_reads_the_passage_that_the_first_network_is_spared(tmp_path):
     loaded = FactChecker.load(tmp_path / "run")
     assert loaded.predict(dev) == predictions
     assert loaded.explain("topic0", ["topic0 denied"]).prediction.label == "REFUTES"
-    assert np.isfinite(list(loaded.predict(dev, evidence="none")[0].probabilities.values())).all()
+    [bare] = loaded.predict(dev[:1], evidence="none")
+    [of_first] = loaded._classifier.first.judge([Case(dev[0].text)]).probabilities
+    assert list(bare.probabilities.values()) == of_first.tolist()
 
 
 def test_gold_does_not_reach_the_held_out_score():
