@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scratchnet.text.stems import Analyzer
 from scratchnet.text.tokens import split_words
 
-_MOST_CHUNKS, _MOST_SLOTS = 3_000_000, 2**20  # they bound the memory
+_MOST_CHUNKS = 3_000_000  # bounds the memory
 _KEY = 16  # bytes; a chunk's key is its start, filled up with zeros
 _KEY_MASKS = (255 * np.tri(_KEY + 1, _KEY, -1, np.uint8)).view(np.uint64)  # by the chunk's length
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -49,9 +49,9 @@ class ChunkTable:
     """A cache before `ChunkIds`. Each slot holds the key and the id of the last chunk that hashed
     to it, among those that are one word and shorter than a key."""
 
-    def __init__(self, chunk_ids: ChunkIds) -> None:
-        self._chunk_ids, self._seen = chunk_ids, 0
-        self._slots = np.zeros((1, 3), np.uint64)
+    def __init__(self, chunk_ids: ChunkIds, slots: int = 2**20) -> None:
+        self._chunk_ids = chunk_ids
+        self._slots = np.zeros((slots, 3), np.uint64)  # the key's two halves, and the id
 
     def __call__(
         self, texts: Sequence[str]
@@ -74,7 +74,6 @@ class ChunkTable:
         self, blob: bytes, starts: Int[np.ndarray, " chunks"], ends: Int[np.ndarray, " chunks"]
     ) -> tuple[Int[np.ndarray, " tokens"], Int[np.ndarray, " chunks"]]:
         """All the chunks' ids, and how many each chunk has."""
-        self._grow(len(starts))
         lengths = ends - starts
         keys = sliding_window_view(np.frombuffer(blob, np.uint8), _KEY)[starts].view(np.uint64)
         keys &= _KEY_MASKS.take(lengths, axis=0, mode="clip")
@@ -93,12 +92,6 @@ class ChunkTable:
         new_ids = ids[counts.cumsum()[new] - 1].astype(np.uint64)
         self._slots[places[new]] = np.column_stack([keys[new], new_ids])
         return ids, counts
-
-    def _grow(self, chunks: int) -> None:
-        """The table starts small, so that one claim does not pay for a corpus's."""
-        self._seen += chunks
-        if len(self._slots) < min(self._seen, _MOST_SLOTS):
-            self._slots = np.zeros((min(4 * self._seen, _MOST_SLOTS), 3), np.uint64)
 
     def _places(self, keys: UInt64[np.ndarray, "chunks 2"]) -> Int[np.ndarray, " chunks"]:
         """Fibonacci hashing: the product's high bits depend on all of the key."""

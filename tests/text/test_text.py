@@ -91,10 +91,11 @@ CHUNKS = ["ice", "ice,", "1,000.5", "isn't", "-", "\0", "é", "a" * 15, "a" * 16
 CHUNKS += ["a" * 8, "a" * 8 + "b", "x—y", ".", ", ", " ", "\n"]
 
 
+@pytest.mark.parametrize("slots", [3, 1000], ids=["colliding", "roomy"])
 @given(st.lists(st.lists(st.text() | st.lists(st.sampled_from(CHUNKS)).map("".join)), max_size=6))
-def test_the_chunk_table_gives_each_texts_words_whatever_it_saw_before(batches):
+def test_the_chunk_table_gives_each_texts_words_whatever_it_saw_before(slots, batches):
     chunks = ChunkIds(Analyzer(TextConfig(stemmer="none")))
-    table = ChunkTable(chunks)
+    table = ChunkTable(chunks, slots)
     for batch in batches * 2:
         ids, counts = table(batch)
         words, expected = [*chunks.stop_words, *chunks.keywords], list(map(split_words, batch))
