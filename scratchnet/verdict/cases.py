@@ -1,4 +1,4 @@
-"""What every classifier takes and gives, and the calibration that they share."""
+"""What every classifier takes and gives, and the calibration and regression that they share."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,7 +11,8 @@ from scratchnet.data.records import Evidence, Pair
 from scratchnet.data.splits import Folds
 from scratchnet.messages import ScratchnetError, is_out_of_memory, log
 from scratchnet.models.learned import History, Learned, Outcome
-from scratchnet.models.linear import probabilities_of
+from scratchnet.models.linear import Logistic, class_weights, fit_logistic, probabilities_of
+from scratchnet.training.cross_fit import Positions, and_all, cross_fit, one_by_one
 from scratchnet.unlabelled.knowledge import Unlabelled
 
 Probabilities = Float[np.ndarray, "cases labels"]
@@ -125,6 +126,26 @@ class Temperature(NamedTuple):
     @classmethod
     def restore(cls, learned: Learned) -> "Temperature":
         return cls(float(learned.weights["temperature"][0]))
+
+
+def fit_regression(
+    features: Any,
+    labels: Int[np.ndarray, " cases"],
+    classes: int,
+    folds: Folds,
+    *,
+    c: float,
+    weighting: str,
+) -> tuple[Logistic, Probabilities]:
+    """A logistic regression on all cases, and each case's verdict when its fold is left out."""
+
+    def learn(positions: Positions) -> Logistic:
+        own = labels[positions]
+        weights = class_weights(own, classes, weighting)[own]
+        return fit_logistic(features[positions], own, classes, c=c, weights=weights)
+
+    fitted = cross_fit(one_by_one(learn), lambda model, at: model(features[at]), and_all(folds))
+    return fitted.members[-1], np.array(fitted.only_outputs())
 
 
 def by_fixed_rule(cases: Sequence[Stances], how: str) -> Probabilities:

@@ -15,9 +15,17 @@ from scratchnet.config.parts import TrainingConfig, VerdictConfig
 from scratchnet.data.records import Evidence
 from scratchnet.messages import ScratchnetError, log
 from scratchnet.models.learned import Learned
-from scratchnet.models.linear import Logistic, class_weights, fit_logistic, fit_scaler, scaled
-from scratchnet.training.cross_fit import Positions, and_all, cross_fit, one_by_one, pick
-from scratchnet.verdict.cases import Case, Fitted, Material, Stances, Verdicts, labels_of
+from scratchnet.models.linear import Logistic, fit_scaler, scaled
+from scratchnet.training.cross_fit import Positions, pick
+from scratchnet.verdict.cases import (
+    Case,
+    Fitted,
+    Material,
+    Stances,
+    Verdicts,
+    fit_regression,
+    labels_of,
+)
 from scratchnet.verdict.stances import AttentionMap, NetworkClassifier, StanceNetworks
 
 _STRONG = 0.25  # of the best passage's score
@@ -54,16 +62,11 @@ class WithSecondOpinion:
         cases = pick(material.cases, np.flatnonzero(held_out))
         opinions, labels, classes = self._opinions(cases), labels_of(cases), len(self.labels)
         self.scaler = fit_scaler(opinions)
-        features = scaled(opinions, self.scaler)
-
-        def learn(at: Positions) -> Logistic:
-            weights = class_weights(labels[at], classes, self.training.weighting)[labels[at]]
-            return fit_logistic(features[at], labels[at], classes, c=1.0, weights=weights)
-
-        halves = and_all(material.folds[:, held_out])
-        fitted = cross_fit(one_by_one(learn), lambda model, at: model(features[at]), halves)
-        self.regression = fitted.members[-1]
-        return Fitted(history, cases, np.array(fitted.only_outputs()))
+        features, halves = scaled(opinions, self.scaler), material.folds[:, held_out]
+        self.regression, unseen = fit_regression(
+            features, labels, classes, halves, c=1.0, weighting=self.training.weighting
+        )
+        return Fitted(history, cases, unseen)
 
     def judge(self, cases: Sequence[Case]) -> Verdicts:
         probabilities = self.regression(scaled(self._opinions(cases), self.scaler))

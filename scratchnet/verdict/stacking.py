@@ -14,16 +14,14 @@ from scratchnet.evaluation.metrics import classification_scores
 from scratchnet.messages import log
 from scratchnet.models.classifier import PooledEncoder
 from scratchnet.models.learned import History, Learned
-from scratchnet.models.linear import Logistic, class_weights, fit_logistic, fit_scaler, scaled
+from scratchnet.models.linear import Logistic, fit_scaler, scaled
 from scratchnet.text.stems import Analyzer
 from scratchnet.text.tfidf import Document, Tfidf, character_ngrams
 from scratchnet.text.tokens import NEGATIONS
 from scratchnet.training.cross_fit import (
     CrossFitted,
     Positions,
-    and_all,
     cross_fit,
-    one_by_one,
     out_of_fold,
 )
 from scratchnet.verdict.cases import (
@@ -35,6 +33,7 @@ from scratchnet.verdict.cases import (
     Temperature,
     Verdicts,
     by_fixed_rule,
+    fit_regression,
     labels_of,
 )
 from scratchnet.verdict.stances import StanceNetworks
@@ -114,15 +113,10 @@ class Combination:
         self.tfidf, self.scaler = Tfidf.fit(documents, min_count=2), fit_scaler(numbers)
         features, labels = self._features(documents, numbers), labels_of(cases)
         classes = stances[0].shape[1]
-
-        def learn(positions: Positions) -> Logistic:
-            own = labels[positions]
-            weights = class_weights(own, classes, weighting)[own]
-            return fit_logistic(features[positions], own, classes, c=_C, weights=weights)
-
-        fitted = cross_fit(one_by_one(learn), lambda model, at: model(features[at]), and_all(folds))
-        self.model = fitted.members[-1]
-        return _blend(np.array(fitted.only_outputs()), stances)
+        self.model, unseen = fit_regression(
+            features, labels, classes, folds, c=_C, weighting=weighting
+        )
+        return _blend(unseen, stances)
 
     def __call__(self, cases: Sequence[Case], stances: Sequence[Stances]) -> Probabilities:
         documents, numbers = list(map(self._document, cases)), self._numbers(cases, stances)
