@@ -108,7 +108,7 @@ def test_indexes_and_studies_of_format_1_still_open(cli, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:.*a few stems may differ")
-@pytest.mark.parametrize("name", ["default", "reader", "second-opinion"])
+@pytest.mark.parametrize("name", ["default", "reader", "second-opinion", "third-opinion"])
 def test_runs_of_format_2_still_give_the_same_answers(name):
     """The default has a reader and marks rationales. The given pairs hold every kind of mark."""
     fixtures = FIXTURES / "format-2"

@@ -113,6 +113,12 @@ class RankerConfig(Section):
     openings: bool = config_key(
         False, "`features`: also compare how claim and passage open, where both name a subject."
     )
+    names: bool = config_key(
+        False, "`features`: also match the claim's subject, other names, numbers and words apart."
+    )
+    hidden: int = config_key(
+        0, "`features`: units of a hidden layer before the regression; 0 has none.", 0, 4096
+    )
     neighbours: int = config_key(
         20, "`features`: similar training claims whose gold passages are candidates.", 0
     )
@@ -276,6 +282,9 @@ class VerdictConfig(LayoutConfig):
     )
     second_opinion: bool = config_key(
         False, "Unless `learned`: add a network that reads each passage alone, and learns gold."
+    )
+    third_opinion: bool = config_key(
+        False, "With a second opinion: add a network that reads the weak passages too, all at once."
     )
     linear_c: float = config_key(1.0, "`linear`: inverse strength of the L2 penalty.", 1e-6, 1e6)
     linear_passages: float = config_key(

@@ -1,4 +1,4 @@
-"""Linear models, fitted by scikit-learn and kept as plain arrays."""
+"""Linear models and a perceptron, fitted by scikit-learn and kept as plain arrays."""
 
 import warnings
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from scratchnet.cores import one_thread
 from scratchnet.messages import warn
 
 Scaler = Float[np.ndarray, "4 features"]  # mean, inverse deviation, lowest and highest value
+_FEWEST_STEPS = 2000  # of a perceptron
 
 
 def unit(vectors: Float[np.ndarray, "*rows size"]) -> Float[np.ndarray, "*rows size"]:
@@ -57,6 +58,39 @@ def fit_logistic(
         scored = present[-len(model.intercept_) :]  # of two labels, only the second
         kernel[:, scored], bias[scored] = model.coef_.T, model.intercept_
     return Logistic(kernel, bias)
+
+
+class Hidden(NamedTuple):
+    """A layer of rectified linear units."""
+
+    kernel: Float[np.ndarray, "features units"]
+    bias: Float[np.ndarray, " units"]
+
+    def __call__(
+        self, features: Float[np.ndarray, "rows features"]
+    ) -> Float[np.ndarray, "rows units"]:
+        return np.maximum(features @ self.kernel + self.bias, 0)
+
+
+def fit_perceptron(
+    features: Float[np.ndarray, "rows features"],
+    labels: Int[np.ndarray, " rows"],
+    weights: Float[np.ndarray, " rows"],
+    units: int,
+) -> tuple[Hidden, Logistic]:
+    """A hidden layer, and the regression from its units to the labels 0 and 1."""
+    from sklearn.neural_network import MLPClassifier
+
+    batch = min(len(labels), 512)
+    epochs = max(15, _FEWEST_STEPS * batch // len(labels))
+    model = MLPClassifier((units,), alpha=0.03, batch_size=batch, max_iter=epochs, random_state=0)
+    # It is meant to stop early. A `catch_warnings` would drop this filter under another thread.
+    warnings.filterwarnings("ignore", "Stochastic Optimizer: Maximum iterations")
+    with one_thread():
+        model.fit(features, labels, sample_weight=weights)
+    # Label 0 has the logit 0.
+    kernel, bias = np.pad(model.coefs_[1], ((0, 0), (1, 0))), np.pad(model.intercepts_[1], (1, 0))
+    return Hidden(model.coefs_[0], model.intercepts_[0]), Logistic(kernel, bias)
 
 
 def fit_scaler(features: Float[np.ndarray, "rows features"]) -> Scaler:

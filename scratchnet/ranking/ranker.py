@@ -18,6 +18,7 @@ from scratchnet.models.learned import Learned
 from scratchnet.ranking.bags import BagMaker
 from scratchnet.ranking.features import opening_features, text_features
 from scratchnet.ranking.memory import Memory, Solved, remember, would_give_gold_away
+from scratchnet.ranking.names import name_features
 from scratchnet.ranking.own import own_features
 from scratchnet.ranking.weighing import Candidates, Sample, Weighing, best_expected_f, cascade
 from scratchnet.search.bm25 import Ranking
@@ -177,7 +178,7 @@ class Ranker:
         samples = {n: Sample.of(candidates, solved[n].gold) for n, candidates in kept.items()}
         names = list(kept[min(kept)].features)
         learned_from = [[samples[n] for n in kept if own[n]] for own in allowed]
-        return in_threads(functools.partial(Weighing.fit, names), learned_from)
+        return in_threads(functools.partial(Weighing.fit, names, self.config.hidden), learned_from)
 
     def _teach(
         self,
@@ -276,6 +277,8 @@ def _with_features(
     features = text_features(claim, passages, searcher.bm25.score(terms, rows))
     if config.openings:
         features |= opening_features(claim, passages)
+    if config.names:
+        features |= name_features(text, claim, passages, searcher.index)
     features |= memory.features(claim, passages, rows)
     is_hard = np.isin(rows, matching[:_HARD]) | (features["times_gold"] > 0)
     return Candidates(rows, {k: v.astype(np.float32) for k, v in features.items()}, is_hard)

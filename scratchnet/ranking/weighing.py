@@ -8,7 +8,15 @@ from jaxtyping import Bool, Float, Int
 
 from scratchnet.messages import ScratchnetError, require_finite, some
 from scratchnet.models.learned import Learned
-from scratchnet.models.linear import Logistic, Scaler, fit_logistic, fit_scaler, scaled
+from scratchnet.models.linear import (
+    Hidden,
+    Logistic,
+    Scaler,
+    fit_logistic,
+    fit_perceptron,
+    fit_scaler,
+    scaled,
+)
 from scratchnet.ranking.features import Features
 from scratchnet.search.bm25 import Scores
 from scratchnet.search.index import Rows
@@ -55,11 +63,17 @@ class Weighing(NamedTuple):
     names: list[str]
     scaler: Scaler
     logistic: Logistic
+    hidden: Hidden | None = None
 
     @classmethod
-    def fit(cls, names: list[str], samples: Sequence[Sample]) -> "Weighing":
+    def fit(cls, names: list[str], units: int, samples: Sequence[Sample]) -> "Weighing":
         features, is_gold, weights = map(np.concatenate, zip(*samples, strict=True))
         scaler = fit_scaler(features)
+        if units:
+            # Claim by claim, since scaling makes several copies in double precision.
+            inputs = np.vstack([scaled(one.features, scaler).astype(np.float32) for one in samples])
+            hidden, logistic = fit_perceptron(inputs, is_gold, weights, units)
+            return cls(names, scaler, logistic, hidden)
         inputs = scaled(features, scaler)
         logistic = fit_logistic(
             inputs, is_gold, 2, c=0.1, weights=weights, solver="newton-cholesky"
@@ -71,15 +85,19 @@ class Weighing(NamedTuple):
             is_own = unknown[0].startswith("own:")
             remedy = "Your function must return them" if is_own else "Upgrade scratchnet"
             raise ScratchnetError(f"The ranker needs the features {some(unknown)}. {remedy}.")
-        return self.logistic(scaled(_in_context(candidates, self.names), self.scaler))[:, 1]
+        inputs = scaled(_in_context(candidates, self.names), self.scaler)
+        return self.logistic(self.hidden(inputs) if self.hidden else inputs)[:, 1]
 
     def learned(self) -> Learned:
-        return Learned({"scaler": self.scaler, **self.logistic._asdict()}, {"features": self.names})
+        own = Learned({"scaler": self.scaler, **self.logistic._asdict()}, {"features": self.names})
+        return own | Learned.of({"hidden": Learned(self.hidden._asdict())}) if self.hidden else own
 
     @classmethod
     def restore(cls, learned: Learned) -> "Weighing":
         logistic = Logistic(learned.weights["kernel"], learned.weights["bias"])
-        return cls(learned.vocabulary["features"], learned.weights["scaler"], logistic)
+        layer = learned.part("hidden").weights
+        hidden = Hidden(**layer) if layer else None
+        return cls(learned.vocabulary["features"], learned.weights["scaler"], logistic, hidden)
 
 
 def cascade(scores: Scores, thresholds: tuple[float, ...]) -> int:

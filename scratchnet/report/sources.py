@@ -34,7 +34,7 @@ def choice_note(config: Config, held_out: Mapping[str, Any]) -> str:
         )
     if config.model.is_network and config.verdict.second_opinion:
         return (
-            "The two networks were weighed on held-out training claims, "
+            "The networks were weighed on held-out training claims, "
             f"with {held_out['evidence']} evidence."
         )
     select_by = config.training.select_by if config.model.is_network else "last"

@@ -2,7 +2,8 @@
 
 Among several passages, some unrelated one has nearly every word of the claim, which hides the word
 that the relevant passage lacks. So the first network is spared the weak ones, and the second sees
-them one by one, and also learns which are gold. A regression on held-out claims weighs the two.
+them one by one, and also learns which are gold. A third may read them all at once. A regression on
+held-out claims weighs the networks.
 """
 
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from scratchnet.messages import ScratchnetError, log
 from scratchnet.models.learned import Learned
 from scratchnet.models.linear import Logistic, fit_scaler, scaled
 from scratchnet.training.cross_fit import Positions, pick
+from scratchnet.training.networks import member_seeds
 from scratchnet.verdict.cases import (
     Case,
     Fitted,
@@ -46,6 +48,13 @@ class WithSecondOpinion:
         layout = networks.layout.with_config(alone)
         classes = [*self.labels, *(f"gold for {label}" for label in self.labels)]
         self.second = StanceNetworks(layout, model, classes, networks.own, "second opinion")
+        self.third = None
+        if config.third_opinion:
+            third = StanceNetworks(
+                networks.layout, model, self.labels, networks.own, "third opinion"
+            )
+            [own_seed] = member_seeds(seed, 1)  # so that it makes other mistakes than the first
+            self.third = NetworkClassifier(third, config.combine, self.training, own_seed)
 
     def fit(self, material: Material) -> Fitted:
         if not material.folds.any(axis=1).all():
@@ -58,6 +67,9 @@ class WithSecondOpinion:
         log.info("Verdict: a second opinion, from each passage alone")
         held_out = material.folds.any(axis=0)
         self._fit_second(material, np.flatnonzero(~held_out))
+        if self.third:
+            log.info("Verdict: a third opinion, from all passages at once")
+            self.third.fit(_for_further_network(material, "third-opinion"))
 
         cases = pick(material.cases, np.flatnonzero(held_out))
         opinions, labels, classes = self._opinions(cases), labels_of(cases), len(self.labels)
@@ -77,24 +89,28 @@ class WithSecondOpinion:
 
     def attention(self, case: Case) -> list[AttentionMap]:
         of_first = self.first.networks.attention(_with_strong_passages(case))
-        return of_first + self.second.attention(case)
+        of_third = self.third.networks.attention(case) if self.third else []
+        return of_first + self.second.attention(case) + of_third
 
     def learned(self) -> Learned:
         regression = Learned({"scaler": self.scaler, **self.regression._asdict()})
         parts = {"second": self.second.learned(), "regression": regression}
+        if self.third:
+            parts["third"] = self.third.learned()
         return self.first.learned() | Learned.of(parts)
 
     def restore(self, learned: Learned) -> None:
         self.first.restore(learned)
         self.second.restore(learned.part("second"))
+        if self.third:
+            self.third.restore(learned.part("third"))
         weights = learned.part("regression").weights
         self.scaler = weights["scaler"]
         self.regression = Logistic(weights["kernel"], weights["bias"])
 
     def _fit_second(self, material: Material, taught: Positions) -> None:
         cases = [self._by_passage(case) for case in pick(material.cases, taught)]
-        file = material.checkpoint and material.checkpoint.with_stem("second-opinion")
-        lessons = material._replace(cases=cases, pairs=(), checkpoint=file, group=None)
+        lessons = _for_further_network(material, "second-opinion")._replace(cases=cases, pairs=())
         self.second.prepare(lessons, cases, self.training)
         everything = np.ones((1, len(cases)), bool)
         self.second.fit(lessons, everything, self.training, self.seed, None)
@@ -111,8 +127,15 @@ class WithSecondOpinion:
     def _opinions(self, cases: Sequence[Case]) -> Float[np.ndarray, "cases n"]:
         of_passages = self.second.stances(self.second.members[0], self.second.encode(cases))
         summaries = list(map(_summary, cases, of_passages))
-        of_all = self.first.judge(list(map(_with_strong_passages, cases))).probabilities
-        return np.log(np.hstack([of_all, summaries]) + _FLOOR)
+        of_strong = self.first.judge(list(map(_with_strong_passages, cases))).probabilities
+        of_all = [self.third.judge(cases).probabilities] if self.third else []
+        return np.log(np.hstack([of_strong, summaries, *of_all]) + _FLOOR)
+
+
+def _for_further_network(material: Material, name: str) -> Material:
+    """It has a checkpoint of its own, and trains apart from other seeds."""
+    file = material.checkpoint and material.checkpoint.with_stem(name)
+    return material._replace(checkpoint=file, group=None)
 
 
 def _with_strong_passages(case: Case) -> Case:

@@ -15,7 +15,7 @@ from scratchnet.ranking.bags import BagMaker
 from scratchnet.ranking.features import opening_features, text_features
 from scratchnet.ranking.memory import Memory, Solved, remember
 from scratchnet.ranking.ranker import Ranker
-from scratchnet.ranking.weighing import best_expected_f, cascade
+from scratchnet.ranking.weighing import Candidates, Sample, Weighing, best_expected_f, cascade
 from scratchnet.search.index import cached_index
 from scratchnet.search.searcher import Searcher
 from scratchnet.unlabelled.knowledge import Unlabelled
@@ -55,8 +55,9 @@ def evidence_f(checker, data):
         {"ranker__kind": "siamese", "ranker__epochs": 25, "ranker__self_supervised_steps": 5},
         {"ranker__networks": "both"},
         {"ranker__sample": 30},
+        {"ranker__names": True, "ranker__hidden": 8},
     ],
-    ids=["features", "pair", "siamese", "all", "sampled"],
+    ids=["features", "pair", "siamese", "all", "sampled", "hidden"],
 )
 def test_a_ranker_learns_what_bm25_cannot_and_is_the_same_after_loading(tmp_path, changes):
     data, settings = survey(), QUICK | {"retrieval__top_k": 1, "retrieval__candidates": 3}
@@ -235,6 +236,21 @@ def test_opening_features_tell_a_passage_about_the_subject_from_one_that_mention
     assert features["matches_in_first_3"] * 3 == pytest.approx([3, 1, 2, 0, 1])
     assert features["rest_coverage_if_has_subject"] == pytest.approx([1, 0, 0, 0, 0])
     assert features["rest_coverage_if_opens_with_pronoun"] == pytest.approx([0, 0, 1, 0, 0])
+
+
+def test_a_hidden_layer_learns_what_no_sum_of_features_can():
+    """Gold is where exactly one of two features is set."""
+    bits = np.random.default_rng(0).integers(2, size=(30, 2, 40))
+    found = [
+        Candidates(np.arange(40), {"a": a * 1.0, "b": b * 1.0}, np.ones(40, bool)) for a, b in bits
+    ]
+    is_gold = bits[:, 0] != bits[:, 1]
+    samples = [Sample.of(c, np.flatnonzero(own)) for c, own in zip(found, is_gold, strict=True)]
+    linear, layered = (Weighing.fit(["a", "b"], units, samples[1:]) for units in (0, 16))
+    assert linear.scores(found[0]) == pytest.approx(0.5, abs=0.1)
+    assert layered.scores(found[0]) == pytest.approx(is_gold[0].astype(float), abs=0.1)
+    restored = Weighing.restore(layered.learned())
+    np.testing.assert_array_equal(restored.scores(found[0]), layered.scores(found[0]))
 
 
 @pytest.mark.parametrize("form", ["texts", "ids", "ids among unrelated passages"])

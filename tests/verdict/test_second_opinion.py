@@ -49,8 +49,22 @@ def test_it_reads_the_passage_that_the_first_network_is_spared(tmp_path):
     assert list(bare.probabilities.values()) == of_first.tolist()
 
 
+def test_a_third_network_reads_all_passages_at_once(tmp_path):
+    data = settled_by_the_weaker_passage()
+    config = tiny(**SECOND, verdict__third_opinion=True, ranker__kind="none", verdict__min_count=9)
+    checker, dev = FactChecker(config).fit(data), data.split("dev")
+    predictions = checker.predict(dev)
+    cases = [Case(claim.text, p.evidence) for claim, p in zip(dev, predictions, strict=True)]
+    of_third = checker._classifier.third.judge(cases).probabilities.argmax(axis=1)
+    assert [checker.labels[n] for n in of_third] == [claim.label for claim in dev]
+    assert checker.attention(dev[0].text)[-1].stems.count("<separator>") == 2
+    checker.save(tmp_path / "run")
+    assert FactChecker.load(tmp_path / "run").predict(dev) == predictions
+
+
 def test_gold_does_not_reach_the_held_out_score():
-    checker = FactChecker(tiny(**SECOND | {"training__held_out": 0.5})).fit(unlearnable(200))
+    config = tiny(**SECOND | {"training__held_out": 0.5}, verdict__third_opinion=True)
+    checker = FactChecker(config).fit(unlearnable(200))
     assert checker.held_out["claims"] == 200
     assert checker.held_out["accuracy"] < 0.65
 
@@ -70,12 +84,14 @@ def test_without_held_out_claims_it_names_the_remedy():
         checker.fit(settled_by_the_weaker_passage())
 
 
-def test_it_resumes_in_the_second_network_to_the_same_bytes(cli, tmp_path):
+@pytest.mark.parametrize(("saves", "epochs_left"), [(4, 3), (6, 1)], ids=["second", "third"])
+def test_it_resumes_in_a_further_network_to_the_same_bytes(cli, tmp_path, saves, epochs_left):
     train = ["train", "--data", SAMPLES / "course", *QUICK, "--verdict.second_opinion", "true"]
     train += ["--verdict.combine", "probabilities", "--training.held_out", 0.4]
-    train += ["--training.epochs", 2]
+    train += ["--training.epochs", 2, "--verdict.third_opinion", "true"]
     cli(*train, "--out", tmp_path / "whole")
-    kill = signal_at("scratchnet.training.checkpoints.save_checkpoint", 4)
+    kill = signal_at("scratchnet.training.checkpoints.save_checkpoint", saves)
     finish(start(*train, "--out", tmp_path / "run", before=kill), -signal.SIGKILL)
-    assert cli(*train, "--out", tmp_path / "run", "--resume").err.count("training loss") == 1
+    resumed = cli(*train, "--out", tmp_path / "run", "--resume")
+    assert resumed.err.count("training loss") == epochs_left
     assert weights(tmp_path / "run") == weights(tmp_path / "whole")
