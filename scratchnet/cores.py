@@ -1,6 +1,7 @@
 """Host work on every core. Each item is worked on alone, so the core count changes no result."""
 
 import contextlib
+import importlib
 import math
 import os
 import warnings
@@ -53,7 +54,7 @@ def in_processes(work: Callable[[T], R], items: Sequence[T], *, least: int) -> I
         for start in range(0, len(items), least):
             yield from _each(work, items[start : start + least], np.geterr())
         return
-    from joblib import Parallel, delayed  # unlike `multiprocessing`, it never reruns the script
+    from joblib import delayed
 
     # joblib takes the pages of a mapped index for a leak. It replaces the worker and loses nothing.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs")
@@ -62,12 +63,39 @@ def in_processes(work: Callable[[T], R], items: Sequence[T], *, least: int) -> I
     starts, on_errors = range(0, len(items), size), np.geterr()
     jobs = (delayed(_each)(work, items[at : at + size], on_errors) for at in starts)
     try:
-        for results in Parallel(workers, return_as="generator", max_nbytes=None)(jobs):
+        for results in _started(workers, jobs):
             yield from results
     except BrokenExecutor:
         raise ScratchnetError(
             "A worker process died, perhaps out of memory. Set NPROC=1 to do without them."
         ) from None
+
+
+@contextlib.contextmanager
+def workers_starting(module: str, count: int) -> Iterator[None]:
+    """Up to `count` workers of `in_processes` import `module`, while the caller goes on."""
+    workers = min(core_count(), count)
+    started: Iterable[Any] = []
+    if workers > 1:
+        from joblib import delayed
+
+        started = _started(workers, [delayed(_import)(module)] * workers)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(BrokenExecutor):  # `in_processes` starts others, or says why not
+            list(started)
+
+
+def _import(module: str) -> None:
+    importlib.import_module(module)
+
+
+def _started(workers: int, jobs: Iterable[Any]) -> Iterable[Any]:
+    """It returns at once. The workers stay for the next call."""
+    from joblib import Parallel  # unlike `multiprocessing`, it never reruns the script
+
+    return Parallel(workers, return_as="generator", max_nbytes=None)(jobs)  # type: ignore[no-any-return]
 
 
 def _each(work: Callable[[T], R], items: Sequence[T], on_errors: Any) -> list[R]:

@@ -1,11 +1,12 @@
 import os
+import sys
 
 import numpy as np
 import pytest
 from helpers import english_corpus, tiny
 
 from scratchnet import Claim, Dataset, FactChecker, ScratchnetError
-from scratchnet.cores import in_processes, in_threads
+from scratchnet.cores import in_processes, in_threads, workers_starting
 from scratchnet.text import layout
 from scratchnet.training import networks
 
@@ -19,12 +20,29 @@ def test_workers_keep_the_order_and_a_dead_one_is_an_error(monkeypatch):
         list(in_processes(os._exit, [1, 1], least=1))
 
 
+def test_workers_that_were_started_early_do_the_later_work(monkeypatch):
+    monkeypatch.setenv("PJRT_NPROC", "2")
+
+    def have_it():
+        return list(in_processes(lambda name: name in sys.modules, ["wave"] * 8, least=1))
+
+    assert not any(have_it())
+    with workers_starting("wave", 1):  # one process is never worth starting
+        pass
+    assert not any(have_it())
+    with pytest.raises(ScratchnetError, match="no such run"), workers_starting("os", 2):
+        raise ScratchnetError("no such run")
+    with workers_starting("wave", 2):
+        pass
+    assert any(any(have_it()) for _ in range(20))  # either worker may take any job
+
+
 def test_the_number_of_cores_changes_neither_weights_nor_evidence(monkeypatch, tmp_path):
     corpus = english_corpus(400)
     claims = [
         Claim(id, text[5:45], "ab"[n % 2], (id,)) for n, (id, text) in enumerate(corpus.items())
     ]
-    monkeypatch.setattr("scratchnet.ranking.ranker._WORTH_A_PROCESS", 5)
+    monkeypatch.setattr("scratchnet.ranking.ranker.WORTH_A_PROCESS", 5)
     monkeypatch.setattr("scratchnet.search.searcher._WORTH_A_PROCESS", 5)
     monkeypatch.setattr("scratchnet.unlabelled.vectors._BLOCK", 50)
     monkeypatch.setattr(

@@ -14,6 +14,7 @@ from scratchnet.cli.common import (
     with_columns,
 )
 from scratchnet.cli.display import print_json, print_passages, print_table, safe, say
+from scratchnet.cores import workers_starting
 from scratchnet.data.claims import read_claims
 from scratchnet.data.dataset import SYNTHETIC
 from scratchnet.data.predictions import (
@@ -26,6 +27,7 @@ from scratchnet.data.records import Claim, Prediction
 from scratchnet.files.manifests import kind_of
 from scratchnet.files.reading import read_text
 from scratchnet.messages import ScratchnetError, some
+from scratchnet.ranking import ranker
 from scratchnet.runs.score import run_cost
 from scratchnet.runs.store import load_run
 from scratchnet.text.tokens import document_sentences
@@ -154,7 +156,9 @@ def predict(
     read = with_columns(
         lambda data: read_claims(claims, data, fields=fields), load_run(run).config, changes
     )
-    checker = load_checker(run, corpus, parts)
+    useful = len(read) // ranker.WORTH_A_PROCESS if evidence == "retrieved" else 0
+    with workers_starting(ranker.__name__, useful):
+        checker = load_checker(run, corpus, parts)
     start = time.perf_counter()
     write_predictions(output, checker.predict(read, evidence=evidence), format)
     per_claim = {"seconds_per_claim": (time.perf_counter() - start) / len(read)}

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from scratchnet.models.linear import unit
 from scratchnet.search.bm25 import lucene_idf
-from scratchnet.search.index import Index, Rows
+from scratchnet.search.index import Index, Rows, differs_from_last
 from scratchnet.text.roles import PRONOUNS
 from scratchnet.text.stems import stem_hash
 from scratchnet.text.store import Tokens, spans
@@ -70,12 +70,6 @@ def values_at(
     return picked
 
 
-def _differs_from_last(values: Int[np.ndarray, " values"]) -> Bool[np.ndarray, " values"]:
-    differs = np.ones(len(values), bool)
-    differs[1:] = values[1:] != values[:-1]
-    return differs
-
-
 class BagMaker:
     """Makes bags of passages, from the corpus's token store, and of claims."""
 
@@ -86,7 +80,7 @@ class BagMaker:
         self._vector_rows = np.full(len(index.terms), _NOT_LOOKED_UP, np.int32)
         self._term_and_hash = functools.lru_cache(2**16)(self._look_up)
         stop_hashes = [stem_hash(index.analyzer.stem(word)) for word in index.tokens.stop_words]
-        self._pronouns = [stem_hash(index.analyzer.stem(word)) for word in sorted(PRONOUNS)]
+        self._pronouns = np.array([stem_hash(index.analyzer.stem(word)) for word in PRONOUNS])
         self._hashes = np.append(np.array(stop_hashes, np.uint32), index.terms.hashes())
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -107,7 +101,7 @@ class BagMaker:
 
     def _look_up(self, word: str) -> tuple[int, int]:
         stem = self.index.analyzer.stem(word)
-        term = None if word in self.index.analyzer.stop_words else self.index.terms.find(stem)
+        term = None if word in self.index.analyzer.stop_words else self.index.term_of(stem)
         return NO_TERM if term is None else term, stem_hash(stem)
 
     def _bags(self, tokens: Tokens, hashes: Int[np.ndarray, " tokens"], count: int) -> Bags:
@@ -115,9 +109,9 @@ class BagMaker:
         owners = tokens.owners[is_keyword]
         # One sort puts the distinct pairs of term and text in the order of a matrix by columns.
         pairs = np.sort(tokens.ids[is_keyword].astype(np.int64) << 32 | owners)
-        pairs = pairs[_differs_from_last(pairs)]
+        pairs = pairs[differs_from_last(pairs)]
         held, holders = pairs >> 32, (pairs & 0xFFFFFFFF).astype(np.int32)
-        starts = np.flatnonzero(_differs_from_last(held))
+        starts = np.flatnonzero(differs_from_last(held))
         terms, idf = held[starts], self._idf[held]
         values = (idf / np.sqrt(np.bincount(holders, idf**2))[holders]).astype(np.float32)
         columns = values, holders, np.append(starts, len(held)).astype(np.int32)
@@ -125,9 +119,10 @@ class BagMaker:
         vectors = self._term_vectors(terms)
         in_one_text = tokens.owners[1:] == tokens.owners[:-1]
         bigrams = hashes[:-1].astype(np.int64) << 31 ^ hashes[1:]
-        firsts = np.flatnonzero(_differs_from_last(tokens.owners))
+        firsts = np.flatnonzero(differs_from_last(tokens.owners))
         starts_with_pronoun = np.zeros(count, bool)
-        starts_with_pronoun[tokens.owners[firsts]] = np.isin(hashes[firsts], self._pronouns)
+        is_pronoun = (hashes[firsts] == self._pronouns[:, None]).any(axis=0)
+        starts_with_pronoun[tokens.owners[firsts]] = is_pronoun
         return Bags(
             terms,
             self._idf[terms],

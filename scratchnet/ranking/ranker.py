@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,14 +13,14 @@ from scratchnet.config.parts import RankerConfig
 from scratchnet.cores import in_processes, in_threads, one_thread
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import Folds
-from scratchnet.messages import log, require_finite, track
+from scratchnet.messages import log, track
 from scratchnet.models.learned import Learned
 from scratchnet.ranking.bags import BagMaker
 from scratchnet.ranking.features import opening_features, text_features
 from scratchnet.ranking.memory import Memory, Solved, remember, would_give_gold_away
 from scratchnet.ranking.names import name_features
 from scratchnet.ranking.own import own_features
-from scratchnet.ranking.weighing import Candidates, Sample, Weighing, best_expected_f, cascade
+from scratchnet.ranking.weighing import Candidates, Chooser, Sample, Weighing
 from scratchnet.search.bm25 import Ranking
 from scratchnet.search.searcher import Searcher
 from scratchnet.training.cross_fit import Positions, and_all, out_of_fold, pick
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 _FEWEST = 10  # claims with gold passages that a ranker can learn from
 _HARD = 40  # BM25's best, which are all kept when the candidates are sampled
 _AT_ONCE = 256  # claims that a network scores together
-_WORTH_A_PROCESS = 100  # claims
+WORTH_A_PROCESS = 100  # claims
 
 
 class Taught(NamedTuple):
@@ -101,10 +101,8 @@ class Ranker:
             def choose(member: int, at: Positions) -> list[Ranking]:
                 others = [texts[n] for n in at if n not in kept]
                 ranked = iter(self._rank(taught[member], weighings[member], others))
-                return [
-                    self._choose(kept[n], weighings[member]) if n in kept else next(ranked)
-                    for n in at
-                ]
+                chooser = self._chooser(weighings[member])
+                return [chooser(kept[n]) if n in kept else next(ranked) for n in at]
 
             self._taught, self._weighing = taught[-1], weighings[-1]
             return out_of_fold(range(len(folds)), choose, folds).only_outputs()
@@ -147,7 +145,7 @@ class Ranker:
         matched = [np.empty(0, int)] * len(claims)
         if self.config.memory or self.config.network_names:
             texts = [claim.text for claim in claims]
-            found = in_processes(self.searcher.prematched, texts, least=_WORTH_A_PROCESS)
+            found = in_processes(self.searcher.prematched, texts, least=WORTH_A_PROCESS)
             matched = [ranking.rows for ranking in track(found, "Prematching", len(texts))]
         solved = []
         for claim, own in zip(claims, matched, strict=True):
@@ -220,14 +218,23 @@ class Ranker:
     def _rank(
         self, taught: Taught, weighing: Weighing | None, texts: Sequence[str]
     ) -> list[Ranking]:
-        return [self._choose(found, weighing) for found in self._candidates(taught, texts)]
+        choose = self._chooser(weighing)
+        if taught.networks or self._own_features:
+            return [choose(found) for found in self._candidates(taught, texts)]
+        # Otherwise the workers can choose too, and need not send back every candidate's features.
+        work = functools.partial(_best_for, self._finder(taught), choose)
+        return list(track(in_processes(work, texts, least=WORTH_A_PROCESS), "Ranking", len(texts)))
+
+    def _finder(self, taught: Taught) -> Callable[[str], Candidates]:
+        maker = self._maker if taught.memory else None
+        return functools.partial(_with_features, self.searcher, maker, taught.memory, self.config)
+
+    def _chooser(self, weighing: Weighing | None) -> Chooser:
+        return Chooser(weighing, self.config, self.searcher.config.top_k, float(self._gold_size))
 
     def _candidates(self, taught: Taught, texts: Sequence[str]) -> Iterator[Candidates]:
-        maker = self._maker if taught.memory else None
-        find = functools.partial(_with_features, self.searcher, maker, taught.memory, self.config)
-        found = iter(
-            track(in_processes(find, texts, least=_WORTH_A_PROCESS), "Ranking", len(texts))
-        )
+        find = self._finder(taught)
+        found = iter(track(in_processes(find, texts, least=WORTH_A_PROCESS), "Ranking", len(texts)))
         for start in range(0, len(texts), _AT_ONCE):
             batch = list(itertools.islice(found, _AT_ONCE))
             own_texts, rows = texts[start : start + _AT_ONCE], [own.rows for own in batch]
@@ -242,19 +249,9 @@ class Ranker:
             yield from batch
         next(found, None)  # so that the workers and the progress bar know that it is over
 
-    def _choose(self, candidates: Candidates, weighing: Weighing | None) -> Ranking:
-        rows, features, _ = candidates
-        if not len(rows):
-            return Ranking(rows, np.empty(0))
-        scores = weighing.scores(candidates) if weighing else features[self.config.kind]
-        require_finite(scores, "The ranker's scores")
-        order = np.lexsort((rows, -features.get("bm25", scores), -scores))
-        best = order[: self.searcher.config.top_k]
-        if self.config.selection == "cascade":
-            best = best[: cascade(scores[best], self.config.thresholds)]
-        elif self.config.selection == "expected-f":
-            best = best[: best_expected_f(scores[best], float(self._gold_size))]
-        return Ranking(rows[best], scores[best])
+
+def _best_for(find: Callable[[str], Candidates], choose: Chooser, text: str) -> Ranking:
+    return choose(find(text))
 
 
 def _with_features(
@@ -280,5 +277,6 @@ def _with_features(
     if config.names:
         features |= name_features(text, claim, passages, searcher.index)
     features |= memory.features(claim, passages, rows)
-    is_hard = np.isin(rows, matching[:_HARD]) | (features["times_gold"] > 0)
+    is_hard = features["times_gold"] > 0
+    is_hard[rows.searchsorted(matching[:_HARD])] = True
     return Candidates(rows, {k: v.astype(np.float32) for k, v in features.items()}, is_hard)

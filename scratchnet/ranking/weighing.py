@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from scratchnet.config.parts import RankerConfig
 from scratchnet.messages import ScratchnetError, require_finite, some
 from scratchnet.models.learned import Learned
 from scratchnet.models.linear import (
@@ -18,7 +19,7 @@ from scratchnet.models.linear import (
     scaled,
 )
 from scratchnet.ranking.features import Features
-from scratchnet.search.bm25 import Scores
+from scratchnet.search.bm25 import Ranking, Scores
 from scratchnet.search.index import Rows
 
 _EASY_STEP = 10
@@ -98,6 +99,28 @@ class Weighing(NamedTuple):
         layer = learned.part("hidden").weights
         hidden = Hidden(**layer) if layer else None
         return cls(learned.vocabulary["features"], learned.weights["scaler"], logistic, hidden)
+
+
+class Chooser(NamedTuple):
+    """From a claim's candidates to its evidence. Without a weighing, a network's scores decide."""
+
+    weighing: Weighing | None
+    config: RankerConfig
+    top_k: int
+    gold_size: float  # the training claims' mean number of gold passages
+
+    def __call__(self, candidates: Candidates) -> Ranking:
+        rows, features, _ = candidates
+        if not len(rows):
+            return Ranking(rows, np.empty(0))
+        scores = self.weighing.scores(candidates) if self.weighing else features[self.config.kind]
+        require_finite(scores, "The ranker's scores")
+        best = np.lexsort((rows, -features.get("bm25", scores), -scores))[: self.top_k]
+        if self.config.selection == "cascade":
+            best = best[: cascade(scores[best], self.config.thresholds)]
+        elif self.config.selection == "expected-f":
+            best = best[: best_expected_f(scores[best], self.gold_size)]
+        return Ranking(rows[best], scores[best])
 
 
 def cascade(scores: Scores, thresholds: tuple[float, ...]) -> int:

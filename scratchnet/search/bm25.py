@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from scratchnet.search.index import Index, Rows
+from scratchnet.search.index import Index, Rows, differs_from_last
 
 Scores = Float[np.ndarray, " passages"]
 _ROUNDING = 1.001  # room for what float32 can add to a sum
@@ -64,7 +64,8 @@ class BM25:
 
     def search_all(self, terms: Sequence[int], k: int) -> Ranking:
         """The best `k` of the passages that share a term, found by looking at each of them."""
-        rows = self.index.sharing(terms)[0]
+        holders = self.index.holders(terms)
+        rows = holders[differs_from_last(holders)]
         return best(rows, self.score(terms, rows), k)
 
     def search(self, terms: Sequence[int], k: int) -> Ranking:
@@ -92,7 +93,7 @@ class BM25:
                 rows = self._term(term).rows
                 reaching.append(rows[self._totals.take(rows) >= floor])
         rows = np.sort(np.concatenate(reaching))
-        return rows[np.diff(rows, prepend=-1) > 0]  # type: ignore[no-any-return]
+        return rows[differs_from_last(rows)]
 
     def _add_up(self, terms: Sequence[int]) -> None:
         if self._added == list(terms):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 from scratchnet.config.parts import TextConfig
 from scratchnet.config.presets import Config, as_stored
@@ -54,6 +54,7 @@ class Index:
             self.ids = Strings(folder, "ids")
             self.texts = Strings(folder, "texts")
             self.terms = Strings(folder, "terms")
+            self.term_of = functools.lru_cache(2**16)(self.terms.find)
             self.lengths = load_array(folder / "lengths.npy")
             self.offsets = load_array(folder / "postings.offsets.npy")
             self._rows = load_array(folder / "postings.rows.npy")
@@ -83,7 +84,7 @@ class Index:
 
     def term_ids(self, text: str) -> list[int]:
         """The keywords of `text` that the corpus has, repeats included."""
-        found = map(self.terms.find, self.analyzer.keywords(text))
+        found = map(self.term_of, self.analyzer.keywords(text))
         return [term for term in found if term is not None]
 
     def postings(self, term: int) -> tuple[Rows, Int[np.ndarray, " passages"]]:
@@ -91,16 +92,10 @@ class Index:
         span = slice(self.offsets[term], self.offsets[term + 1])
         return self._rows[span], self._counts[span]
 
-    def sharing(self, terms: Sequence[int]) -> list[Rows]:
-        """The rows that hold at least one of the terms, at least two, and so on, in order.
-        The last of these is empty."""
-        holders = [self.postings(term)[0] for term in set(terms)]
-        rows, rounds = np.sort(np.concatenate([self._rows[:0], *holders])), []
-        while len(rows):  # a row stands once for each of its terms, and each round takes one
-            is_repeat = np.append(False, rows[1:] == rows[:-1])
-            rounds.append(rows[~is_repeat])
-            rows = rows[is_repeat]
-        return [*rounds, rows]
+    def holders(self, terms: Sequence[int]) -> Rows:
+        """The rows that hold any of the terms, in order. A row stands once for each that it has."""
+        rows = [self.postings(term)[0] for term in set(terms)]
+        return np.sort(np.concatenate([self._rows[:0], *rows]))
 
     def related_order(self) -> Rows:
         """The passages that have words, shuffled in short runs that share their rarest stem."""
@@ -118,6 +113,13 @@ class Index:
 
     def evidence(self, row: int, score: float | None = None) -> Evidence:
         return Evidence(self.ids[row], self.texts[row], score)
+
+
+def differs_from_last(values: Int[np.ndarray, " values"]) -> Bool[np.ndarray, " values"]:
+    """In sorted values, the first of each. `np.unique` would take several times as long."""
+    differs = np.ones(len(values), bool)
+    differs[1:] = values[1:] != values[:-1]
+    return differs
 
 
 @functools.lru_cache(1)

@@ -12,7 +12,7 @@ from scratchnet.cores import in_processes
 from scratchnet.data.records import Claim, Evidence, Passage
 from scratchnet.messages import ScratchnetError, require_finite, some, track, warn
 from scratchnet.search.bm25 import BM25, Ranking, ReferenceBM25, best
-from scratchnet.search.index import Index
+from scratchnet.search.index import Index, differs_from_last
 from scratchnet.text.stems import Analyzer
 
 _WORTH_A_PROCESS = 600  # claims
@@ -92,16 +92,19 @@ def prematch(bm25: BM25, terms: Sequence[int], size: int) -> Ranking:
     two, and so on. The first round that leaves at most `size` passages is kept whole, and filled
     up by BM25 from the round before.
     """
-    rounds = bm25.index.sharing(terms)
-    last = next(n for n, rows in enumerate(rounds) if len(rows) <= size)
-    kept = rounds[last]
-    if last > 0 and len(kept) < size:
-        before = np.delete(rounds[last - 1], rounds[last - 1].searchsorted(kept))
-        filling = best(before, bm25.score(terms, before), size - len(kept)).rows
-        kept = np.concatenate([kept, filling])
-    counts = np.full(len(kept), last)
-    for rows in rounds[last:]:
-        counts[rounds[last].searchsorted(rows)] += 1  # that round leads `kept`
+    # A row stands once for each of its terms, and each round takes one away.
+    rows, rounds = bm25.index.holders(terms), 0
+    before, is_first = rows[:0], differs_from_last(rows)
+    while np.count_nonzero(is_first) > size:
+        before, rows, rounds = rows, rows[~is_first], rounds + 1
+        is_first = differs_from_last(rows)
+    kept, counts = np.unique(rows, return_counts=True)
+    if rounds and len(kept) < size:
+        before = before[differs_from_last(before)]
+        dropped = np.delete(before, before.searchsorted(kept))
+        filling = best(dropped, bm25.score(terms, dropped), size - len(kept)).rows
+        kept, counts = np.append(kept, filling), np.append(counts, np.zeros_like(filling))
+    counts += rounds
     order = np.lexsort((kept, -bm25.score(terms, kept), -counts))
     return Ranking(kept[order], counts[order].astype(float))
 

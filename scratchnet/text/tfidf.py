@@ -1,5 +1,7 @@
 """TF-IDF features that are stored as a list of terms and one array."""
 
+import functools
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -33,7 +35,8 @@ class Tfidf:
         for document in documents:
             starts.append(starts[-1])
             for part, scale in document:
-                counts = Counter(self.columns[term] for term in part if term in self.columns)
+                counts = Counter(map(self.columns.get, part))
+                del counts[None]  # the unknown terms
                 columns.append(np.array(list(counts), int))
                 weights = (1 + np.log(list(counts.values()))) * self.idf[columns[-1]]
                 values.append(weights * scale / (np.linalg.norm(weights) or 1))
@@ -44,5 +47,10 @@ class Tfidf:
 
 def character_ngrams(words: Sequence[str], sizes: range) -> list[str]:
     """Within words, whose ends count as a space."""
-    spaced = [f" {word} " for word in words]
-    return [w[i : i + n] for w in spaced for n in sizes for i in range(len(w) - n + 1)]
+    return list(itertools.chain.from_iterable(_ngrams_of(word, sizes) for word in words))
+
+
+@functools.lru_cache(2**13)
+def _ngrams_of(word: str, sizes: range) -> list[str]:
+    spaced = f" {word} "
+    return [spaced[i : i + n] for n in sizes for i in range(len(spaced) - n + 1)]
