@@ -153,10 +153,12 @@ def predict(
         cost_output(out, overwrite=overwrite),
     )
     fields: Literal["evidence", "text"] = "evidence" if evidence == "given" else "text"
+    stored = load_run(run)
     read = with_columns(
-        lambda data: read_claims(claims, data, fields=fields), load_run(run).config, changes
+        lambda data: read_claims(claims, data, fields=fields), stored.config, changes
     )
-    useful = len(read) // ranker.WORTH_A_PROCESS if evidence == "retrieved" else 0
+    will_rank = evidence == "retrieved" and stored.learned["ranker"].weights
+    useful = len(read) // ranker.WORTH_A_PROCESS if will_rank else 0
     with workers_starting(ranker.__name__, useful):
         checker = load_checker(run, corpus, parts)
     start = time.perf_counter()

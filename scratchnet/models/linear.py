@@ -10,7 +10,7 @@ from scratchnet.cores import one_thread
 from scratchnet.messages import warn
 
 Scaler = Float[np.ndarray, "4 features"]  # mean, inverse deviation, lowest and highest value
-_FEWEST_STEPS = 2000  # of a perceptron
+_EPOCHS, _STEPS = 15, 2000  # a perceptron stops after the longer of these, or when it has settled
 
 
 def unit(vectors: Float[np.ndarray, "*rows size"]) -> Float[np.ndarray, "*rows size"]:
@@ -82,9 +82,9 @@ def fit_perceptron(
     from sklearn.neural_network import MLPClassifier
 
     batch = min(len(labels), 512)
-    epochs = max(15, _FEWEST_STEPS * batch // len(labels))
+    epochs = max(_EPOCHS, _STEPS * batch // len(labels))
     model = MLPClassifier((units,), alpha=0.03, batch_size=batch, max_iter=epochs, random_state=0)
-    # It is meant to stop early. A `catch_warnings` would drop this filter under another thread.
+    # Reaching the limit is no fault. A `catch_warnings` would drop the filter under another thread.
     warnings.filterwarnings("ignore", "Stochastic Optimizer: Maximum iterations")
     with one_thread():
         model.fit(features, labels, sample_weight=weights)

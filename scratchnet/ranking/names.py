@@ -14,6 +14,7 @@ from scratchnet.ranking.features import Features, matches
 from scratchnet.search.index import Index
 
 _JOINERS = {"of", "the", "and", "in", "a", "to", "de", "on", "for"}  # as in "Game of Thrones"
+_WORD = re.compile(r"\w[^\s/-]*")  # whole, as in "2.7" and "O'Brien"
 _OPENING = 8  # keywords
 
 
@@ -33,6 +34,8 @@ def name_features(text: str, claim: Bags, passages: Bags, index: Index) -> Featu
     in_first_phrase, in_subject = _in_first_phrase(terms, owners), np.isin(terms, subject)
     # A keyword that most candidates have tells little, however rare it is in the corpus.
     idf_among_candidates = np.log((count + 1) / (held.sum(axis=0) + 1))
+    total_idf = passages.weights.sign() @ passages.idf
+    distinct_keywords = np.diff(passages.weights.indptr)
     return features | {
         "opens_with_subject": opening[:, 0],
         "subject_in_opening": opening[:, : len(subject) + 1].sum(axis=1) / size,
@@ -44,9 +47,7 @@ def name_features(text: str, claim: Bags, passages: Bags, index: Index) -> Featu
         "rarest_lacked": (~held * claim.idf).max(axis=1),
         "lacked_keywords": (~held).sum(axis=1),
         "telling_keywords": held @ idf_among_candidates,
-        "mean_idf": passages.weights.sign()
-        @ passages.idf
-        / np.diff(passages.weights.indptr).clip(min=1),
+        "mean_idf": total_idf / distinct_keywords.clip(min=1),
     }
 
 
@@ -61,7 +62,7 @@ def _kinds(text: str, claim: Bags, index: Index) -> dict[str, Bool[np.ndarray, "
     def among(words: list[str]) -> Bool[np.ndarray, " claim_terms"]:
         return np.isin(claim.terms, index.term_ids(" ".join(words)))
 
-    words = re.findall(r"\w+", text)
+    words = _WORD.findall(text)
     subject = among([subject_of(text)])
     names = among([word for word in words if word[0].isupper()]) & ~subject
     numbers = among([word for word in words if word[0].isdigit()]) & ~subject

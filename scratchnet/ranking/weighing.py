@@ -70,8 +70,8 @@ class Weighing(NamedTuple):
     def fit(cls, names: list[str], units: int, samples: Sequence[Sample]) -> "Weighing":
         features, is_gold, weights = map(np.concatenate, zip(*samples, strict=True))
         scaler = fit_scaler(features)
-        if units:
-            # Claim by claim, since scaling makes several copies in double precision.
+        if units and 0 < is_gold.sum() < len(is_gold):  # only the regression copes with one class
+            # Claim by claim: in double precision, all at once would take several times the memory.
             inputs = np.vstack([scaled(one.features, scaler).astype(np.float32) for one in samples])
             hidden, logistic = fit_perceptron(inputs, is_gold, weights, units)
             return cls(names, scaler, logistic, hidden)
@@ -91,7 +91,9 @@ class Weighing(NamedTuple):
 
     def learned(self) -> Learned:
         own = Learned({"scaler": self.scaler, **self.logistic._asdict()}, {"features": self.names})
-        return own | Learned.of({"hidden": Learned(self.hidden._asdict())}) if self.hidden else own
+        if self.hidden:
+            own |= Learned.of({"hidden": Learned(self.hidden._asdict())})
+        return own
 
     @classmethod
     def restore(cls, learned: Learned) -> "Weighing":

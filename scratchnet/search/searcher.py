@@ -104,7 +104,7 @@ def prematch(bm25: BM25, terms: Sequence[int], size: int) -> Ranking:
         dropped = np.delete(before, before.searchsorted(kept))
         filling = best(dropped, bm25.score(terms, dropped), size - len(kept)).rows
         kept, counts = np.append(kept, filling), np.append(counts, np.zeros_like(filling))
-    counts += rounds
+    counts += rounds  # what the rounds took away
     order = np.lexsort((kept, -bm25.score(terms, kept), -counts))
     return Ranking(kept[order], counts[order].astype(float))
 

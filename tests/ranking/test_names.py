@@ -50,6 +50,15 @@ def test_each_kind_of_keyword_is_matched_apart():
     assert features["numbers_lacked"] == pytest.approx([0, *[in_one_of_five] * 4])
 
 
+@pytest.mark.parametrize(
+    ("word", "kind"),
+    [("2.7", "numbers"), ("1,500", "numbers"), ("O'Brien", "names"), ("Pene\u0301lope", "names")],
+)
+def test_a_word_with_a_mark_inside_keeps_its_kind(word, kind):
+    features = features_of(f"Wild has ({word}).", [word, "Wild"])
+    assert features[f"{kind}_share_held"] == pytest.approx([1, 0])
+
+
 def test_a_longer_name_is_told_from_the_subject():
     features = features_of("Wild is a film", TEXTS)
     assert features["opens_with_subject"].tolist() == [True, True, False, False, False]

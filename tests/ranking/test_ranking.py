@@ -268,6 +268,14 @@ def test_a_corpus_made_of_the_claims_own_passages_does_not_give_dev_away(form):
     assert evidence_f(checker, data) < 0.3  # ten passages fit each claim equally
 
 
+@pytest.mark.parametrize("units", [0, 8])
+@pytest.mark.parametrize("gold", [0, 5], ids=["none", "all"])
+def test_candidates_of_one_class_all_get_that_class(units, gold):
+    found = Candidates(np.arange(5), {"a": np.arange(5.0)}, np.ones(5, bool))
+    weighing = Weighing.fit(["a"], units, [Sample.of(found, np.arange(gold))])
+    assert weighing.scores(found) == pytest.approx(gold / 5, abs=1e-6)
+
+
 def test_a_ranker_that_never_saw_gold_among_its_candidates_keeps_bm25s_order():
     corpus = {f"gold{n}": f"unrelated{n}" for n in range(12)} | {"a": "ice", "b": "sea ice"}
     claims = [Claim(str(n), f"ice {n}x", "ab"[n % 2], (f"gold{n}",)) for n in range(12)]
