@@ -192,6 +192,9 @@ class ModelConfig(Section):
     )
     dropout: float = config_key(0.1, "Share of activations zeroed in training.", 0, 0.95)
     stem_dropout: float = config_key(0.3, "Share of stems hidden in training.", 0, 0.95)
+    aliases: float = config_key(
+        0.0, "Share of names that get a random hashed stem in training; needs `hashed_stems`.", 0, 1
+    )
     embeddings: Literal["random", "corpus"] = config_key(
         "corpus", "Stems start as random vectors, or as the corpus's stem vectors."
     )
@@ -214,6 +217,8 @@ class ModelConfig(Section):
             raise ScratchnetError("width over heads must be even: positions rotate pairs.")
         if self.kind == "lstm" and self.bidirectional and self.width % 2:
             raise ScratchnetError(f"width ({self.width}) must be even for a bidirectional LSTM.")
+        if self.aliases and not self.hashed_stems:
+            raise ScratchnetError("aliases are drawn from the hashed stems, so set hashed_stems.")
 
     @property
     def is_network(self) -> bool:

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, UInt32
 from scratchnet.config.parts import ModelConfig
 from scratchnet.messages import ScratchnetError
 from scratchnet.models.encoders import EncoderClass, encoder_class
-from scratchnet.models.layers import Dense, Dropout, Embedding, Ids, States, pool
+from scratchnet.models.layers import Dense, Dropout, Embedding, Ids, States, pool, with_aliases
 from scratchnet.text.layout import IN_PASSAGE, PAD, SEGMENTS, SPECIAL, UNKNOWN
 
 # Called as `HeadClass(width, classes, rngs=rngs)`, as `nnx.Linear` is.
@@ -43,6 +43,8 @@ class PooledEncoder(nnx.Module):
 
     def states(self, tokens: Ids, segments: Ids, seeds: UInt32[Array, " batch"] | None) -> States:
         mask = tokens != PAD
+        if seeds is not None and self.config.aliases:
+            tokens = with_aliases(tokens, segments, seeds, self.config)
         if seeds is not None and self.config.stem_dropout:
             kept = Dropout(self.config.stem_dropout, ~seeds)(jnp.ones(tokens.shape)) > 0
             tokens = jnp.where(kept | (tokens < len(SPECIAL)), tokens, UNKNOWN)

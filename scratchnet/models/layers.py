@@ -9,14 +9,15 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from scratchnet.config.parts import ModelConfig
 from scratchnet.models.gradients import matmul, standardize
-from scratchnet.text.layout import SEGMENTS
-from scratchnet.text.marks import MARKS
+from scratchnet.text.layout import SEGMENTS, SPECIAL
+from scratchnet.text.marks import CAPITAL, MARKS
 
 Ids = Int[Array, "batch length"]
 Mask = Bool[Array, "batch length"]
 States = Float[Array, "batch length width"]
 AttentionWeights = Float[Array, "batch heads query key"]
 _GOLDEN = 0x9E3779B9
+_PLAIN_ALIASES = 0.2  # how often other stems get an alias, compared with names
 
 
 def _mix(x: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
@@ -50,7 +51,26 @@ def random_bits(
 ) -> UInt32[Array, "batch size"]:
     """Each seed's own stream, from position `start` on."""
     counters = jnp.arange(size, dtype=jnp.uint32) + np.uint32(start % 2**32)
-    return _mix(seeds[:, None] ^ (counters * np.uint32(_GOLDEN)))
+    return _bits_at(seeds, counters)
+
+
+def _bits_at(seeds: UInt32[Array, " batch"], positions: Array) -> UInt32[Array, "batch size"]:
+    return _mix(seeds[:, None] ^ (positions.astype(jnp.uint32) * np.uint32(_GOLDEN)))
+
+
+def with_aliases(
+    tokens: Ids, segments: Ids, seeds: UInt32[Array, " batch"], config: ModelConfig
+) -> Ids:
+    """Some stems replaced by random hashed ones, the same wherever an example repeats the stem.
+
+    A network can then still match a name, but gains little by remembering what was said of it.
+    """
+    first, count = len(SPECIAL), config.hashed_stems
+    rate = config.aliases * jnp.where(segments & CAPITAL > 0, 1, _PLAIN_ALIASES)
+    is_drawn = _bits_at(seeds + 2, tokens) / 2.0**32 < rate
+    is_hashed = tokens < first + count
+    aliases = first + (_bits_at(seeds + 3, tokens) % count).astype(tokens.dtype)
+    return jnp.where((is_drawn | is_hashed) & (tokens >= first), aliases, tokens)
 
 
 class Dense(nnx.Linear):

@@ -95,7 +95,7 @@ class Unlabelled:
         from scratchnet.unlabelled.masked import train_masked
 
         vocabulary = self._corpus_vocabulary(blueprint.layout, blueprint.model)
-        model = replace(blueprint.model, stem_dropout=0.0)
+        model = replace(blueprint.model, stem_dropout=0.0, aliases=0.0)
         bare = replace(blueprint, model=model, vocabulary=vocabulary, classes=None)
         start = bare.new(seed)
         if model.embeddings == "corpus":

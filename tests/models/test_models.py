@@ -1,3 +1,5 @@
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,12 +9,14 @@ from scipy import special
 
 from scratchnet import load_config
 from scratchnet.config.parts import ModelConfig
+from scratchnet.messages import ScratchnetError
 from scratchnet.models import gradients
 from scratchnet.models.classifier import PooledEncoder, SequenceClassifier
 from scratchnet.models.encoders import lstm, modern
 from scratchnet.models.encoders.transformer import Attention
-from scratchnet.models.layers import Dropout
+from scratchnet.models.layers import Dropout, with_aliases
 from scratchnet.text.layout import PAD, SEPARATOR, UNKNOWN
+from scratchnet.text.marks import CAPITAL
 
 RNG = np.random.default_rng(0)
 MASK = np.arange(7) < np.array([7, 3, 5, 1])[:, None]
@@ -220,3 +224,31 @@ def test_sides_are_pooled_apart():
     each, in_passage = network.states(TOKENS, SEGMENTS, None)[0], SEGMENTS[0] % 2 == 1
     expected = np.concatenate([each[~in_passage].max(axis=0), each[in_passage].max(axis=0)])
     np.testing.assert_allclose(network(TOKENS, SEGMENTS)[0], expected, atol=1e-5)
+
+
+def test_an_alias_holds_throughout_an_example_and_comes_at_the_stated_rates():
+    pad, separator, hashed, name, word = 0, 2, 5, 200, 201
+    row = [name, word, hashed, separator, name, word, hashed, pad]
+    tokens = np.tile(np.array(row, np.int32), (4000, 1))
+    segments = np.where(tokens == name, CAPITAL, 0)
+    config = ModelConfig(hashed_stems=100, aliases=0.5)
+    seeds = np.random.default_rng(0).integers(2**32, size=len(tokens), dtype=np.uint32)
+
+    seen = np.asarray(with_aliases(tokens, segments, seeds, config))
+
+    assert (seen[:, :3] == seen[:, 4:7]).all()
+    assert (seen != tokens).mean(axis=0) == pytest.approx([0.5, 0.1, 0.99, 0] * 2, abs=0.02)
+    assert set(seen[seen != tokens]) == set(range(3, 103))
+
+
+def test_aliases_are_for_training_only_and_need_hashed_stems():
+    tokens, seeds = np.arange(3, 19).reshape(2, 8), np.array([1, 2], np.uint32)
+    plain = ModelConfig(width=8, hashed_stems=4, dropout=0, stem_dropout=0)
+    without, aliased = (
+        SequenceClassifier(config, 21, 4, rngs=nnx.Rngs(0))
+        for config in (plain, dataclasses.replace(plain, aliases=1))
+    )
+    assert (aliased(tokens, tokens * 0) == without(tokens, tokens * 0)).all()
+    assert (aliased(tokens, tokens * 0, seeds) != without(tokens, tokens * 0, seeds)).all()
+    with pytest.raises(ScratchnetError, match="hashed_stems"):
+        ModelConfig(aliases=0.5)
