@@ -14,7 +14,7 @@ from jaxtyping import Float
 
 from scratchnet.data.predictions import peak_memory
 from scratchnet.files.writing import atomic
-from scratchnet.messages import log
+from scratchnet.progress import log
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 LENGTH, BATCH, SAVE_SECONDS = 128, 16, 300

@@ -35,13 +35,13 @@ from scratchnet.data.splits import split_off
 from scratchnet.evaluation.metrics import classification_scores, evidence_f
 from scratchnet.files.manifests import value_hash
 from scratchnet.files.writing import write_text
-from scratchnet.messages import log
 from scratchnet.models.linear import class_weights, probabilities_of
+from scratchnet.progress import log
 from scratchnet.ranking.weighing import cascade
 from scratchnet.runs.probe import probe_judge, read_minimal_pairs
 from scratchnet.runs.score import run_cost, run_dataset
-from scratchnet.runs.store import load_run
 from scratchnet.search.searcher import Searcher
+from scratchnet.store.run import load_run
 from scratchnet.training.devices import tune_process
 from scratchnet.verdict.cases import by_fixed_rule
 

@@ -19,7 +19,8 @@ from scratchnet.evaluation.scores import search_results
 from scratchnet.files.manifests import kind_of
 from scratchnet.files.outputs import Output
 from scratchnet.files.records import as_frame
-from scratchnet.messages import Callback, ScratchnetError, showing_progress, suggest, watched_by
+from scratchnet.messages import ScratchnetError, suggest
+from scratchnet.progress import Callback, showing_progress, watched_by
 from scratchnet.report.render import report_output, write_report
 from scratchnet.report.sources import summarise_files, summarise_run, summarise_systems
 from scratchnet.report.summary import Summary, System

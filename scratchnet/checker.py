@@ -30,35 +30,18 @@ from scratchnet.data.splits import claim_hash, deal, halves
 from scratchnet.evaluation.metrics import classification_scores
 from scratchnet.files.manifests import opening, value_hash
 from scratchnet.files.outputs import Output
-from scratchnet.messages import (
-    Callback,
-    ScratchnetError,
-    log,
-    require_finite,
-    showing_progress,
-    some,
-    suggest,
-    warn,
-    watched_by,
-)
+from scratchnet.messages import ScratchnetError, require_finite, some, suggest, warn
 from scratchnet.models.learned import History, Learned
+from scratchnet.progress import Callback, log, showing_progress, watched_by
 from scratchnet.ranking.own import OwnRanker
 from scratchnet.ranking.ranker import Ranker
-from scratchnet.runs.store import (
-    Run,
-    bound_for,
-    check_own_parts,
-    conditions,
-    describe_data,
-    find_index,
-    load_run,
-    save_run,
-    training_cost,
-    with_ranker,
-)
 from scratchnet.search.bm25 import Ranking
 from scratchnet.search.index import cached_index
 from scratchnet.search.searcher import Searcher
+from scratchnet.store.corpus import find_index
+from scratchnet.store.manifest import conditions, describe_data, training_cost
+from scratchnet.store.own_parts import bound_for, check_own_parts, with_ranker
+from scratchnet.store.run import Run, load_run, save_run
 from scratchnet.text.layout import shared_layout
 from scratchnet.unlabelled.knowledge import Unlabelled
 from scratchnet.verdict.baselines import LinearClassifier, MajorityClassifier

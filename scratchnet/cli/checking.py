@@ -29,7 +29,7 @@ from scratchnet.files.reading import read_text
 from scratchnet.messages import ScratchnetError, some
 from scratchnet.ranking import ranker
 from scratchnet.runs.score import run_cost
-from scratchnet.runs.store import load_run
+from scratchnet.store.run import load_run
 from scratchnet.text.tokens import document_sentences
 from scratchnet.verdict.explanation import UNSETTLED, Explanation
 

@@ -16,16 +16,17 @@ from typing import Annotated, Any, Literal, TypeVar
 import tyro
 
 from scratchnet.checker import FactChecker
+from scratchnet.config.data import DataConfig
 from scratchnet.config.own import OwnParts
-from scratchnet.config.parts import DataConfig
 from scratchnet.config.presets import Config
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import SYNTHETIC
 from scratchnet.files.manifests import file_hash, value_hash
 from scratchnet.files.reading import note_input
 from scratchnet.files.tables import MissingColumnError
-from scratchnet.messages import Callback, ScratchnetError, log, warn
-from scratchnet.runs.store import load_run
+from scratchnet.messages import ScratchnetError, warn
+from scratchnet.progress import Callback, log
+from scratchnet.store.run import load_run
 
 T = TypeVar("T")
 # The `--section.key VALUE` arguments, which `main` collects.

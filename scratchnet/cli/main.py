@@ -17,7 +17,8 @@ from typing import Any
 from scratchnet.cli.display import safe
 from scratchnet.config.own import OwnParts
 from scratchnet.files.reading import note_input, noting_inputs
-from scratchnet.messages import ScratchnetError, ScratchnetWarning, is_out_of_memory, log, suggest
+from scratchnet.messages import ScratchnetError, ScratchnetWarning, is_out_of_memory, suggest
+from scratchnet.progress import log
 
 # Only the chosen command's module is imported, so that most commands never load JAX.
 COMMANDS = {

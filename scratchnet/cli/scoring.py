@@ -26,8 +26,8 @@ from scratchnet.files.manifests import kind_of
 from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.runs.probe import probe_run, read_minimal_pairs
 from scratchnet.runs.score import run_dataset, score_run, training_claims
-from scratchnet.runs.store import load_run
 from scratchnet.search.index import Index
+from scratchnet.store.run import load_run
 
 
 def eval(

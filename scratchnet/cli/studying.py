@@ -25,7 +25,7 @@ from scratchnet.report.sources import summarise_files, summarise_run
 from scratchnet.report.summary import Summary
 from scratchnet.report.tables import tables_of
 from scratchnet.runs.score import run_dataset, training_claims
-from scratchnet.runs.store import load_run
+from scratchnet.store.run import load_run
 from scratchnet.study.plan import load_plan
 from scratchnet.study.runner import run_study
 from scratchnet.study.store import summarise_study

@@ -19,8 +19,8 @@ from scratchnet.config.presets import Config, load_config
 from scratchnet.data.dataset import SYNTHETIC, load_dataset
 from scratchnet.files.manifests import value_hash
 from scratchnet.messages import ScratchnetError, some
-from scratchnet.runs.store import load_run
 from scratchnet.runs.train import assist_run, fingerprint, reproduce_run, train_run
+from scratchnet.store.run import load_run
 
 
 def train(

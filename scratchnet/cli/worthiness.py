@@ -8,7 +8,8 @@ from scratchnet.cli.display import print_json, print_keys, print_table, say
 from scratchnet.config.presets import configured
 from scratchnet.evaluation.metrics import Curve
 from scratchnet.files.outputs import Output
-from scratchnet.messages import ScratchnetError, log, watched_by
+from scratchnet.messages import ScratchnetError
+from scratchnet.progress import log, watched_by
 from scratchnet.worthiness.config import FIXED, WorthinessConfig
 from scratchnet.worthiness.ensemble import ENSEMBLE, choose_members
 from scratchnet.worthiness.items import Names, decision_output, read_items, write_decisions

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from scratchnet.config.data import DataConfig
 from scratchnet.config.own import IN_NETWORK, OwnKeys, OwnParts
 from scratchnet.config.parts import (
-    DataConfig,
     ModelConfig,
     RankerConfig,
     ReaderConfig,

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from scratchnet.config.parts import DataConfig
+from scratchnet.config.data import DataConfig
 from scratchnet.data import labels
 from scratchnet.data.evidence import Gold, holds_ids, read_gold
 from scratchnet.data.records import Claim
@@ -14,7 +14,8 @@ from scratchnet.data.splits import twin_key
 from scratchnet.files.reading import is_unicode
 from scratchnet.files.records import as_frame
 from scratchnet.files.tables import Column, Source, as_id, as_text, has_columns, read_rows
-from scratchnet.messages import ScratchnetError, log, some, warn
+from scratchnet.messages import ScratchnetError, some, warn
+from scratchnet.progress import log
 
 ID = Column(("id", "claim_id", "query_id", "qid", "uid"), flag="--data.id-column")
 TEXT = Column(

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from scratchnet.config.parts import DataConfig
+from scratchnet.config.data import DataConfig
 from scratchnet.data.formats import hooks
 from scratchnet.files.manifests import file_hash, value_hash
 from scratchnet.files.reading import require_file, suffix

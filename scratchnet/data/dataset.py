@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from scratchnet.config.parts import DataConfig
+from scratchnet.config.data import DataConfig
 from scratchnet.data.claims import as_claims, read_claims
 from scratchnet.data.corpus import Corpus, data_files
 from scratchnet.data.formats import hooks, synthetic
@@ -19,7 +19,8 @@ from scratchnet.files.manifests import file_hash
 from scratchnet.files.reading import COMPRESSED, suffix
 from scratchnet.files.records import as_frame
 from scratchnet.files.tables import Column, has_columns
-from scratchnet.messages import ScratchnetError, log, some, suggest, warn
+from scratchnet.messages import ScratchnetError, some, suggest, warn
+from scratchnet.progress import log
 
 SYNTHETIC = "synthetic"
 _CLAIMS_WITH_EVIDENCE = {

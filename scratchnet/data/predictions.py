@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from scratchnet.config.parts import DataConfig
+from scratchnet.config.data import DataConfig
 from scratchnet.data import claims
 from scratchnet.data.evidence import is_nested, parsed_cell, read_ids
 from scratchnet.data.formats import hooks
@@ -23,7 +23,8 @@ from scratchnet.files.manifests import file_hash, json_bytes, json_text
 from scratchnet.files.outputs import Output
 from scratchnet.files.reading import packed_table, read_lines, read_start, suffix
 from scratchnet.files.tables import Column, as_id, as_text, read_rows
-from scratchnet.messages import ScratchnetError, log, some, spelled_out, suggest, warn
+from scratchnet.messages import ScratchnetError, some, spelled_out, suggest, warn
+from scratchnet.progress import log
 
 _TREC = (".trec", ".run")
 _SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", *_TREC)

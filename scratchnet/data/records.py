@@ -5,7 +5,8 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
 from scratchnet.files.manifests import value_hash
-from scratchnet.messages import html_table, some
+from scratchnet.messages import some
+from scratchnet.notebook import html_table
 
 _SHOWN = 20  # rows in a notebook
 

@@ -13,7 +13,8 @@ from scratchnet.data.labels import identity
 from scratchnet.data.records import Claim, Prediction, Predictions
 from scratchnet.evaluation import metrics
 from scratchnet.evaluation.outcomes import MEASURES, match, outcomes
-from scratchnet.messages import ScratchnetError, html_table, some, warn
+from scratchnet.messages import ScratchnetError, some, warn
+from scratchnet.notebook import html_table
 from scratchnet.search.index import Index
 from scratchnet.search.searcher import Searcher
 

@@ -14,7 +14,8 @@ import platformdirs
 
 from scratchnet.files.manifests import file_hash, value_hash
 from scratchnet.files.writing import locked
-from scratchnet.messages import ScratchnetError, log
+from scratchnet.messages import ScratchnetError
+from scratchnet.progress import log
 
 T = TypeVar("T")
 _PACKAGE = Path(__file__).parent.parent

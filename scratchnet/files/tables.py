@@ -23,7 +23,8 @@ from scratchnet.files.reading import (
     suffix,
 )
 from scratchnet.files.records import Entries, Frame, json_records, numbered, parquet_records
-from scratchnet.messages import ScratchnetError, log, some, warn
+from scratchnet.messages import ScratchnetError, some, warn
+from scratchnet.progress import log
 
 Source = Path | Frame
 _DELIMITERS = ",\t;|"

@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal
 
-from scratchnet.messages import ScratchnetError, log
+from scratchnet.messages import ScratchnetError
+from scratchnet.progress import log
 
 Hold = Literal["held", "taken", "no locks"]
 # What a file system answers if it has no locks, or if a lock's file can't be made.

@@ -10,7 +10,8 @@ import numpy as np
 from scratchnet.config.own import is_file
 from scratchnet.data.predictions import read_predictions
 from scratchnet.data.records import Evidence, Query
-from scratchnet.messages import ScratchnetError, require_finite, some, track, warn
+from scratchnet.messages import ScratchnetError, require_finite, some, warn
+from scratchnet.progress import track
 from scratchnet.ranking.features import Features
 from scratchnet.search.bm25 import Ranking
 from scratchnet.search.searcher import Searcher

@@ -13,8 +13,8 @@ from scratchnet.config.parts import RankerConfig
 from scratchnet.cores import in_processes, in_threads, one_thread
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import Folds
-from scratchnet.messages import log, track
 from scratchnet.models.learned import Learned
+from scratchnet.progress import log, track
 from scratchnet.ranking.bags import BagMaker
 from scratchnet.ranking.features import opening_features, text_features
 from scratchnet.ranking.memory import Memory, Solved, remember, would_give_gold_away

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from scratchnet.config.parts import DataConfig
+from scratchnet.config.data import DataConfig
 from scratchnet.config.presets import Config
 from scratchnet.data.claims import read_claims
 from scratchnet.data.corpus import Corpus

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from scratchnet.checker import FactChecker
-from scratchnet.config.parts import DataConfig
+from scratchnet.config.data import DataConfig
 from scratchnet.config.presets import Config
 from scratchnet.data.dataset import SYNTHETIC, Dataset
 from scratchnet.data.predictions import cost_path, read_cost, read_predictions
@@ -19,8 +19,8 @@ from scratchnet.messages import ScratchnetError
 from scratchnet.report.summary import Summary, System
 from scratchnet.runs.probe import can_probe, probe_run, read_minimal_pairs
 from scratchnet.runs.score import diagnose, training_claims
-from scratchnet.runs.store import Run
 from scratchnet.search.searcher import Searcher
+from scratchnet.store.run import Run
 
 CLAIM_ALONE = "claim alone"
 CLAIM_ALONE_KEYS: dict[str, Any] = {"model.kind": "linear", "verdict.linear_passages": 0}

@@ -11,7 +11,8 @@ import numpy as np
 from scratchnet.data.predictions import COSTS, csv_text
 from scratchnet.evaluation.metrics import macro_precision_recall
 from scratchnet.evaluation.outcomes import DIAGNOSTICS, MEASURES
-from scratchnet.messages import html_table, spelled_out
+from scratchnet.messages import spelled_out
+from scratchnet.notebook import html_table
 from scratchnet.report.summary import Summary
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from scratchnet.checker import FactChecker
-from scratchnet.config.parts import DataConfig
+from scratchnet.config.data import DataConfig
 from scratchnet.data.dataset import Dataset, load_dataset
 from scratchnet.data.predictions import peak_memory
 from scratchnet.data.records import Claim, Prediction
@@ -17,8 +17,9 @@ from scratchnet.evaluation.metrics import evidence_f, label_by_count, recall_at
 from scratchnet.evaluation.outcomes import accuracy
 from scratchnet.evaluation.scores import evaluate, official_scores
 from scratchnet.messages import ScratchnetError, some, warn
-from scratchnet.runs.store import CORPUS, Run
 from scratchnet.search.searcher import Searcher
+from scratchnet.store.folder import CORPUS
+from scratchnet.store.run import Run
 
 
 def data_source(run: Run, given: str | None) -> str:

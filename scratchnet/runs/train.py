@@ -29,10 +29,13 @@ from scratchnet.files.manifests import (
 from scratchnet.files.outputs import Output
 from scratchnet.files.reading import noting_inputs
 from scratchnet.files.writing import discard, locked
-from scratchnet.messages import Callback, ScratchnetError, log, some, warn
+from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.models.learned import Learned
+from scratchnet.progress import Callback, log
 from scratchnet.runs.score import data_source
-from scratchnet.runs.store import Run, check_own_parts, conditions, further_hash, load_run, save_run
+from scratchnet.store.manifest import conditions, further_hash
+from scratchnet.store.own_parts import check_own_parts
+from scratchnet.store.run import Run, load_run, save_run
 from scratchnet.text.layout import Layout, Vocabulary
 from scratchnet.text.stems import Analyzer
 

@@ -23,7 +23,8 @@ from scratchnet.config.parts import TextConfig
 from scratchnet.cores import core_count
 from scratchnet.data.corpus import Corpus
 from scratchnet.files.manifests import write_manifest
-from scratchnet.messages import ScratchnetError, log, track
+from scratchnet.messages import ScratchnetError
+from scratchnet.progress import log, track
 from scratchnet.search.strings import StringWriter
 from scratchnet.text.stems import Analyzer
 from scratchnet.text.store import TokenStore, interleaved

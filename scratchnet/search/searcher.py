@@ -10,7 +10,8 @@ import numpy as np
 from scratchnet.config.parts import RetrievalConfig
 from scratchnet.cores import in_processes
 from scratchnet.data.records import Claim, Evidence, Passage
-from scratchnet.messages import ScratchnetError, require_finite, some, track, warn
+from scratchnet.messages import ScratchnetError, require_finite, some, warn
+from scratchnet.progress import track
 from scratchnet.search.bm25 import BM25, Ranking, ReferenceBM25, best
 from scratchnet.search.index import Index, differs_from_last
 from scratchnet.text.stems import Analyzer

@@ -18,15 +18,16 @@ from scratchnet.files.cache import other_code, versions
 from scratchnet.files.manifests import kind_of, value_hash
 from scratchnet.files.outputs import Output
 from scratchnet.files.writing import locked, write_text
-from scratchnet.messages import ScratchnetError, log, showing_progress, some, warn
+from scratchnet.messages import ScratchnetError, some, warn
+from scratchnet.progress import log, showing_progress
 from scratchnet.report.render import write_report
 from scratchnet.report.sources import with_gold_texts
 from scratchnet.report.summary import Summary
 from scratchnet.runs.score import diagnose
-from scratchnet.runs.store import further_hash
 from scratchnet.runs.train import check_further_data, parts_hash
 from scratchnet.search.index import cached_index
 from scratchnet.search.searcher import Searcher
+from scratchnet.store.manifest import further_hash
 from scratchnet.study.plan import (
     Plan,
     for_given_evidence,

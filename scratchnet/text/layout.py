@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from scratchnet.config.parts import LayoutConfig, TextConfig
 from scratchnet.cores import in_processes
-from scratchnet.messages import track
+from scratchnet.progress import track
 from scratchnet.text.marks import Marker
 from scratchnet.text.stems import Analyzer, stem_hash
 from scratchnet.text.tokens import split_sentences

@@ -11,7 +11,8 @@ import safetensors.numpy
 
 from scratchnet.files.manifests import Arrays, array_bytes
 from scratchnet.files.writing import atomic
-from scratchnet.messages import ScratchnetError, log, some, warn
+from scratchnet.messages import ScratchnetError, some, warn
+from scratchnet.progress import log
 
 Record = dict[str, Any]  # plain JSON
 

@@ -14,7 +14,8 @@ import jax
 from scratchnet.cores import core_count
 from scratchnet.files.cache import cache_dir, cache_folder, processor, rounding_variables
 from scratchnet.files.manifests import value_hash
-from scratchnet.messages import ScratchnetError, log
+from scratchnet.messages import ScratchnetError
+from scratchnet.progress import log
 
 
 def prepare_devices(devices: int = 0) -> None:

@@ -11,8 +11,9 @@ from flax import nnx
 from jaxtyping import Array, Int
 
 from scratchnet.config.parts import TrainingConfig
-from scratchnet.messages import ScratchnetError, log, tell, track
+from scratchnet.messages import ScratchnetError
 from scratchnet.models.learned import History, Outcome
+from scratchnet.progress import log, tell, track
 from scratchnet.training.batches import (
     CHUNK,
     Examples,

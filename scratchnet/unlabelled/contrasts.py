@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from scratchnet.data.labels import NOT_ENOUGH_INFO, REFUTES, SUPPORTS
 from scratchnet.data.records import Pair
-from scratchnet.messages import log
+from scratchnet.progress import log
 from scratchnet.search.index import Index
 from scratchnet.text.english import NUMBER_WORDS
 from scratchnet.text.marks import Marker

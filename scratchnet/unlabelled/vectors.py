@@ -22,9 +22,9 @@ from scratchnet.files.manifests import (
     write_manifest,
 )
 from scratchnet.files.writing import atomic
-from scratchnet.messages import log
 from scratchnet.models.learned import Learned
 from scratchnet.models.linear import unit
+from scratchnet.progress import log
 from scratchnet.search.bm25 import BM25
 from scratchnet.search.index import INDEX_CODE, Index
 

@@ -9,9 +9,10 @@ from jaxtyping import Float, Int
 
 from scratchnet.data.records import Evidence, Pair
 from scratchnet.data.splits import Folds
-from scratchnet.messages import ScratchnetError, is_out_of_memory, log
+from scratchnet.messages import ScratchnetError, is_out_of_memory
 from scratchnet.models.learned import History, Learned, Outcome
 from scratchnet.models.linear import Logistic, class_weights, fit_logistic, probabilities_of
+from scratchnet.progress import log
 from scratchnet.training.cross_fit import Positions, and_all, cross_fit, one_by_one
 from scratchnet.unlabelled.knowledge import Unlabelled
 

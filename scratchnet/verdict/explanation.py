@@ -14,7 +14,7 @@ import numpy as np
 
 from scratchnet.data.labels import NOT_ENOUGH_INFO, identity
 from scratchnet.data.records import Prediction
-from scratchnet.messages import html_table
+from scratchnet.notebook import html_table
 from scratchnet.verdict.cases import Case, Verdicts
 
 UNSETTLED = "No passage settles this claim, so the verdict is a guess. Do not rely on it."

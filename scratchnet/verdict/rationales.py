@@ -16,9 +16,9 @@ from jaxtyping import Bool, Float
 from scratchnet.data.labels import NOT_ENOUGH_INFO, REFUTES, SUPPORTS
 from scratchnet.data.records import Claim, Evidence
 from scratchnet.data.splits import Folds
-from scratchnet.messages import log
 from scratchnet.models.learned import Learned
 from scratchnet.models.linear import Logistic, Scaler, fit_logistic, fit_scaler, scaled
+from scratchnet.progress import log
 from scratchnet.text.marks import AKIN, DENIED, OPPOSITE, Marker
 from scratchnet.text.stems import Analyzer
 from scratchnet.verdict.cases import Case

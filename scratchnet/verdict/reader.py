@@ -15,8 +15,8 @@ from jaxtyping import Float
 from scratchnet.config.parts import LayoutConfig, ModelConfig, ReaderConfig, TrainingConfig
 from scratchnet.data.labels import NOT_ENOUGH_INFO, REFUTES, SUPPORTS, overall
 from scratchnet.data.records import Pair
-from scratchnet.messages import log
 from scratchnet.models.learned import Learned
+from scratchnet.progress import log
 from scratchnet.text.layout import Layout
 from scratchnet.text.stems import Analyzer
 from scratchnet.unlabelled.knowledge import Unlabelled

@@ -14,9 +14,10 @@ from jaxtyping import Float
 
 from scratchnet.config.parts import TrainingConfig, VerdictConfig
 from scratchnet.data.records import Evidence
-from scratchnet.messages import ScratchnetError, log
+from scratchnet.messages import ScratchnetError
 from scratchnet.models.learned import Learned
 from scratchnet.models.linear import Logistic, fit_scaler, scaled
+from scratchnet.progress import log
 from scratchnet.training.cross_fit import Positions, pick
 from scratchnet.training.networks import member_seeds
 from scratchnet.verdict.cases import (

@@ -11,10 +11,10 @@ from scipy import sparse
 from scratchnet.config.parts import TrainingConfig, VerdictConfig
 from scratchnet.data.splits import Folds
 from scratchnet.evaluation.metrics import classification_scores
-from scratchnet.messages import log
 from scratchnet.models.classifier import PooledEncoder
 from scratchnet.models.learned import History, Learned
 from scratchnet.models.linear import Logistic, fit_scaler, scaled
+from scratchnet.progress import log
 from scratchnet.text.stems import Analyzer
 from scratchnet.text.tfidf import Document, Tfidf, character_ngrams
 from scratchnet.text.tokens import NEGATIONS

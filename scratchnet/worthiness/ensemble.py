@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from scratchnet.config.parts import DataConfig
+from scratchnet.config.data import DataConfig
 from scratchnet.data.splits import Folds, deal, hold_out, partition
 from scratchnet.evaluation.metrics import Margins
-from scratchnet.messages import ScratchnetError, log, require_finite
+from scratchnet.messages import ScratchnetError, require_finite
 from scratchnet.models.learned import Learned
 from scratchnet.models.linear import fit_svm
+from scratchnet.progress import log
 from scratchnet.worthiness import pictures
 from scratchnet.worthiness.config import NETWORK_MEMBERS, PICTURE_MEMBERS, WorthinessConfig
 from scratchnet.worthiness.items import Items

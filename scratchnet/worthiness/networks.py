@@ -12,12 +12,12 @@ from jaxtyping import Array, Bool, Float
 from scipy import sparse
 
 from scratchnet.data.splits import Folds
-from scratchnet.messages import log
 from scratchnet.models.classifier import PooledEncoder
 from scratchnet.models.layers import Dense
 from scratchnet.models.learned import Learned
 from scratchnet.models.linear import class_weights, unit
 from scratchnet.models.vision import Fusion, ImageEncoder
+from scratchnet.progress import log
 from scratchnet.text.layout import Input, Vocabulary
 from scratchnet.text.tweets import kinded_tokens
 from scratchnet.training.batches import Examples, encode

@@ -10,7 +10,8 @@ import numpy as np
 from jaxtyping import Bool, UInt8
 
 from scratchnet.files.reading import note_input
-from scratchnet.messages import track, warn
+from scratchnet.messages import warn
+from scratchnet.progress import track
 
 MAX_PIXELS = 50_000_000
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF")  # some others run an outside program

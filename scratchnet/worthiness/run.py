@@ -15,10 +15,12 @@ from scratchnet.evaluation.metrics import Answers, Curve, Margins
 from scratchnet.files.manifests import file_hash, opening
 from scratchnet.files.outputs import Output
 from scratchnet.files.tables import Source
-from scratchnet.messages import ScratchnetError, log, require_finite, some, suggest
+from scratchnet.messages import ScratchnetError, require_finite, some, suggest
 from scratchnet.models.learned import Learned
-from scratchnet.runs.store import Stored, conditions, read_folder, training_cost, write_folder
+from scratchnet.progress import log
 from scratchnet.runs.train import is_finished, require_same, unfinished
+from scratchnet.store.folder import Stored, read_folder, write_folder
+from scratchnet.store.manifest import conditions, training_cost
 from scratchnet.worthiness.config import NETWORK_MEMBERS, PICTURE_MEMBERS, WorthinessConfig
 from scratchnet.worthiness.ensemble import ENSEMBLE, Ensemble, choose_members, deal_folds
 from scratchnet.worthiness.items import Items, Names, read_items

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scratchnet import Claim, ScratchnetError, load_dataset
-from scratchnet.config.parts import DataConfig
+from scratchnet.config.data import DataConfig
 from scratchnet.data.dataset import catalogue, load_truth
 from scratchnet.data.formats import synthetic
 from scratchnet.data.splits import deal, hold_out, near_twins, partition, twin_key

@@ -8,7 +8,8 @@ import pytest
 from helpers import LINEAR
 
 from scratchnet import ScratchnetError, ScratchnetWarning, load_dataset, read_claims
-from scratchnet.config.parts import DataConfig, TextConfig
+from scratchnet.config.data import DataConfig
+from scratchnet.config.parts import TextConfig
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.predictions import read_predictions
 from scratchnet.text.stems import Analyzer

@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scratchnet import ScratchnetError, ScratchnetWarning, read_claims
-from scratchnet.config.parts import DataConfig
+from scratchnet.config.data import DataConfig
 from scratchnet.data.corpus import Corpus
 from scratchnet.files import json_stream, reading
 from scratchnet.files.json_stream import read_json_entries

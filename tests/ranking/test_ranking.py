@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scratchnet import Claim, Dataset, FactChecker, Passage, ScratchnetError, ScratchnetWarning
-from scratchnet.config.parts import DataConfig, RankerConfig
+from scratchnet.config.data import DataConfig
+from scratchnet.config.parts import RankerConfig
 from scratchnet.data.splits import deal
 from scratchnet.evaluation import metrics
 from scratchnet.ranking.bags import BagMaker

@@ -34,7 +34,7 @@ def test_another_seed_gives_other_weights_on_the_same_split(cli, trained, tmp_pa
         (signal_at(STEPS, 1), -signal.SIGKILL, None),
         (signal_at(STEPS, 3, "SIGINT"), 130, 2),
         (signal_at("pathlib.Path.replace", 3), -signal.SIGKILL, 1),
-        (signal_at("scratchnet.runs.store.write_folder"), -signal.SIGKILL, 4),
+        (signal_at("scratchnet.store.run.write_folder"), -signal.SIGKILL, 4),
     ],
     ids=["first-epoch", "ctrl-c", "while-checkpointing", "before-saving"],
 )

@@ -16,7 +16,8 @@ from scratchnet import (
     load_dataset,
     run_study,
 )
-from scratchnet.config.parts import DataConfig, ReaderConfig
+from scratchnet.config.data import DataConfig
+from scratchnet.config.parts import ReaderConfig
 from scratchnet.data.dataset import further_pairs
 from scratchnet.data.labels import LABELS
 from scratchnet.data.splits import deal

@@ -3,7 +3,7 @@
 import functools
 from pathlib import Path
 
-from scratchnet.config.parts import DataConfig
+from scratchnet.config.data import DataConfig
 from scratchnet.data.claims import read_claims
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset, find_file

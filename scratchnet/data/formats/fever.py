@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import fmean, harmonic_mean
 from typing import Any
 
-from scratchnet.config.parts import DataConfig
+from scratchnet.config.data import DataConfig
 from scratchnet.data.claims import read_claims
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset, find_file

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from scratchnet.config.parts import DataConfig
+from scratchnet.config.data import DataConfig
 from scratchnet.data.claims import LABEL, TEXT, read_claims
 from scratchnet.data.corpus import data_files
 from scratchnet.data.dataset import Dataset
@@ -19,7 +19,8 @@ from scratchnet.data.splits import split_off
 from scratchnet.files.reading import suffix
 from scratchnet.files.records import Frame
 from scratchnet.files.tables import Source, as_text, has_columns
-from scratchnet.messages import ScratchnetError, log, some
+from scratchnet.messages import ScratchnetError, some
+from scratchnet.progress import log
 
 _SPLITS = {
     "train": "train",

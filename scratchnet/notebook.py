@@ -1,0 +1,20 @@
+"""Tables that a notebook shows. Their cells stay text."""
+
+import html
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from scratchnet.messages import spelled_out
+
+
+def html_table(caption: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """For a notebook, which would also take text between dollar signs for mathematics."""
+
+    def element(tag: str, value: Any) -> str:
+        text = f"{value:.3f}" if isinstance(value, float) else spelled_out(str(value))
+        return f'<{tag} style="text-align: left">{html.escape(text)}</{tag}>'
+
+    lines = ["".join(element("th", name) for name in header)]
+    lines += ["".join(element("td", cell) for cell in row) for row in rows]
+    body = element("caption", caption) + "".join(f"<tr>{line}</tr>" for line in lines)
+    return f'<table class="tex2jax_ignore mathjax_ignore">{body}</table>'

@@ -1,0 +1,65 @@
+"""The facts in a run's manifest: what it learned from, on what, and at what cost."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from scratchnet.config.own import OwnParts, is_file
+from scratchnet.config.parts import TrainingConfig
+from scratchnet.data.dataset import Dataset
+from scratchnet.data.predictions import peak_memory
+from scratchnet.data.records import claims_hash
+from scratchnet.files.cache import machine, versions
+from scratchnet.files.manifests import (
+    file_hash,
+    value_hash,
+)
+from scratchnet.models.learned import Learned
+from scratchnet.search.index import Index
+
+
+def conditions(training: TrainingConfig, has_network: bool) -> dict[str, Any]:
+    """All that the last digits of a result depend on, besides its config and data."""
+    hardware: dict[str, Any] = machine()
+    if has_network:
+        from scratchnet.training.devices import describe_devices
+
+        hardware |= describe_devices(training.devices)
+    return {"versions": versions(), "hardware": hardware}
+
+
+def training_cost(learned: Learned, start: float) -> dict[str, float]:
+    return {
+        "parameters": learned.parameters,
+        "training_seconds": round(time.perf_counter() - start, 2),
+        "peak_memory_bytes": peak_memory(),
+    }
+
+
+def further_hash(data: Dataset) -> str | None:
+    """Of what `--also` and `--unlabelled` add, if they add anything."""
+    pairs = [(claims_hash(other.split("train")), other.corpus.sha256) for other in data.also]
+    corpora = [corpus.sha256 for corpus in data.unlabelled]
+    return value_hash(pairs, corpora) if pairs or corpora else None
+
+
+def describe_data(data: Dataset, index: Index, own: OwnParts) -> dict[str, Any]:
+    """Where the data is, and hashes of everything that a weight can have been learned from."""
+    corpora = [data.corpus, *(other.corpus for other in data.also), *data.unlabelled]
+    files = [file for one in (data, *data.also) for file in one.files]
+    files += [file for corpus in corpora for file in corpus.files]
+    files += [Path(own.ranker)] if is_file(own.ranker) else []
+    known = {corpus.path: corpus.sha256 for corpus in corpora if corpus.files == [corpus.path]}
+    hashes = {str(file.resolve()): known.get(file) or file_hash(file) for file in files}
+    return {
+        "source": data.source,
+        "files": hashes,
+        "also": [other.source for other in data.also],
+        "unlabelled": [corpus.source for corpus in data.unlabelled],
+        "further_sha256": further_hash(data),
+        "corpus": str(data.corpus.path.resolve()) if data.corpus.path else None,
+        "corpus_sha256": index.corpus_hash,
+        "passages": len(index),
+        "passages_sha256": index.content_hash,
+        "claims_sha256": claims_hash(data.split("train")),
+    }

@@ -1,0 +1,111 @@
+"""A trained run, and how it is saved and opened in every format version."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from scratchnet.config.presets import Config
+from scratchnet.data.corpus import Corpus
+from scratchnet.files.manifests import (
+    Shape,
+    misfit,
+    opening,
+)
+from scratchnet.files.outputs import Output
+from scratchnet.messages import ScratchnetError, warn
+from scratchnet.models.learned import History, Learned
+from scratchnet.store.folder import Stored, read_folder, write_folder
+
+_PARTS = ("unlabelled", "ranker", "verdict")
+_COUNT, _NUMBER = range(2**63), (int, float)
+COST_FIELDS = {"parameters": _COUNT, "training_seconds": _NUMBER, "peak_memory_bytes": _COUNT}
+_FIELDS = {
+    "labels": [str],
+    "encoder": (str, type(None)),
+    "stemmer": str,
+    "data": {
+        "source": str,
+        "corpus": (str, type(None)),
+        **dict.fromkeys(("corpus_sha256", "passages_sha256", "claims_sha256"), str),
+    },
+    "held_out": {"claims": _COUNT, "evidence": str},
+    "versions": {"scratchnet": str},
+    "hardware": {},
+    "cost": COST_FIELDS,
+}
+# Format 1 did not name its ranker's features.
+_FORMAT_1_FEATURES = """
+bm25 bm25_of_best bm25_of_possible bm25_rank shared_keywords coverage soft_coverage
+near_coverage shared_bigrams keyword_cosine vector_cosine length keyword_share claim_length
+keywords_like_best_10 vector_like_best_10 keywords_like_best_50 vector_like_best_50 times_gold
+prior on_topic learned_coverage centred_cosine projected_cosine gold_for_similar_keywords
+gold_for_nearest_keywords gold_for_similar_vector gold_for_nearest_vector
+"""
+
+
+@dataclass(frozen=True)
+class Run:
+    config: Config
+    learned: dict[str, Learned]  # without labels, by the ranker, and by the verdict
+    history: History
+    seen: list[str]  # the `claim_hash` of each training claim, to notice when one is scored
+    facts: dict[str, Any]  # the manifest: labels, data, versions, hardware and cost
+
+
+def save_run(run: Run, output: Output, corpus: Corpus | None) -> None:
+    """A corpus that has no file of its own is stored with the run."""
+    vocabulary = {part: run.learned[part].vocabulary for part in _PARTS}
+    documents = {"vocabulary": vocabulary, "history": run.history, "seen": run.seen}
+    arrays = {part: run.learned[part].weights for part in _PARTS}
+    own_corpus = None if run.facts["data"]["corpus"] else corpus
+    write_folder(output, Stored(run.config, documents, arrays, run.facts), own_corpus)
+
+
+def load_run(folder: Path) -> Run:
+    (config, documents, arrays, facts), version = read_folder(folder, "run", Config(), _FIELDS)
+    further: Shape = {}
+    if facts["held_out"]["claims"]:
+        further["held_out"] = {"accuracy": _NUMBER, "macro_f1": _NUMBER}
+    if config.has_network:
+        further["hardware"] = {"cores": range(1, 2**16), "devices": range(1, 2**20)}
+    facts.setdefault("own_parts", {"encoder": facts["encoder"]} if facts["encoder"] else {})
+    further["own_parts"] = dict
+    wrong = misfit(facts, further) or misfit(
+        documents, {"history": [{"epoch": _COUNT}], "seen": [str]}
+    )
+    if wrong or len(set(facts["labels"])) < max(len(facts["labels"]), 2):
+        raise ScratchnetError(
+            f"{folder} is damaged: {wrong or 'its labels are not distinct'}. Copy it again."
+        )
+    with opening(folder):
+        parts = _PARTS if version > 1 else ("ranker", "verdict")
+        learned = {part: Learned(arrays[part], documents["vocabulary"][part]) for part in parts}
+        run = Run(config, learned, documents["history"], documents["seen"], facts)
+        return _without_nan(run if version > 1 else _from_format_1(run), folder)
+
+
+def _from_format_1(run: Run) -> Run:
+    """There the ranker held the stem vectors, and a lone network had no number."""
+    ranker, verdict = run.learned["ranker"], run.learned["verdict"]
+    unlabelled = Learned.of({"vectors": ranker.part("vectors")})
+    ranker = ranker.without("vectors")
+    if unlabelled.weights:
+        names = [*_FORMAT_1_FEATURES.split(), *run.config.ranker.network_names]
+        ranker |= Learned({}, {"logistic.features": names})
+    verdict = verdict.without("network") | Learned.of({"network1": verdict.part("network")})
+    verdict |= Learned({}, {"classes": run.facts["labels"]})
+    return replace(run, learned={"unlabelled": unlabelled, "ranker": ranker, "verdict": verdict})
+
+
+def _without_nan(run: Run, folder: Path) -> Run:
+    """Release 0.1.0 could record held-out scores of NaN probabilities. They mean nothing."""
+    held_out = run.facts["held_out"]
+    if np.isfinite([held_out.get(name, 0) for name in ("loss", "accuracy", "macro_f1")]).all():
+        return run
+    warn(f"{folder}'s held-out scores came from NaN, and so did its calibration. Train it again.")
+    history = [{k: v for k, v in epoch.items() if math.isfinite(v)} for epoch in run.history]
+    facts = run.facts | {"held_out": {"claims": 0, "evidence": held_out["evidence"]}}
+    return replace(run, history=history, facts=facts)
