@@ -1,6 +1,5 @@
-"""train, reproduce and bench."""
+"""train and bench."""
 
-import os
 from pathlib import Path
 
 from scratchnet.cli.common import (
@@ -18,8 +17,8 @@ from scratchnet.cli.display import print_json, print_keys, print_table, say
 from scratchnet.config.presets import Config, load_config
 from scratchnet.data.dataset import SYNTHETIC, load_dataset
 from scratchnet.files.manifests import value_hash
-from scratchnet.messages import ScratchnetError, some
-from scratchnet.runs.train import assist_run, fingerprint, reproduce_run, train_run
+from scratchnet.messages import ScratchnetError
+from scratchnet.runs.train import assist_run, fingerprint, train_run
 from scratchnet.store.run import load_run
 
 
@@ -117,33 +116,6 @@ def _print_run(folder: Path) -> None:
 
 def print_config_keys() -> None:
     print_keys(Config())
-
-
-def reproduce(run: Path, /, *, data: str | None = None, parts: Parts = NO_FLAGS) -> int:
-    """Train a run again from its manifest, and say whether it matches. Exits with 1 if not.
-
-    Args:
-        run: The run's folder, which is left as it is.
-        data: Where the data is now, if it has moved.
-    """
-    stored = load_run(run)
-    if stored.config.has_network:
-        hardware = stored.facts["hardware"]
-        os.environ.setdefault("PJRT_NPROC", str(int(hardware["cores"])))  # rounding depends on it
-        start_jax(stored.config.override({"training.devices": hardware["devices"]}))
-    results, conditions, other_code = reproduce_run(run, data, parts.for_one_run())
-    if other_code:
-        say(f"{run} was trained by {other_code}. Only the same code promises the same bytes.")
-    say(
-        f"{run} does not match. What differs: {some(results, 5)}."
-        if results
-        else f"{run} matches: the weights are byte-identical."
-    )
-    if conditions:
-        say("Conditions that differ:", *(f"  {line}" for line in conditions))
-    elif results:
-        say("The data, the library versions and the recorded hardware are all the same.")
-    return 1 if results else 0
 
 
 def bench(
