@@ -17,7 +17,7 @@ from scratchnet.cli.common import (
 )
 from scratchnet.cli.display import print_json, print_overlap, print_table, say
 from scratchnet.config.presets import Config
-from scratchnet.data.dataset import SYNTHETIC, choose_split, load_truth
+from scratchnet.data.dataset import SYNTHETIC, choose_split, evidence_for, load_truth
 from scratchnet.data.predictions import is_trec_run, read_predictions
 from scratchnet.data.records import Claim, Prediction
 from scratchnet.evaluation.outcomes import DIAGNOSTICS, MEASURES
@@ -70,7 +70,7 @@ def eval(
     elif run:
         scores = _score_index(run, truth, split, changes)
     else:
-        scores = _score_file(Path(str(predictions)), truth, split, allow_missing, changes)
+        scores = _score_file(Path(str(predictions)), truth, split, evidence, allow_missing, changes)
     if json:
         print_json(scores)
     elif "accuracy" in scores:
@@ -129,12 +129,13 @@ def _score_run(
         training: list[Claim] = []
         with contextlib.suppress(ScratchnetError):  # if they are gone, so is the overlap's table
             training = training_claims(run_dataset(run, None, run.config.data))
-        evidence = evidence or (truth.data.evidence if truth.data else "retrieved")
+        evidence = evidence_for(truth.claims, truth.data, evidence)
         scores = score_run(load_checker(folder, corpus, parts), truth.claims, training, evidence)
         return scores | {"split": str(groundtruth)}
     data = run_dataset(run, source, changed(run.config, changes, "data").data)
-    split, evidence = choose_split(data, split), evidence or data.evidence
+    split = choose_split(data, split)
     claims = data.split(split)
+    evidence = evidence_for(claims, data, evidence)
     checker = load_checker(folder, corpus or (data.corpus if source else None), parts)
     scores = score_run(checker, claims, training_claims(data), evidence)
     return scores | {"split": split, "synthetic": data.source == SYNTHETIC}
@@ -153,7 +154,12 @@ def _score_index(
 
 
 def _score_file(
-    path: Path, source: Path | str, split: str | None, allow_missing: bool, changes: Changes
+    path: Path,
+    source: Path | str,
+    split: str | None,
+    evidence: EvidenceFlag,
+    allow_missing: bool,
+    changes: Changes,
 ) -> dict[str, Any]:
     config = changed(Config(), changes, "data").data
     truth, found = load_truth(source, split, config), read_predictions(path, config)
@@ -166,7 +172,9 @@ def _score_file(
         scores = evaluate(found, truth.claims, allow_missing=allow_missing)
     except ScratchnetError as error:
         raise ScratchnetError(f"{path}: {error}") from None
-    return scores if "accuracy" in scores else scores | {"split": truth.name}
+    if "accuracy" not in scores:
+        return scores | {"split": truth.name}
+    return scores | {"evidence": evidence_for(truth.claims, truth.data, evidence)}
 
 
 def _print_scores(scores: dict[str, Any]) -> None:

@@ -10,6 +10,9 @@ from scratchnet.config.section import Section, config_key
 class DataConfig(Section):
     split_seed: int = config_key(0, "Seed of every split: dev, folds and held-out.", 0, 2**31 - 1)
     dev_share: float = config_key(0.2, "Share that becomes dev in a one-file data set.", 0, 0.9)
+    train_size: int = config_key(
+        0, "Train on a sample of at most this many training claims; 0 takes them all.", 0
+    )
     groups: Literal["auto", "passages", "claims"] = config_key(
         "auto", "What keeps a table's rows together; auto is passages in folds and claims for dev."
     )

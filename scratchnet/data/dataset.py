@@ -28,6 +28,7 @@ _CLAIMS_WITH_EVIDENCE = {
     "evidence": Column(("evidence", "evidences"), required=True),
 }
 Loader = Callable[[], Sequence[Claim]]
+EvidenceSource = Literal["retrieved", "given"]
 
 
 class Dataset:
@@ -40,6 +41,7 @@ class Dataset:
         source: What `load_dataset` takes to find this data set again.
         files: The files that the training claims come from.
         evidence: What a result on this data means: `retrieved` evidence, or judging `given` pairs.
+            By default it is `given` for claims from split tables, and else `retrieved`.
         also: Further data sets, whose training pairs teach the stances and are never scored.
         unlabelled: Further corpora, for masked stems and contrasts.
     """
@@ -51,15 +53,25 @@ class Dataset:
         *,
         source: str = "",
         files: Sequence[Path] = (),
-        evidence: Literal["retrieved", "given"] = "retrieved",
+        evidence: EvidenceSource | None = None,
         also: Sequence["Dataset"] = (),
         unlabelled: Sequence[Corpus | str | os.PathLike[str] | Mapping[str, str]] = (),
     ) -> None:
         self.corpus = _as_corpus(corpus)
-        self.evidence, self.also = evidence, tuple(also)
+        self.stated_evidence, self.also = evidence, tuple(also)
         self.unlabelled = tuple(map(_as_corpus, unlabelled))
         self.source, self.files = source, tuple(files)
         self._splits = dict(splits)
+
+    @property
+    def evidence(self) -> EvidenceSource:
+        """What a result on this data means, unless something else is asked for."""
+        must_look = self._splits and not self.stated_evidence
+        return evidence_for(self.split(self.split_names[0]) if must_look else [], self)
+
+    @evidence.setter
+    def evidence(self, evidence: EvidenceSource) -> None:
+        self.stated_evidence = evidence
 
     @property
     def default_split(self) -> str:
@@ -78,6 +90,22 @@ class Dataset:
         claims = self._splits[name]
         self._splits[name] = loaded = claims() if callable(claims) else as_claims(claims, "any")
         return list(loaded)
+
+
+def evidence_for(
+    claims: Sequence[Claim], data: Dataset | None = None, asked: str | None = None
+) -> EvidenceSource:
+    """The one rule for whether a result on these claims rests on retrieved or given evidence.
+
+    What the user `asked` for comes first, and then what the data set states. Otherwise claims
+    from split tables are judged on their own passages, and all others on retrieved ones.
+    """
+    choice = asked or (data.stated_evidence if data else None)
+    if choice is None:
+        return "given" if any(claim.from_split_tables for claim in claims) else "retrieved"
+    if choice not in ("retrieved", "given"):
+        raise ScratchnetError(f"evidence must be retrieved or given, not {choice!r}.")
+    return "given" if choice == "given" else "retrieved"
 
 
 def _as_corpus(source: Corpus | str | os.PathLike[str] | Mapping[str, str]) -> Corpus:

@@ -45,6 +45,8 @@ class Claim:
     rationales: tuple[Rationale, ...] = ()
     # The label as its file spells it, where that differs. Other scorers compare the letters.
     spelling: str | None = field(default=None, compare=False, repr=False)
+    # Each claim knows this, so that `evidence_for` treats any selection as it treats the whole.
+    from_split_tables: bool = field(default=False, compare=False, repr=False)
 
 
 class Query(NamedTuple):

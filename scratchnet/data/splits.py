@@ -88,6 +88,32 @@ def split_off(claims: Sequence[Claim], share: float, config: DataConfig) -> Spli
     return partition(claims, hold_out(claims, share, config)[0])
 
 
+def nested_sample(claims: Sequence[Claim], size: int, seed: int) -> list[Claim]:
+    """At most `size` of the claims, in their order; all of them for a size of 0.
+
+    The seed puts the groups of duplicates in one queue, with each label spread evenly along it.
+    A sample is the front of that queue, so it is stratified, and lies within every larger one.
+    """
+    if not 0 < size < len(claims):
+        return list(claims)
+    by_labels: dict[frozenset[str | None], list[list[int]]] = defaultdict(list)
+    for group in _shuffled_groups(claims, DataConfig(split_seed=seed, groups="claims"), "sample "):
+        by_labels[frozenset(claims[n].label for n in group)].append(group)
+    queue = []
+    for labels, groups in by_labels.items():
+        total, before = sum(map(len, groups)), 0
+        for number, group in enumerate(groups):
+            is_needed = len(labels) == 1 and number < 2  # training takes two claims of a label
+            queue.append((0 if is_needed else (before + len(group) / 2) / total, group))
+            before += len(group)
+    chosen: list[int] = []
+    for _, group in sorted(queue, key=lambda entry: entry[0]):
+        if len(chosen) + len(group) > size:
+            break
+        chosen += group
+    return [claims[n] for n in sorted(chosen)]
+
+
 def near_twins(claims: Sequence[Claim], others: Sequence[Claim]) -> Bool[np.ndarray, " claims"]:
     """Which claims have nearly the words of one of the others, as its negation has."""
     own_words = [set(re.findall(r"\w+(?:[.,']\w+)*", c.text.casefold())) for c in claims]
@@ -119,10 +145,13 @@ def with_known_gold(
     return np.array([not known.isdisjoint(claim.evidence) for claim in claims], bool)
 
 
-def _shuffled_groups(claims: Sequence[Claim], config: DataConfig) -> list[list[int]]:
+def _shuffled_groups(
+    claims: Sequence[Claim], config: DataConfig, salt: str = ""
+) -> list[list[int]]:
     """Related claims' positions, label by label, so that dealing them out in order stratifies.
 
     A hash does the shuffling: the split then depends on no library and on no row order.
+    Another `salt` gives an unrelated order under the same seed.
     """
     groups: dict[str, list[int]] = defaultdict(list)
     for number, claim in enumerate(claims):
@@ -132,7 +161,7 @@ def _shuffled_groups(claims: Sequence[Claim], config: DataConfig) -> list[list[i
 
     def order(key: str) -> tuple[list[str], bytes]:
         labels = sorted({claims[n].label or "" for n in groups[key]})
-        return labels, hashlib.sha256(f"{config.split_seed} {key}".encode()).digest()
+        return labels, hashlib.sha256(f"{salt}{config.split_seed} {key}".encode()).digest()
 
     return [groups[key] for key in sorted(groups, key=order)]
 

@@ -129,7 +129,7 @@ def _read(shards: Sequence[Source], config: DataConfig, split: str) -> list[Clai
     for number, shard in enumerate(shards, 1):
         for claim in read_claims(shard, config, fields=_fields(shard, config, split)):
             id = f"{claim.id}@{number}" if claim.id in claims else claim.id
-            claims[id] = replace(claim, id=id)
+            claims[id] = replace(claim, id=id, from_split_tables=True)
     plain = spellings(claim.label for claim in claims.values() if claim.label)
     return [replace(c, label=plain[c.label]) if c.label else c for c in claims.values()]
 
