@@ -93,6 +93,28 @@ def test_own_loss_and_optimizer_take_the_steps_and_the_callback_sees_them():
         assert told["macro_f1"] == kept["macro_f1"]
 
 
+def _fitted_head(optimizer, **changes):
+    checker = FactChecker(tiny(**SINGLE, **changes), encoder=Bag, optimizer=optimizer)
+    return checker.fit(load_dataset(COURSE)).run.learned["verdict"].weights["network1.head.kernel"]
+
+
+def test_an_optimizer_with_injected_hyperparams_follows_the_rate_and_its_schedule():
+    injected = _fitted_head(optax.inject_hyperparams(optax.adam))
+    np.testing.assert_allclose(injected, _fitted_head(optax.adam), atol=1e-6)
+
+
+def test_an_optimizer_that_keeps_its_rate_as_state_starts_from_the_configs():
+    ours = _fitted_head(optax.rprop, training__learning_rate=0.02)
+    np.testing.assert_allclose(ours, _fitted_head(optax.rprop(0.02)), atol=1e-6)
+
+
+@pytest.mark.parametrize("rows", [1, 4, 16])
+def test_a_loss_for_one_hot_labels_is_refused_even_where_the_shapes_would_broadcast(rows):
+    batch = {"tokens": 0, "segments": 0, "seeds": 0, "labels": np.zeros(rows, int)}
+    with pytest.raises(ScratchnetError, match="one_hot"):
+        ClassLoss(own=optax.softmax_cross_entropy)(logits_as_network(np.ones((rows, 4))), batch)
+
+
 def test_an_encoder_whose_helper_was_edited_is_compiled_again(monkeypatch):
     def first_loss():
         checker = FactChecker(tiny(**SINGLE, training__epochs=1), encoder=Bag)
@@ -212,6 +234,7 @@ def test_a_study_never_reuses_results_of_a_function_that_it_cannot_see_into(tmp_
         ({}, {"features": lambda claim, passages: {"text": passages}}, "list of numbers"),
         ({}, {"loss": "hinge"}, "class or a function"),
         (SINGLE, {"loss": lambda logits, labels: logits.mean()}, "one value for each example"),
+        (SINGLE, {"loss": optax.softmax_cross_entropy}, "one-hot labels"),
         (SINGLE, {"head": lambda width, _, rngs: nnx.Linear(width, 9, rngs=rngs)}, "head must"),
         ({}, {"features": lambda claim, passages: {"one": [1]}}, "a number for each passage"),
         ({}, {"ranker": lambda query, candidates: [0.5]}, "scores by passage id"),

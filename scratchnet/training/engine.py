@@ -99,8 +99,10 @@ def train(
             )
             progress = _PARTS * (state.step + n + 0.5) / inputs.total_steps
             rate = member.rate * _SCHEDULES[task.schedule](progress)
-            update = task.update_rule(rate, inputs.weight_decay, inputs.clip).update
-            changes, optimizer = update(gradients, optimizer, params)
+            rule = task.update_rule(rate, inputs.weight_decay, inputs.clip)
+            if task.optimizer is not None:
+                optimizer = _with_hyperparams_of(rule.init(params), optimizer)
+            changes, optimizer = rule.update(gradients, optimizer, params)
             return optax.apply_updates(params, changes), optimizer, losses.at[n].set(loss)
 
         # Unlike a scan's length, `count` is an argument: a short last chunk needs no other program.
@@ -123,6 +125,18 @@ def train(
     return State(state.step + count, params, optimizer), losses
 
 
+def _with_hyperparams_of(fresh: optax.OptState, state: optax.OptState) -> optax.OptState:
+    """`optax.inject_hyperparams` reads the rate from its state, where no schedule would reach."""
+
+    def is_injected(node: Any) -> bool:
+        return isinstance(node, optax.InjectStatefulHyperparamsState)
+
+    def renewed(old: Any, new: Any) -> Any:
+        return old._replace(hyperparams=new.hyperparams) if is_injected(old) else old
+
+    return jax.tree.map(renewed, state, fresh, is_leaf=is_injected)  # type: ignore[no-any-return]
+
+
 def loss_and_gradients(
     task: Task, axis: str | None, params: Any, random: Any, batch: Batch, bucket: Int[Array, ""]
 ) -> tuple[Float[Array, ""], Any]:
@@ -138,18 +152,24 @@ def loss_and_gradients(
 
     weights = batch["weights"] / jnp.maximum(total(batch["weights"].sum()), 1e-30)
 
-    def own_share(params: Any, length: int) -> Array:
+    def local_share(params: Any, length: int) -> Array:
         network = nnx.merge(task.graph, params, jax.tree.map(reseeded, random), copy=True)
         losses = task.loss(network, cut_to(batch, length))
         return jnp.where(weights > 0, losses * weights, 0).sum()
 
-    by_bucket = [functools.partial(jax.value_and_grad(own_share), length=n) for n in task.lengths]
+    by_bucket = [functools.partial(jax.value_and_grad(local_share), length=n) for n in task.lengths]
     # Differentiate first and sum afterwards: the gradient of a `psum` counts each device again.
     return total(jax.lax.switch(bucket, by_bucket, params))  # type: ignore[no-any-return]
 
 
-def first_state(task: Task, params: Any) -> State:
-    optimizer = jax.jit(jax.vmap(task.update_rule(1.0, 0.0, 1.0).init))(params)
+def first_state(task: Task, inputs: Inputs, params: Any) -> State:
+    """With the real numbers: some optimisers, such as Rprop, keep the rate in their state."""
+
+    def start(params: Any, rate: Array, decay: Array, clip: Array) -> optax.OptState:
+        return task.update_rule(rate, decay, clip).init(params)
+
+    start_all = jax.jit(jax.vmap(start, in_axes=(0, 0, None, None)))
+    optimizer = start_all(params, inputs.rates, inputs.weight_decay, inputs.clip)
     return State(jnp.zeros((), jnp.int32), params, optimizer)
 
 
@@ -165,7 +185,7 @@ class Engine:
 
     def __init__(self, task: Task, inputs: Inputs, devices: Sequence[Any]) -> None:
         self._train, self._devices = compiled(task, tuple(devices)), devices
-        self._own = [n for n, d in enumerate(devices) if d.process_index == jax.process_index()]
+        self._local = [n for n, d in enumerate(devices) if d.process_index == jax.process_index()]
         self._inputs = self.place(inputs)
 
     def __call__(self, state: State, steps: Steps) -> tuple[State, Array]:
@@ -174,16 +194,16 @@ class Engine:
         chunk = steps.padded(CHUNK, parts)
         if parts == 1:
             return self._train(state, self._inputs, chunk, count)
-        own_parts = [chunk.share(n, parts) for n in self._own]
-        stacked = jax.tree.map(lambda *arrays: np.stack(arrays), *own_parts)
-        return self._train(state, self._inputs, stacked, np.full(len(self._own), count))
+        local_parts = [chunk.share(n, parts) for n in self._local]
+        stacked = jax.tree.map(lambda *arrays: np.stack(arrays), *local_parts)
+        return self._train(state, self._inputs, stacked, np.full(len(self._local), count))
 
     def place(self, tree: Any) -> Any:
         """A copy on each device. `pmap` needs some axis to map, so it gets a dummy."""
         if len(self._devices) == 1:
             return jax.tree.map(jnp.array, tree)
         copy = jax.pmap(lambda _, whole: whole, in_axes=(0, None), devices=self._devices)
-        return copy(np.zeros(len(self._own)), tree)
+        return copy(np.zeros(len(self._local)), tree)
 
     def fetch(self, tree: Any) -> Any:
         """One device's copy, in NumPy. It waits until that is computed."""
@@ -216,14 +236,14 @@ class EngineOnCores(Engine):
         first = [take(0)] if state[0].step == 0 else []
         with ThreadPoolExecutor(2 * core_count()) as threads:
             trained = [*first, *threads.map(take, range(len(first), len(state)))]
-        return [own for own, _ in trained], [losses for _, losses in trained]
+        return [after for after, _ in trained], [losses for _, losses in trained]
 
     def place(self, tree: Any) -> Any:
         on_host = jax.device_get(tree)  # JAX would compile a program for each slice
 
         def part(member: int) -> Any:
-            own = jax.tree.map(lambda x: x[member : member + 1] if x.ndim else x, on_host)
-            return jax.device_put(jax.tree.map(np.array, own))
+            sliced = jax.tree.map(lambda x: x[member : member + 1] if x.ndim else x, on_host)
+            return jax.device_put(jax.tree.map(np.array, sliced))
 
         return [part(member) for member in range(len(self._inputs))]
 

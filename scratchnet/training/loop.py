@@ -180,7 +180,7 @@ def prepare_task(
     rates = np.full(len(networks), config.learning_rate, np.float32)
     decay, clip = np.float32(config.weight_decay), np.float32(config.clip)
     inputs = Inputs(examples, rates, decay, clip, np.int32(steps), random)  # type: ignore[arg-type]
-    return task, inputs, first_state(task, params)
+    return task, inputs, first_state(task, inputs, params)
 
 
 def best_epoch(history: History, config: TrainingConfig) -> int:

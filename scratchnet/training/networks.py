@@ -86,7 +86,7 @@ def restore_networks(blank: Callable[[], Module], stored: Sequence[Learned]) -> 
     network = nnx.eval_shape(blank)
     if jax.tree.leaves(nnx.state(network, nnx.RngState)):
         network = blank()
-    return [with_weights(network, own.weights) for own in stored]
+    return [with_weights(network, learned.weights) for learned in stored]
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class ClassLoss:
         allowed, labels = batch.get("allowed", jnp.ones(logits.shape, bool)), batch["labels"]
         logits = jnp.where(allowed, logits, -1e9)
         if self.own:
-            return _one_for_each(self.own(logits, labels), labels)
+            return _own_losses(self.own, logits, labels)
         losses = -jax.nn.log_softmax(logits)
         if self.focal:  # the floor keeps the gradient finite where p is 1
             losses *= jnp.maximum(-jnp.expm1(-losses), 1e-12) ** self.focal
@@ -120,13 +120,27 @@ class ClassLoss:
 cross_entropy = ClassLoss()
 
 
-def _one_for_each(losses: Array, labels: Array) -> Float[Array, " batch"]:
-    if jnp.shape(losses) != labels.shape:
+def _own_losses(
+    loss: Callable[[Array, Array], Array], logits: Array, labels: Array
+) -> Float[Array, " batch"]:
+    """A user's loss, tried first on more rows than classes. In a batch of one row, or of as many
+    as there are classes, integer labels would broadcast as if they were one-hot."""
+    classes = logits.shape[1]
+    trial = np.zeros((classes + 1, classes), np.float32), np.zeros(classes + 1, np.int32)
+    try:
+        shape = jax.eval_shape(lambda *arrays: jnp.asarray(loss(*arrays)), *trial).shape
+    except (TypeError, ValueError, AssertionError) as error:
         raise ScratchnetError(
-            f"The loss must return one value for each example, of shape {labels.shape}, but "
-            f"returned {jnp.shape(losses)}. Leave the mean to scratchnet."
+            "The loss gets logits of shape (batch, classes) and integer labels of shape (batch,). "
+            "If it needs one-hot labels, call jax.nn.one_hot in it, or take "
+            f"optax.softmax_cross_entropy_with_integer_labels. It failed with: {error}"
+        ) from error
+    if shape != (classes + 1,):
+        raise ScratchnetError(
+            f"The loss must return one value for each example, but for {classes + 1} examples it "
+            f"returned the shape {shape}. Leave the mean to scratchnet."
         )
-    return losses
+    return loss(logits, labels)
 
 
 def _on_tokens(network: Any, batch: Batch) -> Array:
@@ -179,7 +193,7 @@ def computation_hash(blueprint: Blueprint, loss: Any = None, optimizer: Any = No
 
         def output(params: Any, seeds: Array | None) -> Array:
             logits = nnx.merge(graph, params, rest, copy=True)(tokens, tokens, seeds)
-            return (loss(logits, tokens[:, 0]) if loss else logits).sum()  # type: ignore[no-any-return]
+            return (_own_losses(loss, logits, tokens[:, 0]) if loss else logits).sum()  # type: ignore[no-any-return]
 
         gradients = jax.grad(output)(params, seeds)
         if optimizer is not None:
