@@ -3,13 +3,14 @@
 Never regenerate a fixture: each stands for what a release left with its users.
 """
 
+import csv
 import json
 import shutil
 from dataclasses import replace
 
 import pytest
 import surface
-from helpers import ROOT, SAMPLES, contents, forge
+from helpers import ROOT, SAMPLES, contents, forge, weights
 
 from scratchnet import (
     Claim,
@@ -32,7 +33,12 @@ from scratchnet.runs.train import train_run
 from scratchnet.search.index import Index, cached_index
 
 FIXTURES = ROOT / "tests" / "fixtures"
-RELEASE = json.loads((FIXTURES / "release-0.1.0.json").read_text())
+RELEASES = {
+    version: json.loads((FIXTURES / f"release-{version}.json").read_text())
+    for version in ("0.1.0", "0.2.0")
+}
+OF_0_2_0 = FIXTURES / "format-2" / "0.2.0"
+DESIGNS = json.loads((OF_0_2_0 / "expected.json").read_text())
 
 
 def lost(released, present):
@@ -42,20 +48,29 @@ def lost(released, present):
 
 @pytest.mark.parametrize("part", ["flags", "choices", "presets"])
 def test_no_released_command_flag_choice_or_preset_is_gone(part):
-    assert lost(RELEASE[part], getattr(surface, part)()) == {}
+    present = getattr(surface, part)()
+    for release in RELEASES.values():
+        assert lost(release[part], present) == {}
 
 
-def test_every_released_config_key_takes_its_released_value():
-    assert Config().override(RELEASE["config"]).flat().items() >= RELEASE["config"].items()
+@pytest.mark.parametrize("version", RELEASES)
+def test_every_released_config_key_takes_its_released_value(version):
+    released = RELEASES[version]["config"]
+    assert Config().override(released).flat().items() >= released.items()
 
 
 def test_no_released_json_key_is_gone(tmp_path):
-    assert lost(RELEASE["json"], surface.json_keys(tmp_path)) == {}
+    present = surface.json_keys(tmp_path)
+    for release in RELEASES.values():
+        assert lost(release["json"], present) == {}
 
 
-@pytest.mark.parametrize("name", RELEASE["api"])
-def test_a_call_of_a_released_name_still_fits(name):
-    now, then = surface.api()[name] or [], RELEASE["api"][name] or []
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [(version, name) for version, release in RELEASES.items() for name in release["api"]],
+)
+def test_a_call_of_a_released_name_still_fits(version, name):
+    now, then = surface.api()[name] or [], RELEASES[version]["api"][name] or []
     by_name = {argument["name"]: argument for argument in now}
     for position, argument in enumerate(then):
         assert argument["name"] in by_name
@@ -114,7 +129,45 @@ def test_runs_of_format_2_still_give_the_same_answers(name):
     fixtures = FIXTURES / "format-2"
     corpus = fixtures / "corpus.jsonl" if name == "default" else None
     checker = FactChecker.load(fixtures / name, corpus=corpus)
-    for answer in json.loads((fixtures / "expected.json").read_text())[name]:
+    assert_answers(checker, json.loads((fixtures / "expected.json").read_text())[name])
+
+
+@pytest.mark.filterwarnings("ignore:.*a few stems may differ", "ignore:No word is in the corpus")
+@pytest.mark.parametrize("design", DESIGNS)
+def test_each_design_of_release_0_2_0_gives_the_same_answers_and_is_saved_whole(design, tmp_path):
+    corpus = FIXTURES / "format-2" / "corpus.jsonl" if design == "rationales" else None
+    checker = FactChecker.load(OF_0_2_0 / design, corpus=corpus)
+    assert_answers(checker, DESIGNS[design])
+    checker.save(tmp_path / "copy")
+    assert weights(tmp_path / "copy") == weights(OF_0_2_0 / design)
+
+
+def test_a_study_of_release_0_2_0_gives_the_same_table(cli, tmp_path):
+    study = shutil.copytree(OF_0_2_0 / "study", tmp_path / "study")
+    cli("report", study, "--out", tmp_path / "now.csv")
+    now, then = rows_of(tmp_path / "now.csv"), rows_of(OF_0_2_0 / "study-results.csv")
+    for new, old in zip(now, then, strict=True):
+        assert new["System"] == old.pop("System")
+        assert [float(new[column]) for column in old] == pytest.approx(
+            [float(cell) for cell in old.values()]
+        )
+
+
+def test_a_worthiness_run_of_release_0_2_0_gives_the_same_scores(cli, tmp_path):
+    run, rows = OF_0_2_0 / "worthiness", SAMPLES / "checkthat.tsv"
+    cli("worthiness", "predict", run, rows, "--out", tmp_path / "now.csv")
+    now, then = rows_of(tmp_path / "now.csv"), rows_of(OF_0_2_0 / "worthiness-scores.csv")
+    assert [float(row["score"]) for row in now] == pytest.approx(
+        [float(row["score"]) for row in then], abs=1e-4
+    )
+
+
+def rows_of(path):
+    return list(csv.DictReader(path.read_text("utf-8").splitlines()))
+
+
+def assert_answers(checker, answers):
+    for answer in answers:
         given = (Passage("given", answer["passage"]),) if "passage" in answer else ()
         claim = Claim("c", answer["claim"], passages=given)
         [result] = checker.predict([claim], evidence="given" if given else "retrieved")
@@ -131,7 +184,7 @@ def test_an_index_of_format_2_still_opens(cli):
 
 def test_the_table_of_missing_keys_has_the_released_defaults_and_every_later_key():
     table = flatten(read_toml(ROOT / "scratchnet" / "config" / "missing_keys.toml"))
-    assert table.items() >= RELEASE["config"].items()
+    assert table.items() >= RELEASES["0.1.0"]["config"].items()
     assert table.keys() == Config().flat().keys()
 
 
