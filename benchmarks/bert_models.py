@@ -12,7 +12,7 @@ import torch
 import transformers
 from jaxtyping import Float
 
-from scratchnet.data.predictions import peak_memory
+from scratchnet.evaluation.costs import peak_memory
 from scratchnet.files.writing import atomic
 from scratchnet.progress import log
 

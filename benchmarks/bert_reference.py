@@ -29,9 +29,9 @@ from scratchnet import (
     Prediction,
     ScratchnetError,
 )
-from scratchnet.data.predictions import cost_output, peak_memory, write_cost
 from scratchnet.data.records import claims_hash
 from scratchnet.data.splits import split_off
+from scratchnet.evaluation.costs import cost_output, peak_memory, write_cost
 from scratchnet.evaluation.metrics import classification_scores, evidence_f
 from scratchnet.files.manifests import value_hash
 from scratchnet.files.writing import write_text

@@ -8,7 +8,8 @@ if TYPE_CHECKING:
     from scratchnet.checker import FactChecker
     from scratchnet.config.presets import Config, load_config
     from scratchnet.data.claims import read_claims
-    from scratchnet.data.dataset import Dataset, load_dataset
+    from scratchnet.data.dataset import Dataset
+    from scratchnet.data.loading import load_dataset
     from scratchnet.data.records import Claim, Evidence, Passage, Prediction
     from scratchnet.evaluation.scores import evaluate
     from scratchnet.messages import ScratchnetError, ScratchnetWarning
@@ -43,7 +44,7 @@ _MODULES = (
     "messages",
     "data.records",
     "config.presets",
-    "data.dataset",
+    "data.loading",
     "evaluation.scores",
     "checker",
     "api",

@@ -12,7 +12,8 @@ from scratchnet.config.own import is_file
 from scratchnet.config.presets import Config, configured
 from scratchnet.data.claims import as_claims, as_listed
 from scratchnet.data.corpus import Corpus
-from scratchnet.data.dataset import Dataset, choose_split, load_corpus
+from scratchnet.data.dataset import Dataset, choose_split
+from scratchnet.data.loading import load_corpus
 from scratchnet.data.predictions import prediction_output, read_predictions, write_predictions
 from scratchnet.data.records import Claim, Prediction, Predictions
 from scratchnet.evaluation.scores import search_results

@@ -13,8 +13,10 @@ from scratchnet.config.own import OwnParts, is_file
 from scratchnet.config.presets import Config
 from scratchnet.data.claims import as_claims, as_listed, check_given, training_labels
 from scratchnet.data.corpus import Corpus
-from scratchnet.data.dataset import Dataset, all_training_claims, further_pairs, load_corpus
+from scratchnet.data.dataset import Dataset
+from scratchnet.data.further import all_training_claims, further_pairs
 from scratchnet.data.labels import REFUTES, SUPPORTS
+from scratchnet.data.loading import load_corpus
 from scratchnet.data.records import (
     Claim,
     Evidence,

@@ -17,13 +17,9 @@ from scratchnet.cli.display import print_json, print_passages, print_table, safe
 from scratchnet.cores import workers_starting
 from scratchnet.data.claims import read_claims
 from scratchnet.data.dataset import SYNTHETIC
-from scratchnet.data.predictions import (
-    cost_output,
-    prediction_output,
-    write_cost,
-    write_predictions,
-)
+from scratchnet.data.predictions import prediction_output, write_predictions
 from scratchnet.data.records import Claim, Prediction
+from scratchnet.evaluation.costs import cost_output, write_cost
 from scratchnet.files.manifests import kind_of
 from scratchnet.files.reading import read_text
 from scratchnet.messages import ScratchnetError, some

@@ -21,9 +21,9 @@ from scratchnet.config.own import OwnParts
 from scratchnet.config.presets import Config
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import SYNTHETIC
+from scratchnet.files.columns import MissingColumnError
 from scratchnet.files.manifests import file_hash, value_hash
 from scratchnet.files.reading import note_input
-from scratchnet.files.tables import MissingColumnError
 from scratchnet.messages import ScratchnetError, warn
 from scratchnet.progress import Callback, log
 from scratchnet.store.run import load_run

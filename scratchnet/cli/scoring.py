@@ -17,7 +17,8 @@ from scratchnet.cli.common import (
 )
 from scratchnet.cli.display import print_json, print_overlap, print_table, say
 from scratchnet.config.presets import Config
-from scratchnet.data.dataset import SYNTHETIC, choose_split, evidence_for, load_truth
+from scratchnet.data.dataset import SYNTHETIC, choose_split, evidence_for
+from scratchnet.data.loading import load_truth
 from scratchnet.data.predictions import is_trec_run, read_predictions
 from scratchnet.data.records import Claim, Prediction
 from scratchnet.evaluation.outcomes import DIAGNOSTICS, MEASURES

@@ -7,7 +7,7 @@ from scratchnet.cli.common import NO_CHANGES, Changes, changed, note_synthetic, 
 from scratchnet.cli.display import print_json, print_overlap, print_passages, print_table, say
 from scratchnet.config.presets import Config, load_config
 from scratchnet.data.claims import read_claims
-from scratchnet.data.dataset import load_corpus, load_truth
+from scratchnet.data.loading import load_corpus, load_truth
 from scratchnet.data.predictions import prediction_output, write_predictions
 from scratchnet.data.records import Claim
 from scratchnet.evaluation.scores import search_results

@@ -17,7 +17,8 @@ from scratchnet.cli.common import (
 )
 from scratchnet.cli.display import print_json, print_table, say
 from scratchnet.config.presets import Config
-from scratchnet.data.dataset import SYNTHETIC, choose_split, load_dataset, load_truth
+from scratchnet.data.dataset import SYNTHETIC, choose_split
+from scratchnet.data.loading import load_dataset, load_truth
 from scratchnet.files.manifests import kind_of
 from scratchnet.messages import ScratchnetError
 from scratchnet.report.render import report_output, write_report

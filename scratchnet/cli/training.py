@@ -15,7 +15,8 @@ from scratchnet.cli.common import (
 )
 from scratchnet.cli.display import print_json, print_keys, print_table, say
 from scratchnet.config.presets import Config, load_config
-from scratchnet.data.dataset import SYNTHETIC, load_dataset
+from scratchnet.data.dataset import SYNTHETIC
+from scratchnet.data.loading import load_dataset
 from scratchnet.files.manifests import value_hash
 from scratchnet.messages import ScratchnetError
 from scratchnet.runs.train import assist_run, fingerprint, train_run

@@ -11,9 +11,11 @@ from scratchnet.data import labels
 from scratchnet.data.evidence import Gold, holds_ids, read_gold
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import twin_key
+from scratchnet.files.cells import as_id, as_text
+from scratchnet.files.columns import Column
 from scratchnet.files.reading import is_unicode
-from scratchnet.files.records import as_frame
-from scratchnet.files.tables import Column, Source, as_id, as_text, has_columns, read_rows
+from scratchnet.files.records import Source, as_frame
+from scratchnet.files.tables import has_columns, read_rows
 from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.progress import log
 

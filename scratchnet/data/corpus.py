@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from scratchnet.config.data import DataConfig
-from scratchnet.data.formats import hooks
+from scratchnet.data.hooks import hooks
+from scratchnet.files.cells import as_id, as_text
+from scratchnet.files.columns import Column
+from scratchnet.files.folders import data_files
 from scratchnet.files.manifests import file_hash, value_hash
-from scratchnet.files.reading import require_file, suffix
-from scratchnet.files.records import PANDAS_INDEX, as_frame
-from scratchnet.files.tables import Column, Source, as_id, as_text, read_rows
+from scratchnet.files.reading import require_file
+from scratchnet.files.records import PANDAS_INDEX, Source, as_frame
+from scratchnet.files.tables import read_rows
 from scratchnet.messages import ScratchnetError
 
 _IDS = "id doc_id evidence_id passage_id corpus_id document_id pid docno uid"
@@ -20,7 +23,6 @@ _TEXTS = "text passage abstract evidence evidence_text contents body sentence"
 _ID = Column((*_IDS.split(), PANDAS_INDEX), flag="--data.corpus-id-column")
 _TITLE = Column(("title",), flag="--data.corpus-title-column")
 _TEXT = Column(tuple(_TEXTS.split()), required=True, flag="--data.corpus-text-column")
-_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".parquet", ".xlsx")
 
 
 class Corpus:
@@ -110,8 +112,3 @@ def _by_id(source: Source, passages: Iterable[tuple[str, str]]) -> dict[str, str
             raise ScratchnetError(f"{source}: the id {id} is a duplicate. Make the ids unique.")
         texts[id] = text
     return texts
-
-
-def data_files(folder: Path) -> list[Path]:
-    files = (file for file in sorted(folder.iterdir()) if not file.name.startswith("."))
-    return [file for file in files if file.is_file() and suffix(file) in _SUFFIXES]

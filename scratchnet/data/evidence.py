@@ -11,9 +11,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from scratchnet.data import labels
-from scratchnet.data.formats import hooks
+from scratchnet.data.hooks import hooks
 from scratchnet.data.records import Passage, Rationale
-from scratchnet.files.tables import Source, as_id, as_text
+from scratchnet.files.cells import as_id, as_text
+from scratchnet.files.records import Source
 from scratchnet.messages import ScratchnetError
 
 _ID_LIKE = re.compile(r"[\w.:-]*\d[\w.:-]*", re.ASCII)

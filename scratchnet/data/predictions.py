@@ -1,36 +1,34 @@
-"""Prediction files (the course's JSON, JSONL, CSV, TSV, TREC), and the cost record beside one."""
+"""Prediction files (the course's JSON, JSONL, CSV, TSV, TREC)."""
 
 import contextlib
-import csv
 import importlib
-import io
 import json
 import math
 import re
-import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from scratchnet.config.data import DataConfig
 from scratchnet.data import claims
 from scratchnet.data.evidence import is_nested, parsed_cell, read_ids
-from scratchnet.data.formats import hooks
+from scratchnet.data.hooks import hooks
 from scratchnet.data.labels import overall
 from scratchnet.data.records import Evidence, Prediction
-from scratchnet.files.json_stream import read_json_entries
-from scratchnet.files.manifests import file_hash, json_bytes, json_text
+from scratchnet.files.cells import as_id, as_text
+from scratchnet.files.columns import Column
+from scratchnet.files.csv_text import csv_text, without_apostrophe
+from scratchnet.files.manifests import json_text
 from scratchnet.files.outputs import Output
 from scratchnet.files.reading import packed_table, read_lines, read_start, suffix
-from scratchnet.files.tables import Column, as_id, as_text, read_rows
-from scratchnet.messages import ScratchnetError, some, spelled_out, suggest, warn
+from scratchnet.files.tables import read_rows
+from scratchnet.messages import ScratchnetError, some, spelled_out, warn
 from scratchnet.progress import log
 
 _TREC = (".trec", ".run")
 _SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", *_TREC)
 _TREC_LINE = re.compile(r"\S+[ \t]+Q?0[ \t]+\S+[ \t]+\d+[ \t]+\S+[ \t]+\S+[ \t]*(\n|$)")
 _MARCO_LINE = re.compile(r"(\d+)\t(D?\d+)\t(\d+)[ \t\r]*(\n|$)")  # query, passage and rank
-_FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 # A file may carry the gold label beside the predicted one, so these names come first.
 _PREDICTED = (
     "predicted_label",
@@ -86,22 +84,6 @@ def write_predictions(
     output.write_text(text)
 
 
-def csv_text(rows: Iterable[Iterable[Any]], delimiter: str = ",") -> str:
-    """CSV in which text stays text: what a spreadsheet would run gets a leading apostrophe, and
-    escape codes are spelled out."""
-
-    def cell(value: Any) -> Any:
-        if isinstance(value, list):
-            return spelled_out(json.dumps(value, ensure_ascii=False))
-        if not isinstance(value, str):
-            return value
-        return spelled_out(f"'{value}" if _FORMULA.match(value) else value)
-
-    text = io.StringIO()
-    csv.writer(text, delimiter=delimiter).writerows(map(cell, row) for row in rows)
-    return text.getvalue()
-
-
 def is_trec_run(path: Path) -> bool:
     """By its extension, or by its first line under any name."""
     if suffix(path) in _TREC:
@@ -141,9 +123,7 @@ def read_predictions(path: Path, config: DataConfig | None = None) -> list[Predi
     for place, row in read_rows(path, _columns(config or DataConfig())):
         values = [as_id(row.get("id"), path, place)]
         values += [as_text(row.get(role), path, place, role) for role in ("text", "label")]
-        id, text, label = (
-            v[1:] if is_table and v[:1] == "'" and _FORMULA.match(v) else v for v in values
-        )
+        id, text, label = map(without_apostrophe, values) if is_table else values
         if not id or id in predictions:
             problem = f"the id {id} is a duplicate" if id else "the claim's id is missing"
             raise ScratchnetError(f"{path}, {place}: {problem}. Give each claim once, by its id.")
@@ -213,60 +193,3 @@ def _read_trec(path: Path) -> list[Prediction]:
         )
         for query, hits in found.items()
     ]
-
-
-# Each key's heading and unit in a table.
-COSTS = {
-    "parameters": ("Parameters (millions)", 1e6),
-    "disk_bytes": ("Disk (MB)", 1e6),
-    "training_seconds": ("Training (min)", 60),
-    "seconds_per_claim": ("Per claim (ms)", 1e-3),
-    "peak_memory_bytes": ("Peak memory (GB)", 1e9),
-}
-_HASH = "predictions_sha256"
-
-
-def cost_path(predictions: Path) -> Path:
-    return predictions.with_suffix(".cost.json")
-
-
-def cost_output(predictions: Path, *, overwrite: bool) -> Output:
-    """A record that scratchnet wrote goes with its predictions; the user's own needs asking."""
-    path = cost_path(predictions)
-    is_ours = path.is_file() and _HASH.encode() in path.read_bytes()
-    output = Output(path, overwrite or is_ours)
-    output.check()
-    return output
-
-
-def write_cost(output: Output, predictions: Path, cost: Mapping[str, float]) -> None:
-    with output.draft() as draft:
-        draft.write_bytes(json_bytes({**cost, _HASH: file_hash(predictions)}))
-
-
-def read_cost(predictions: Path) -> dict[str, float]:
-    """The figures that the record has; none if there is no record of these predictions."""
-    if not (path := cost_path(predictions)).is_file():
-        return {}
-    cost = dict(read_json_entries(path))
-    if cost.pop(_HASH, None) not in (None, file_hash(predictions)):
-        warn(f"{path} was written for other predictions than {predictions}, so it is left out.")
-        return {}
-    for key, value in cost.items():
-        if key is None:
-            raise ScratchnetError(f'{path} must be one object, such as {{"parameters": 1000}}.')
-        if key not in COSTS:
-            raise ScratchnetError(f"{path}: {key} is not a cost. {suggest(key, COSTS)}")
-        if type(value) not in (int, float) or not 0 <= value < 1e300:
-            raise ScratchnetError(f"{path}: {key} must be a number, 0 or more, not {value!r:.40}.")
-    return {key: cost[key] for key in COSTS if key in cost}
-
-
-def peak_memory() -> int:
-    """This process's largest resident size in bytes; 0 on Windows, which has no such call."""
-    if sys.platform == "win32":
-        return 0
-    import resource
-
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak if sys.platform == "darwin" else peak * 1024

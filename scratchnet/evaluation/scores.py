@@ -8,7 +8,7 @@ import numpy as np
 
 from scratchnet.config.parts import RetrievalConfig
 from scratchnet.data.claims import as_claims
-from scratchnet.data.formats import hooks
+from scratchnet.data.hooks import hooks
 from scratchnet.data.labels import identity
 from scratchnet.data.records import Claim, Prediction, Predictions
 from scratchnet.evaluation import metrics

@@ -27,6 +27,9 @@ class Frame:
         return self.name
 
 
+Source = Path | Frame
+
+
 def as_frame(table: Any) -> Frame | None:
     """A pandas DataFrame or a Hugging Face Dataset, recognised without importing either."""
     if isinstance(table, Frame):

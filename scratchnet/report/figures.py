@@ -12,8 +12,8 @@ import numpy as np
 from jaxtyping import Float
 from matplotlib.figure import Figure
 
-from scratchnet.data.predictions import COSTS
 from scratchnet.evaluation import metrics
+from scratchnet.evaluation.costs import COSTS
 from scratchnet.evaluation.outcomes import MEASURES
 from scratchnet.messages import ScratchnetError, suggest
 from scratchnet.report.summary import Summary, System

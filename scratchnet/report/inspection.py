@@ -12,8 +12,9 @@ from scratchnet.config.data import DataConfig
 from scratchnet.config.presets import Config
 from scratchnet.data.claims import read_claims
 from scratchnet.data.corpus import Corpus
-from scratchnet.data.dataset import Dataset, load_dataset
+from scratchnet.data.dataset import Dataset
 from scratchnet.data.formats import beir
+from scratchnet.data.loading import load_dataset
 from scratchnet.data.predictions import is_trec_run
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import deal, partition, twin_key

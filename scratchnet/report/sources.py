@@ -10,9 +10,10 @@ from scratchnet.checker import FactChecker
 from scratchnet.config.data import DataConfig
 from scratchnet.config.presets import Config
 from scratchnet.data.dataset import SYNTHETIC, Dataset
-from scratchnet.data.predictions import cost_path, read_cost, read_predictions
+from scratchnet.data.predictions import read_predictions
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import warn_if_seen
+from scratchnet.evaluation.costs import cost_path, read_cost
 from scratchnet.evaluation.outcomes import accuracy, match, outcomes
 from scratchnet.evaluation.scores import warn_of_spellings
 from scratchnet.messages import ScratchnetError

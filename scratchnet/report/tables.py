@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scratchnet.data.predictions import COSTS, csv_text
+from scratchnet.evaluation.costs import COSTS
 from scratchnet.evaluation.metrics import macro_precision_recall
 from scratchnet.evaluation.outcomes import DIAGNOSTICS, MEASURES
+from scratchnet.files.csv_text import csv_text
 from scratchnet.messages import spelled_out
 from scratchnet.notebook import html_table
 from scratchnet.report.summary import Summary

@@ -14,7 +14,9 @@ from scratchnet.data.claims import LABEL, TEXT
 from scratchnet.data.labels import REFUTES, SUPPORTS, identity
 from scratchnet.data.records import Claim, Passage
 from scratchnet.files.cache import shipped
-from scratchnet.files.tables import Column, as_text, has_columns, read_rows
+from scratchnet.files.cells import as_text
+from scratchnet.files.columns import Column
+from scratchnet.files.tables import has_columns, read_rows
 from scratchnet.messages import ScratchnetError, some
 
 _KIND = Column(("kind", "type", "category", "phenomenon"))

@@ -9,10 +9,11 @@ import numpy as np
 
 from scratchnet.checker import FactChecker
 from scratchnet.config.data import DataConfig
-from scratchnet.data.dataset import Dataset, load_dataset
-from scratchnet.data.predictions import peak_memory
+from scratchnet.data.dataset import Dataset
+from scratchnet.data.loading import load_dataset
 from scratchnet.data.records import Claim, Prediction
 from scratchnet.data.splits import near_twins, warn_if_seen, with_known_gold
+from scratchnet.evaluation.costs import peak_memory
 from scratchnet.evaluation.metrics import evidence_f, label_by_count, recall_at
 from scratchnet.evaluation.outcomes import accuracy
 from scratchnet.evaluation.scores import evaluate, official_scores

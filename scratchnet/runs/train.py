@@ -14,10 +14,11 @@ from scratchnet.checker import FactChecker
 from scratchnet.config.own import IN_NETWORK, NO_PARTS, OwnParts
 from scratchnet.config.presets import Config, read_toml
 from scratchnet.config.section import flatten
-from scratchnet.data.dataset import Dataset, all_training_claims, load_dataset
+from scratchnet.data.dataset import Dataset
+from scratchnet.data.further import all_training_claims
 from scratchnet.data.labels import LABELS, identity
+from scratchnet.data.loading import load_dataset
 from scratchnet.data.records import claims_hash
-from scratchnet.files.cache import other_code
 from scratchnet.files.manifests import (
     file_hash,
     kind_of,
@@ -32,6 +33,7 @@ from scratchnet.files.writing import discard, locked
 from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.models.learned import Learned
 from scratchnet.progress import Callback, log
+from scratchnet.provenance import other_code
 from scratchnet.runs.score import data_source
 from scratchnet.store.manifest import conditions, further_hash
 from scratchnet.store.own_parts import check_own_parts

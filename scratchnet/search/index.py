@@ -13,10 +13,11 @@ from scratchnet.config.parts import TextConfig
 from scratchnet.config.presets import Config, as_stored
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.records import Evidence
-from scratchnet.files.cache import cache_dir, cached, code_hash
+from scratchnet.files.cache import cache_dir, cached
 from scratchnet.files.manifests import misfit, opening, peek, read_manifest, value_hash
 from scratchnet.files.writing import atomic
 from scratchnet.messages import ScratchnetError, warn
+from scratchnet.provenance import code_hash
 from scratchnet.search.indexing import build_index
 from scratchnet.search.strings import Strings, load_array
 from scratchnet.text.stems import Analyzer

@@ -7,14 +7,14 @@ from typing import Any
 from scratchnet.config.own import OwnParts, is_file
 from scratchnet.config.parts import TrainingConfig
 from scratchnet.data.dataset import Dataset
-from scratchnet.data.predictions import peak_memory
 from scratchnet.data.records import claims_hash
-from scratchnet.files.cache import machine, versions
+from scratchnet.evaluation.costs import peak_memory
 from scratchnet.files.manifests import (
     file_hash,
     value_hash,
 )
 from scratchnet.models.learned import Learned
+from scratchnet.provenance import machine, versions
 from scratchnet.search.index import Index
 
 

@@ -11,15 +11,16 @@ from typing import Any, Literal
 from scratchnet.checker import FactChecker
 from scratchnet.config.own import OwnParts
 from scratchnet.data.claims import check_given, training_labels
-from scratchnet.data.dataset import Dataset, without_repeats
+from scratchnet.data.dataset import Dataset
+from scratchnet.data.further import without_repeats
 from scratchnet.data.records import claim_fields
 from scratchnet.data.splits import Split, claim_hash, deal, partition, warn_if_seen
-from scratchnet.files.cache import other_code, versions
 from scratchnet.files.manifests import kind_of, value_hash
 from scratchnet.files.outputs import Output
 from scratchnet.files.writing import locked, write_text
 from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.progress import log, showing_progress
+from scratchnet.provenance import other_code, versions
 from scratchnet.report.render import write_report
 from scratchnet.report.sources import with_gold_texts
 from scratchnet.report.summary import Summary

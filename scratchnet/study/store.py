@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from scratchnet.config.presets import Config, as_stored
 from scratchnet.data.records import Claim, Evidence, Passage, Prediction, claim_fields
 from scratchnet.evaluation.outcomes import accuracy
-from scratchnet.files.cache import other_code
 from scratchnet.files.manifests import (
     json_bytes,
     json_text,
@@ -22,6 +21,7 @@ from scratchnet.files.manifests import (
 from scratchnet.files.outputs import Output
 from scratchnet.files.writing import locked, write_text
 from scratchnet.messages import ScratchnetError, some, warn
+from scratchnet.provenance import other_code
 from scratchnet.report.sources import choice_note, source_notes
 from scratchnet.report.summary import Summary, System
 

@@ -12,10 +12,11 @@ from typing import Any
 import jax
 
 from scratchnet.cores import core_count
-from scratchnet.files.cache import cache_dir, cache_folder, processor, rounding_variables
+from scratchnet.files.cache import cache_dir, cache_folder
 from scratchnet.files.manifests import value_hash
 from scratchnet.messages import ScratchnetError
 from scratchnet.progress import log
+from scratchnet.provenance import processor, rounding_variables
 
 
 def prepare_devices(devices: int = 0) -> None:

@@ -16,12 +16,13 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from scratchnet.config.parts import TrainingConfig
-from scratchnet.files.cache import cache_folder, machine, versions
+from scratchnet.files.cache import cache_folder
 from scratchnet.files.manifests import value_hash
 from scratchnet.models.classifier import PooledEncoder, own_embedding
 from scratchnet.models.gradients import matmul
 from scratchnet.models.layers import Dense, LayerNorm, random_bits
 from scratchnet.progress import log
+from scratchnet.provenance import machine, versions
 from scratchnet.search.index import Index
 from scratchnet.text.layout import IN_PASSAGE, SEPARATOR, SPECIAL, UNKNOWN
 from scratchnet.training.batches import Examples, round_up

@@ -13,7 +13,7 @@ from jaxtyping import Bool, Float
 
 from scratchnet.config.parts import VectorsConfig
 from scratchnet.cores import in_threads, one_thread
-from scratchnet.files.cache import ReadOnlyCacheError, cache_dir, cached, code_hash, machine
+from scratchnet.files.cache import ReadOnlyCacheError, cache_dir, cached
 from scratchnet.files.manifests import (
     array_bytes,
     json_bytes,
@@ -25,6 +25,7 @@ from scratchnet.files.writing import atomic
 from scratchnet.models.learned import Learned
 from scratchnet.models.linear import unit
 from scratchnet.progress import log
+from scratchnet.provenance import code_hash, machine
 from scratchnet.search.bm25 import BM25
 from scratchnet.search.index import INDEX_CODE, Index
 

@@ -14,7 +14,7 @@ from scratchnet.data.splits import claim_hash
 from scratchnet.evaluation.metrics import Answers, Curve, Margins
 from scratchnet.files.manifests import file_hash, opening
 from scratchnet.files.outputs import Output
-from scratchnet.files.tables import Source
+from scratchnet.files.records import Source
 from scratchnet.messages import ScratchnetError, require_finite, some, suggest
 from scratchnet.models.learned import Learned
 from scratchnet.progress import log

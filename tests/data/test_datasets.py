@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 
 from scratchnet import Claim, ScratchnetError, load_dataset
 from scratchnet.config.data import DataConfig
-from scratchnet.data.dataset import catalogue, load_truth
+from scratchnet.data.catalogue import catalogue
 from scratchnet.data.formats import synthetic
+from scratchnet.data.loading import load_truth
 from scratchnet.data.splits import deal, hold_out, near_twins, partition, twin_key
 from scratchnet.text.tokens import tokenize
 
@@ -147,7 +148,7 @@ def server(tmp_path, monkeypatch):
             "sha256": hashlib.sha256((SAMPLES / "climate-fever.jsonl").read_bytes()).hexdigest(),
         }
         monkeypatch.setattr(
-            "scratchnet.data.dataset.catalogue", lambda: {"climate-fever": served.entry}
+            "scratchnet.data.loading.catalogue", lambda: {"climate-fever": served.entry}
         )
         monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
         monkeypatch.setenv("SCRATCHNET_CACHE", str(tmp_path))

@@ -23,9 +23,9 @@ from scratchnet import (
     ScratchnetError,
     ScratchnetWarning,
     load_dataset,
+    provenance,
     run_study,
 )
-from scratchnet.files import cache
 from scratchnet.report.summary import Summary, System
 from scratchnet.study.plan import load_plan
 
@@ -118,7 +118,9 @@ def test_no_fold_sees_its_own_labels_or_gold_or_those_of_a_duplicate(tmp_path, c
 
 def test_results_of_other_code_are_not_used(cli, study, monkeypatch):
     cli(*study)
-    monkeypatch.setitem(cache._SOURCE_AT_START, "verdict/baselines.py", "as it was before an edit")
+    monkeypatch.setitem(
+        provenance._SOURCE_AT_START, "verdict/baselines.py", "as it was before an edit"
+    )
     again = cli(*study)
     assert runs_in(again) == 12
     assert "has results from other code" in again.err

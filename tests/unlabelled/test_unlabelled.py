@@ -7,9 +7,8 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.utils.extmath import randomized_svd
 
-from scratchnet import Claim, Dataset, FactChecker
+from scratchnet import Claim, Dataset, FactChecker, provenance
 from scratchnet.config.parts import VectorsConfig
-from scratchnet.files import cache
 from scratchnet.files.cache import cache_dir
 from scratchnet.search.bm25 import BM25
 from scratchnet.search.searcher import Searcher
@@ -145,5 +144,5 @@ def test_masked_training_is_shared_by_other_claims_but_not_by_other_code(
     first = cache_after("one")
     assert len(first) == 1
     assert cache_after("another") == first
-    monkeypatch.setitem(cache._SOURCE_AT_START, "models/layers.py", "as it was before an edit")
+    monkeypatch.setitem(provenance._SOURCE_AT_START, "models/layers.py", "as it was before an edit")
     assert len(cache_after("one")) == 2

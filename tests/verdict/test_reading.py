@@ -18,7 +18,7 @@ from scratchnet import (
 )
 from scratchnet.config.data import DataConfig
 from scratchnet.config.parts import ReaderConfig
-from scratchnet.data.dataset import further_pairs
+from scratchnet.data.further import further_pairs
 from scratchnet.data.labels import LABELS
 from scratchnet.data.splits import deal
 from scratchnet.verdict.reader import Following, Reading, Trial

@@ -17,23 +17,6 @@ format, and `beir.py` and `fever.py` are examples.
 `predict --format NAME` writes what `prediction_record(prediction)` in NAME.py returns.
 """
 
-import functools
-import importlib
-import pkgutil
-from collections.abc import Callable
-from typing import Any
-
-_GENERAL = ("course", "tables")  # they accept much, so they are asked last
-
-
-@functools.cache
-def hooks(name: str) -> list[Callable[..., Any]]:
-    """Each format's function of this name."""
-    found = [module.name for module in pkgutil.iter_modules(__path__)]
-    in_order = [*(module for module in found if module not in _GENERAL), *_GENERAL]
-    modules = [importlib.import_module(f"{__name__}.{module}") for module in in_order]
-    return [getattr(module, name) for module in modules if hasattr(module, name)]
-
 
 def json_id(id: str) -> int | str:
     """The official scorers compare ids as the numbers that their files hold."""

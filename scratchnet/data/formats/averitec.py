@@ -6,7 +6,8 @@ Its `justification` gives the label away, and is never read.
 from typing import Any
 
 from scratchnet.data.evidence import Gold, gold_texts
-from scratchnet.files.tables import Source, as_text
+from scratchnet.files.cells import as_text
+from scratchnet.files.records import Source
 
 
 def nested_evidence(value: Any, label: str, path: Source, place: str) -> Gold | None:

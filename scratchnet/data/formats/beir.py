@@ -9,10 +9,13 @@ from pathlib import Path
 from scratchnet.config.data import DataConfig
 from scratchnet.data.claims import read_claims
 from scratchnet.data.corpus import Corpus
-from scratchnet.data.dataset import Dataset, find_file
+from scratchnet.data.dataset import Dataset
 from scratchnet.data.records import Claim
+from scratchnet.files.cells import as_id
+from scratchnet.files.columns import Column, Row
+from scratchnet.files.folders import find_file
 from scratchnet.files.reading import packed_table, read_lines, read_start
-from scratchnet.files.tables import Column, Row, as_id, has_columns, read_rows
+from scratchnet.files.tables import has_columns, read_rows
 from scratchnet.messages import ScratchnetError, some
 
 _TREC = re.compile(r"(\S+)\s+(?:Q?\d+(?:\.\d+)?)\s+(\S+)\s+(-?\d+)(?:\.0)?\s*")

@@ -5,7 +5,8 @@ from typing import Any
 from scratchnet.data.evidence import Gold, known_stance
 from scratchnet.data.labels import NOT_ENOUGH_INFO, identity
 from scratchnet.data.records import Passage
-from scratchnet.files.tables import Source, as_id, as_text
+from scratchnet.files.cells import as_id, as_text
+from scratchnet.files.records import Source
 
 
 def nested_evidence(value: Any, label: str, path: Source, place: str) -> Gold | None:

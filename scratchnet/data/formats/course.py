@@ -6,7 +6,8 @@ from pathlib import Path
 from scratchnet.config.data import DataConfig
 from scratchnet.data.claims import read_claims
 from scratchnet.data.corpus import Corpus
-from scratchnet.data.dataset import Dataset, find_file
+from scratchnet.data.dataset import Dataset
+from scratchnet.files.folders import find_file
 
 
 def open_dataset(path: Path, config: DataConfig) -> Dataset | None:

@@ -14,13 +14,17 @@ from typing import Any
 from scratchnet.config.data import DataConfig
 from scratchnet.data.claims import read_claims
 from scratchnet.data.corpus import Corpus
-from scratchnet.data.dataset import Dataset, find_file
+from scratchnet.data.dataset import Dataset
 from scratchnet.data.evidence import Gold
 from scratchnet.data.formats import json_id
 from scratchnet.data.labels import NOT_ENOUGH_INFO, identity
 from scratchnet.data.records import Claim, Evidence, Prediction, Rationale
+from scratchnet.files.cells import as_text
+from scratchnet.files.columns import Column
+from scratchnet.files.folders import find_file
 from scratchnet.files.reading import suffix
-from scratchnet.files.tables import Column, Source, as_text, has_columns, read_rows
+from scratchnet.files.records import Source
+from scratchnet.files.tables import has_columns, read_rows
 from scratchnet.messages import ScratchnetError
 
 _SPLITS = {

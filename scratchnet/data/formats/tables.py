@@ -10,15 +10,16 @@ from typing import Any, Literal
 
 from scratchnet.config.data import DataConfig
 from scratchnet.data.claims import LABEL, TEXT, read_claims
-from scratchnet.data.corpus import data_files
 from scratchnet.data.dataset import Dataset
 from scratchnet.data.evidence import Gold, gold_texts, is_nested
 from scratchnet.data.labels import spellings
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import split_off
+from scratchnet.files.cells import as_text
+from scratchnet.files.folders import data_files
 from scratchnet.files.reading import suffix
-from scratchnet.files.records import Frame
-from scratchnet.files.tables import Source, as_text, has_columns
+from scratchnet.files.records import Frame, Source
+from scratchnet.files.tables import has_columns
 from scratchnet.messages import ScratchnetError, some
 from scratchnet.progress import log
 
