@@ -47,7 +47,7 @@ class Outcomes:
     def measures(self) -> dict[str, Float[np.ndarray, " seeds"]]:
         # The course's scorer sums in the order of the ids, and the last digits depend on it.
         order = sorted(range(len(self.ids)), key=self.ids.__getitem__) or slice(None)
-        f = np.array([np.mean(own[order]) for own in self.evidence_f])
+        f = np.array([np.mean(run[order]) for run in self.evidence_f])
         return _measures(f, self.correct.mean(axis=1), metrics.macro_f1(self.confusions()))
 
     def weighted(
@@ -56,7 +56,7 @@ class Outcomes:
         """The measures of samples in which each claim occurs `counts` times."""
         shares, one_hot = counts / counts.sum(axis=1, keepdims=True), np.eye(len(self.labels))
         gold, macro_f1 = one_hot[self.gold], []
-        for predicted in (one_hot[own] for own in self.predicted):
+        for predicted in (one_hot[run] for run in self.predicted):
             macro_f1.append(
                 metrics.mean_f1(counts @ (gold * predicted), counts @ (gold + predicted))
             )
@@ -92,7 +92,7 @@ def match(
     found = [by_id.pop(claim.id) for claim in claims]
     texts = {twin_key(claim.text) for claim in claims}
     for prediction, claim in zip(found, claims, strict=True):
-        if (own := twin_key(prediction.text)) != twin_key(claim.text) and own in texts:
+        if (text := twin_key(prediction.text)) != twin_key(claim.text) and text in texts:
             raise ScratchnetError(
                 f"The prediction for {claim.id} has the text of another claim. "
                 "Give both files the same ids, or if they have none, the same row order."
@@ -118,13 +118,13 @@ def outcomes(runs: Sequence[Sequence[Prediction]], claims: Sequence[Claim]) -> O
             raise ScratchnetError(f"{some(unlabelled)}: the {what} label is missing. Add it.")
     names = {labels.identity(str(claim.label)): str(claim.label) for claim in claims}
     for prediction in (prediction for run in runs for prediction in run):
-        if (own := labels.identity(str(prediction.label))) not in names:
+        if (identity := labels.identity(str(prediction.label))) not in names:
             # A model may know a label that these claims lack, but a near miss is a slip.
             if not prediction.probabilities:
                 label = str(prediction.label)
                 counts = dict.fromkeys(itertools.islice(names.values(), 100), 100)
                 labels.check_typos({label: prediction.id}, counts | {label: 1})
-            names[own] = own if own in labels.LABELS else str(prediction.label)
+            names[identity] = identity if identity in labels.LABELS else str(prediction.label)
     ordered = labels.ordered(names.values())
     number = {labels.identity(label): i for i, label in enumerate(ordered)}
 

@@ -8,6 +8,7 @@ from the spread over seeds. See docs/statistics.md.
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -20,6 +21,14 @@ Interval = tuple[float, float]
 Samples = dict[str, Float[np.ndarray, " samples"]]
 
 
+class Estimate(NamedTuple):
+    """A value with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
 @dataclass(frozen=True)
 class Difference:
     """First system minus second, in one measure."""
@@ -29,6 +38,7 @@ class Difference:
     p: float
     detectable: float  # the smallest true difference that this test finds four times in five
     test: str
+    equivalence_p: float | None = None  # of "they differ by the margin or more", given a margin
 
 
 def wilson(successes: int, trials: int) -> Interval:
@@ -71,13 +81,20 @@ def resamples(
 
 
 @functools.lru_cache(64)  # a system is in many pairs
-def bootstrap(outcomes: Outcomes, *, samples: int = SAMPLES, seed: int = 0) -> Samples:
-    """Each measure's mean over seeds, on resampled claims. Duplicates are drawn as one.
+def bootstrap_runs(
+    outcomes: Outcomes, samples: int
+) -> dict[str, Float[np.ndarray, "seeds samples"]]:
+    """Each run's measures on resampled claims. Duplicates are drawn as one.
 
-    The draws depend only on `seed` and the claims, so two systems' samples are paired.
+    The draws depend only on the claims, so two systems' samples are paired.
     """
-    parts = list(map(outcomes.weighted, resamples(outcomes.groups, samples, seed)))
-    return {name: np.concatenate([part[name].mean(axis=0) for part in parts]) for name in MEASURES}
+    parts = list(map(outcomes.weighted, resamples(outcomes.groups, samples)))
+    return {name: np.hstack([part[name] for part in parts]) for name in MEASURES}
+
+
+def bootstrap(outcomes: Outcomes, *, samples: int = SAMPLES) -> Samples:
+    """Each measure's mean over seeds, on resampled claims."""
+    return {name: runs.mean(axis=0) for name, runs in bootstrap_runs(outcomes, samples).items()}
 
 
 def intervals(outcomes: Outcomes) -> dict[str, Interval]:
@@ -86,15 +103,22 @@ def intervals(outcomes: Outcomes) -> dict[str, Interval]:
     if len(outcomes.predicted) == 1:
         accuracy = wilson(int(outcomes.correct.sum()), len(outcomes.gold))
         return {name: percentiles(samples[name]) for name in MEASURES} | {"accuracy": accuracy}
-    result = {}
-    for name, by_seed in measures.items():
-        error, freedom = _error(samples[name], outcomes.groups, [by_seed])
-        reach = stats.t.ppf(1 - ALPHA / 2, freedom) * error
-        result[name] = (
-            max(0.0, float(by_seed.mean() - reach)),
-            min(1.0, float(by_seed.mean() + reach)),
-        )
-    return result
+    return {
+        name: share_interval(float(by_seed.mean()), samples[name], outcomes.groups, by_seed)
+        for name, by_seed in measures.items()
+    }
+
+
+def share_interval(
+    value: float,
+    samples: Float[np.ndarray, " samples"],
+    groups: Int[np.ndarray, " rows"],
+    by_seed: Float[np.ndarray, " seeds"],
+) -> Interval:
+    """Student's interval from claims and seeds, for a value between 0 and 1."""
+    error, freedom = _error(samples, groups, [by_seed])
+    reach = float(stats.t.ppf(1 - ALPHA / 2, freedom) * error)
+    return max(0.0, value - reach), min(1.0, value + reach)
 
 
 def paired(
@@ -103,6 +127,7 @@ def paired(
     groups: Int[np.ndarray, " rows"],
     differing: int,
     by_seed: Sequence[np.ndarray] = (),
+    margin: float = 0.0,
 ) -> Difference:
     """The one paired bootstrap: a difference over its standard error.
 
@@ -110,6 +135,7 @@ def paired(
         gaps: The difference in each of `resamples(groups)`.
         differing: The number of groups on which the two systems differ at all.
         by_seed: Each system's scores under its seeds.
+        margin: Also test whether the true difference is smaller than this.
     """
     error, freedom = _error(gaps, groups, by_seed)
     reach = float(stats.t.ppf(1 - ALPHA / 2, freedom) * error)
@@ -122,11 +148,20 @@ def paired(
     detectable = reach + float(stats.t.ppf(POWER, freedom) * error)
     has_seeds = any(len(scores) > 1 for scores in by_seed)
     test = "paired bootstrap with seeds" if has_seeds else "paired bootstrap"
-    return Difference(value, (value - reach, value + reach), p, detectable, test)
+    difference = Difference(value, (value - reach, value + reach), p, detectable, test)
+    if not margin:
+        return difference
+    # Two one-sided tests (Schuirmann, 1987). The nearer end of the margin decides.
+    within = stats.t.sf((margin - abs(value)) / max(error, 1e-12), freedom)
+    # A few claims may show no error at all. But even a system that loses on a `margin` of all
+    # claims, and never wins, comes this near so often.
+    count = int(groups.max()) + 1
+    missed = stats.binom.cdf(round(abs(value) * count), count, margin)
+    return replace(difference, equivalence_p=float(max(within, missed)))
 
 
 def differences(
-    first: Outcomes, second: Outcomes, *, samples: int = SAMPLES
+    first: Outcomes, second: Outcomes, *, samples: int = SAMPLES, margin: float = 0.0
 ) -> dict[str, Difference]:
     """The paired comparison of two systems on the same claims, in every measure."""
     drawn = [bootstrap(system, samples=samples) for system in (first, second)]
@@ -134,7 +169,8 @@ def differences(
     for name in MEASURES:
         by_seed = [system.measures()[name] for system in (first, second)]
         value, gaps = float(by_seed[0].mean() - by_seed[1].mean()), drawn[0][name] - drawn[1][name]
-        result[name] = paired(value, gaps, first.groups, _differing(first, second, name), by_seed)
+        differing = _differing(first, second, name)
+        result[name] = paired(value, gaps, first.groups, differing, by_seed, margin)
     if len(first.predicted) == len(second.predicted) == 1 and not _many_duplicates(first.groups):
         p = mcnemar(first.correct[0], second.correct[0])
         result["accuracy"] = replace(result["accuracy"], p=p, test="McNemar, exact")
@@ -144,14 +180,12 @@ def differences(
 def _differing(first: Outcomes, second: Outcomes, measure: str) -> int:
     """The number of distinct claims on which any two runs differ in what `measure` looks at."""
 
-    def seen(own: Outcomes) -> np.ndarray:
-        parts = {
-            "evidence_f": own.evidence_f,
-            "accuracy": own.correct,
-            "macro_f1": np.array(own.labels)[own.predicted],
-            "harmonic_mean": own.evidence_f + 2 * own.correct,
-        }
-        return parts[measure]
+    def seen(system: Outcomes) -> np.ndarray:
+        if measure == "macro_f1":
+            return np.array(system.labels)[system.predicted]
+        if measure == "harmonic_mean":
+            return system.evidence_f + 2 * system.correct
+        return system.correct if measure == "accuracy" else system.evidence_f
 
     runs = np.concatenate([seen(first), seen(second)])
     return len(np.unique(first.groups[(runs != runs[0]).any(axis=0)]))
