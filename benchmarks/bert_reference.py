@@ -43,7 +43,7 @@ from scratchnet.runs.score import run_cost, run_dataset
 from scratchnet.search.searcher import Searcher
 from scratchnet.store.run import load_run
 from scratchnet.training.devices import tune_process
-from scratchnet.verdict.cases import by_fixed_rule
+from scratchnet.verdict.combiners import vote_of
 
 Found = list[tuple[Evidence, ...]]  # for each claim
 
@@ -98,7 +98,7 @@ class SystemA:
         stances = probabilities_of(
             self.classifier.logits([pair for own in by_claim for pair in own])
         )
-        return by_fixed_rule(np.split(stances, np.cumsum(list(map(len, by_claim)))[:-1]), "vote")
+        return vote_of(np.split(stances, np.cumsum(list(map(len, by_claim)))[:-1]))
 
     def judge(self, claims: Sequence[Claim], found: Found) -> list[str]:
         return [self.labels[row.argmax()] for row in self.probabilities(claims, found)]

@@ -20,7 +20,7 @@ from scratchnet import (
 )
 from scratchnet.cli.main import COMMANDS
 from scratchnet.data.predictions import read_predictions
-from scratchnet.verdict.baselines import MajorityClassifier
+from scratchnet.verdict.opinions.linear import Majority
 
 DEV = SAMPLES / "course" / "dev-claims.json"
 
@@ -257,16 +257,18 @@ def test_bench_times_the_model_that_it_is_given(cli):
 
 
 def test_mixed_evidence_has_as_many_passages_as_retrieved_evidence(monkeypatch):
-    fit, seen = MajorityClassifier.fit, []
+    fit, seen = Majority.fit, []
     monkeypatch.setattr(
-        MajorityClassifier, "fit", lambda own, course: seen.extend(course.cases) or fit(own, course)
+        Majority,
+        "fit",
+        lambda self, material: seen.extend(material.examples) or fit(self, material),
     )
     corpus = {f"p{n}": text for n, text in enumerate(["ice", "ice sea", "sun", "moon", "star"])}
     golds = [("p2",), ("p2", "p3", "p4"), (), ()]
     claims = [Claim(str(n), f"ice {n}", "ab"[n % 2], gold) for n, gold in enumerate(golds)]
     config = tiny(model__kind="majority", verdict__evidence="mixed", retrieval__top_k=2)
     checker = FactChecker(config).fit(Dataset(corpus, {"train": claims}))
-    assert [[(p.id, p.score) for p in case.lesson] for case in seen[:2]] == [
+    assert [[(p.id, p.score) for p in example.lesson.evidence] for example in seen[:2]] == [
         [("p2", None), ("p0", None)],
         [("p2", None), ("p3", None)],
     ]
@@ -275,7 +277,7 @@ def test_mixed_evidence_has_as_many_passages_as_retrieved_evidence(monkeypatch):
 
 
 def test_with_many_claims_the_default_names_another_preset_before_it_starts(monkeypatch):
-    monkeypatch.setattr("scratchnet.checker._MANY_CLAIMS", 5)
-    monkeypatch.setattr("scratchnet.checker.cached_index", None)  # the first long step
+    monkeypatch.setattr("scratchnet.verdict.advice.MANY_CLAIMS", 5)
+    monkeypatch.setattr("scratchnet.checker.unlabelled_of", None)  # the first long step
     with pytest.raises(ScratchnetWarning, match="preset `reader`"):
         FactChecker().fit(load_dataset("synthetic"))

@@ -278,7 +278,7 @@ class VerdictConfig(LayoutConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReaderConfig(Section):
+class RefereeConfig(Section):
     contrasts: int = config_key(
         330_000, "`learned`: generated pairs that teach a reader of passages; 0 leaves it out.", 0
     )

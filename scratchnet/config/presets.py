@@ -12,14 +12,15 @@ from scratchnet.config.own import IN_NETWORK, OwnKeys, OwnParts
 from scratchnet.config.parts import (
     ModelConfig,
     RankerConfig,
-    ReaderConfig,
+    RefereeConfig,
     RetrievalConfig,
     TextConfig,
     TrainingConfig,
     VectorsConfig,
     VerdictConfig,
 )
-from scratchnet.config.section import Section, config_key, flatten
+from scratchnet.config.section import Section, config_key, flatten, stored_name
+from scratchnet.config.streams import LAST_SEED, RandomConfig, Streams
 from scratchnet.files.cache import shipped
 from scratchnet.files.manifests import kind_of
 from scratchnet.files.reading import read_text
@@ -32,7 +33,7 @@ S = TypeVar("S", bound=Section)
 class Config(Section):
     """Every key of a run. Change it with `override({"model.kind": "lstm"})`."""
 
-    seed: int = config_key(0, "Seed of the initial weights, the batches and dropout.", 0, 2**31 - 1)
+    seed: int = config_key(0, "Seed of the initial weights, the batches and dropout.", 0, LAST_SEED)
     data: DataConfig = field(default_factory=DataConfig)
     text: TextConfig = field(default_factory=TextConfig)
     retrieval: RetrievalConfig = field(default_factory=RetrievalConfig)
@@ -40,8 +41,9 @@ class Config(Section):
     ranker: RankerConfig = field(default_factory=RankerConfig)
     model: ModelConfig = field(default_factory=ModelConfig)
     verdict: VerdictConfig = field(default_factory=VerdictConfig)
-    reader: ReaderConfig = field(default_factory=ReaderConfig)
+    reader: RefereeConfig = field(default_factory=RefereeConfig)
     training: TrainingConfig = field(default_factory=TrainingConfig)
+    random: RandomConfig = field(default_factory=RandomConfig)
     own: OwnKeys = field(default_factory=OwnKeys)
 
     def __post_init__(self) -> None:
@@ -56,7 +58,7 @@ class Config(Section):
 
     def override(self, changes: Mapping[str, Any]) -> Self:
         """A copy with `changes`, whose keys are dotted (`"model.kind"`) or nested."""
-        changes = flatten(changes)
+        changes = {stored_name(key): value for key, value in flatten(changes).items()}
         ours = {key: value for key, value in changes.items() if not key.startswith("own.")}
         theirs = {key.removeprefix("own."): changes[key] for key in changes if key not in ours}
         return replace(super().override(ours), own=self.own.updated(theirs))
@@ -76,6 +78,28 @@ class Config(Section):
         return config.override(
             {"ranker.kind": "none", "ranker.select": "auto"} if parts.ranker else {}
         )
+
+    @property
+    def streams(self) -> Streams:
+        """The seed of each source of randomness."""
+        random, seed = self.random, self.seed
+        return Streams(
+            random.init or seed, random.order or seed, random.dropout or seed, random.sample
+        )
+
+    @property
+    def sampling(self) -> DataConfig:
+        """The keys by which training claims are sampled, held out and dealt into folds."""
+        return replace(self.data, split_seed=self.random.sample or self.data.split_seed)
+
+    @property
+    def contrast_seed(self) -> int:
+        return self.random.sample or self.seed
+
+    @property
+    def referee(self) -> RefereeConfig:
+        """The section that runs store as `reader`."""
+        return self.reader
 
     @property
     def has_network(self) -> bool:
@@ -99,6 +123,10 @@ def load_config(
     is_stored = path.name == "config.toml" and kind_of(path.parent) == "run"
     defaults = as_stored(Config(), {}) if is_stored else Config()
     return configured(defaults, path).override(overrides or {})
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in shipped("configs").glob("*.toml"))
 
 
 def as_stored(defaults: S, values: Mapping[str, Any]) -> S:

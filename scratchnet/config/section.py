@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import re
 import typing
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Self
@@ -66,6 +67,15 @@ class Section:
 
     def to_toml(self) -> str:
         return tomli_w.dumps(dataclasses.asdict(self))
+
+
+def stored_name(key: str) -> str:
+    """The referee's keys were released as `reader.*`, and so they are stored."""
+    return re.sub(r"^referee\.", "reader.", key)
+
+
+def shown_name(key: str) -> str:
+    return re.sub(r"^reader\.", "referee.", key)
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -31,7 +31,13 @@ class Learned:
         """Without lone numbers such as a temperature, so that a network has its usual count."""
         return sum(a.size for a in self.weights.values() if a.dtype.kind == "f" and a.size > 1)
 
+    def under(self, name: str) -> "Learned":
+        """As the part `name` of a whole. The part without a name is the whole."""
+        return Learned.of({name: self}) if name else self
+
     def part(self, name: str) -> "Learned":
+        if not name:
+            return self
         prefix = f"{name}."
         start = len(prefix)
         return Learned(

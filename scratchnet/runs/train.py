@@ -3,7 +3,7 @@
 import contextlib
 import os
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,6 +40,7 @@ from scratchnet.store.own_parts import check_own_parts
 from scratchnet.store.run import Run, load_run, save_run
 from scratchnet.text.layout import Layout, Vocabulary
 from scratchnet.text.stems import Analyzer
+from scratchnet.verdict.advice import check_further_data
 
 
 def fingerprint(config: Config, data: Dataset) -> dict[str, Any]:
@@ -49,20 +50,6 @@ def fingerprint(config: Config, data: Dataset) -> dict[str, Any]:
         "the corpus": data.corpus.sha256,
         "the further data": further_hash(data),
     }
-
-
-def check_further_data(configs: Collection[Config], data: Dataset) -> None:
-    """Refuse data that nothing would learn from, which the manifest would list all the same."""
-    networks = [config for config in configs if config.model.is_network]
-    if data.also and not networks:
-        raise ScratchnetError("Only a network learns from --also. Leave it out.")
-    reads_text = (c.has_reader or c.verdict.contrasts or c.training.masked_budget for c in networks)
-    if data.unlabelled and not (
-        any(reads_text) or any(c.ranker.self_supervised_steps for c in configs)
-    ):
-        raise ScratchnetError(
-            "Nothing learns from --unlabelled. Set training.masked_tokens or verdict.contrasts."
-        )
 
 
 def parts_hash(config: Config, own: OwnParts, data: Dataset) -> str | None:

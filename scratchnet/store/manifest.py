@@ -1,13 +1,16 @@
 """The facts in a run's manifest: what it learned from, on what, and at what cost."""
 
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from scratchnet.config.own import OwnParts, is_file
 from scratchnet.config.parts import TrainingConfig
+from scratchnet.config.presets import Config
 from scratchnet.data.dataset import Dataset
-from scratchnet.data.records import claims_hash
+from scratchnet.data.records import Claim, claims_hash
+from scratchnet.data.splits import claim_hash
 from scratchnet.evaluation.costs import peak_memory
 from scratchnet.files.manifests import (
     file_hash,
@@ -16,6 +19,31 @@ from scratchnet.files.manifests import (
 from scratchnet.models.learned import Learned
 from scratchnet.provenance import machine, versions
 from scratchnet.search.index import Index
+
+
+def describe_training(
+    config: Config,
+    data: Dataset,
+    index: Index,
+    own: OwnParts,
+    learned: dict[str, Learned],
+    start: float,
+) -> dict[str, Any]:
+    return {
+        "seed": config.seed,
+        "encoder": own.names.get("encoder"),
+        "own_parts": own.names,
+        "stemmer": index.analyzer.identity(),
+        "data": describe_data(data, index, own),
+        **conditions(config.training, config.has_network),
+        "cost": training_cost(Learned.of(learned), start),
+    }
+
+
+def seen_claims(claims: Sequence[Claim], data: Dataset) -> list[str]:
+    """The hashes of the claims that taught a run: those that it sampled, and any further ones."""
+    further = [claim for other in data.also for claim in other.split("train")]
+    return sorted({claim_hash(claim) for claim in (*claims, *further)})
 
 
 def conditions(training: TrainingConfig, has_network: bool) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from scratchnet.files.manifests import (
     opening,
 )
 from scratchnet.files.outputs import Output
-from scratchnet.messages import ScratchnetError, warn
+from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.models.learned import History, Learned
 from scratchnet.store.folder import Stored, read_folder, write_folder
 
@@ -54,14 +54,23 @@ class Run:
     seen: list[str]  # the `claim_hash` of each training claim, to notice when one is scored
     facts: dict[str, Any]  # the manifest: labels, data, versions, hardware and cost
 
+    def summary(self) -> str:
+        held_out, size = self.facts["held_out"], self.facts["cost"]["parameters"]
+        said = f"{self.config.model.kind}, {size:,} parameters, labels {some(self.facts['labels'])}"
+        if not held_out["claims"]:
+            return said
+        return (
+            f"{said}; accuracy {held_out['accuracy']:.3f} on {held_out['claims']:,} held-out claims"
+        )
+
 
 def save_run(run: Run, output: Output, corpus: Corpus | None) -> None:
     """A corpus that has no file of its own is stored with the run."""
     vocabulary = {part: run.learned[part].vocabulary for part in _PARTS}
     documents = {"vocabulary": vocabulary, "history": run.history, "seen": run.seen}
     arrays = {part: run.learned[part].weights for part in _PARTS}
-    own_corpus = None if run.facts["data"]["corpus"] else corpus
-    write_folder(output, Stored(run.config, documents, arrays, run.facts), own_corpus)
+    inner_corpus = None if run.facts["data"]["corpus"] else corpus
+    write_folder(output, Stored(run.config, documents, arrays, run.facts), inner_corpus)
 
 
 def load_run(folder: Path) -> Run:

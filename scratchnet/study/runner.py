@@ -25,7 +25,7 @@ from scratchnet.report.render import write_report
 from scratchnet.report.sources import with_gold_texts
 from scratchnet.report.summary import Summary
 from scratchnet.runs.score import diagnose
-from scratchnet.runs.train import check_further_data, parts_hash
+from scratchnet.runs.train import parts_hash
 from scratchnet.search.index import cached_index
 from scratchnet.search.searcher import Searcher
 from scratchnet.store.manifest import further_hash
@@ -38,7 +38,8 @@ from scratchnet.study.plan import (
     with_own_parts,
 )
 from scratchnet.study.store import REPORTS, Job, Store, study_output, summarise_study
-from scratchnet.verdict.cases import SeedGroup
+from scratchnet.training.groups import SeedGroup
+from scratchnet.verdict.advice import check_further_data, warn_of_waste
 
 
 def run_study(
@@ -96,6 +97,7 @@ def _run_jobs(
     plan = for_given_evidence(plan) if evidence == "given" else plan
     plan, own = with_own_parts(plan, parts)
     check_further_data(plan.variants.values(), data)
+    warn_of_waste(plan.variants.values(), data, own.values())
     splits = _splits(plan, data, evidence)
     store = _open_store(plan, data, splits, folder, overwrite)
     recorded = _record_plan(plan, own, data, evidence, store)
@@ -239,7 +241,9 @@ class _Worker:
     def run(self, job: Job, group: Sequence[Job]) -> None:
         """Store the job's result, or why it failed."""
         if group != self.group:
-            self.group, seeds = group, [own.seed for own in group]
+            config = self.plan.variants[job.variant]
+            self.group = group
+            seeds = [config.override({"seed": one.seed}).streams for one in group]
             self.shared[SeedGroup] = SeedGroup(seeds) if len(seeds) > 1 else None
         checkpoints, failure = (
             self.store.path(job, ".checkpoints"),

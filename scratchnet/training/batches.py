@@ -34,8 +34,8 @@ def pad_rows(rows: Sequence[Sequence[int]], max_length: int) -> Int[np.ndarray, 
 
 def encode(inputs: Sequence[Input], vocabulary: Vocabulary, max_length: int) -> Examples:
     return {
-        "tokens": pad_rows([vocabulary.encode(own.stems) for own in inputs], max_length),
-        "segments": pad_rows([own.segments for own in inputs], max_length),
+        "tokens": pad_rows([vocabulary.encode(one.stems) for one in inputs], max_length),
+        "segments": pad_rows([one.segments for one in inputs], max_length),
     }
 
 
@@ -78,19 +78,19 @@ class Steps(NamedTuple):
         )
 
     def of(self, member: int) -> "Steps":
-        own = slice(member, member + 1)
-        return Steps(self.chosen[own], self.weights[own], self.seeds[own], self.buckets)
+        part = slice(member, member + 1)
+        return Steps(self.chosen[part], self.weights[part], self.seeds[part], self.buckets)
 
     def padded(self, steps: int, devices: int) -> "Steps":
-        _, own_steps, batch = self.chosen.shape
-        after = [(0, 0), (0, steps - own_steps), (0, round_up(batch, devices) - batch)]
+        _, taken, batch = self.chosen.shape
+        after = [(0, 0), (0, steps - taken), (0, round_up(batch, devices) - batch)]
         chosen, weights, seeds = (np.pad(x, after) for x in (self.chosen, self.weights, self.seeds))
         return Steps(chosen, weights, seeds, np.pad(self.buckets, after[1]))
 
     def share(self, device: int, devices: int) -> "Steps":
         size = self.chosen.shape[-1] // devices
-        own = np.s_[..., device * size : (device + 1) * size]
-        return Steps(self.chosen[own], self.weights[own], self.seeds[own], self.buckets)
+        part = np.s_[..., device * size : (device + 1) * size]
+        return Steps(self.chosen[part], self.weights[part], self.seeds[part], self.buckets)
 
 
 def steps_in_epoch(weights: Weights, batch_size: int) -> int:
@@ -103,28 +103,40 @@ def plan_epoch(
     seeds: Sequence[int],
     epoch: int,
     config: TrainingConfig,
+    dropout_seeds: Sequence[int] = (),
 ) -> Steps:
     """Each member gets each of its examples once, among others of their length.
 
     With `balanced_sampling` the weights are chances instead, by which as many are drawn. The plan
     depends on the seeds and the epoch's number alone, so a stopped training can draw it again.
+    Dropout has the seeds of the order unless it is given others.
     """
     steps = steps_in_epoch(weights, config.batch_size)
     shape = (len(seeds), steps, config.batch_size)
     chosen, counted = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
     dropout = np.zeros(shape, np.uint32)
-    for member, (seed, own) in enumerate(zip(seeds, weights, strict=True)):
-        rng = np.random.default_rng([seed, epoch])
-        order = rng.permutation(np.flatnonzero(own))
-        if config.balanced_sampling and len(order):
-            order = rng.choice(len(own), len(order), p=own / own.sum())
-            own = np.ones(len(own))
+    for member, of_member in enumerate(weights):
+        order, _ = _draw_order(of_member, seeds[member], epoch, config)
         order = order[np.argsort(buckets[order], kind="stable")]
         for step, batch in enumerate(np.array_split(order, steps)):
             chosen[member, step, : len(batch)] = batch
-            counted[member, step, : len(batch)] = own[batch]
+            counted[member, step, : len(batch)] = (
+                1 if config.balanced_sampling else of_member[batch]
+            )
+        # Dropout goes on from where an order's draws end, which is what a stored seed means.
+        _, rng = _draw_order(of_member, (dropout_seeds or seeds)[member], epoch, config)
         dropout[member] = rng.integers(2**32, size=shape[1:], dtype=np.uint32)
     # Members share each step's length. Its order needs no seed, so who else trains doesn't matter.
     longest = np.where(counted > 0, buckets[chosen], 0).max(axis=(0, 2)).astype(np.int32)
     shuffled = np.random.default_rng([epoch, steps]).permutation(steps)
     return Steps(chosen[:, shuffled], counted[:, shuffled], dropout[:, shuffled], longest[shuffled])
+
+
+def _draw_order(
+    weights: Float[np.ndarray, " examples"], seed: int, epoch: int, config: TrainingConfig
+) -> tuple[Int[np.ndarray, " some"], np.random.Generator]:
+    rng = np.random.default_rng([seed, epoch])
+    order = rng.permutation(np.flatnonzero(weights))
+    if config.balanced_sampling and len(order):
+        order = rng.choice(len(weights), len(order), p=weights / weights.sum())
+    return order, rng

@@ -38,7 +38,8 @@ class Team(NamedTuple):
     """The networks of one run, which are scored, kept and stopped as one."""
 
     networks: Sequence[Any]
-    seeds: Sequence[int]  # of each network's batches and dropout
+    order_seeds: Sequence[int]  # one for each network
+    dropout_seeds: Sequence[int]
 
 
 class Progress(NamedTuple):
@@ -64,7 +65,7 @@ def fit_networks(
 ) -> tuple[list[Module], History]:
     """`fit_teams` for a single run, whose failure is raised."""
     [outcome] = fit_teams(
-        [Team(networks, seeds)],
+        [Team(networks, seeds, seeds)],
         loss,
         examples,
         weights,
@@ -100,7 +101,8 @@ def fit_teams(
         checkpoint: A file to write now and then, and to continue from if it exists.
     """
     networks = [network for team in teams for network in team.networks]
-    seeds = [seed for team in teams for seed in team.seeds]
+    order_seeds = [seed for team in teams for seed in team.order_seeds]
+    dropout_seeds = [seed for team in teams for seed in team.dropout_seeds]
     members = np.arange(len(networks)).reshape(len(teams), -1)
     weights = np.tile(weights, (len(teams), 1))
     steps = steps_in_epoch(weights, config.batch_size)
@@ -124,10 +126,10 @@ def fit_teams(
         return [with_params(networks[n], member_of(params, n)) for n in members[team]]
 
     while going := [
-        team for team, own in enumerate(progress.histories) if not _finished(own, epochs, config)
+        team for team, past in enumerate(progress.histories) if not _finished(past, epochs, config)
     ]:
         epoch = len(progress.histories[going[0]]) + 1
-        plan = plan_epoch(weights, buckets, seeds, epoch, config)
+        plan = plan_epoch(weights, buckets, order_seeds, epoch, config, dropout_seeds)
         progress = _run_epoch(engine, plan, epoch, progress, save, name)
         params, losses = progress.state.params, np.mean(progress.losses, axis=0)
         for team in going:

@@ -56,10 +56,6 @@ class Blueprint:
         return encode(inputs, self.vocabulary, self.layout.config.max_length)
 
 
-def member_seeds(seed: int, count: int) -> list[int]:
-    return (np.random.SeedSequence(seed).generate_state(count) // 2).tolist()  # type: ignore[no-any-return]
-
-
 def member_of(stacked: Any, member: int) -> Any:
     return jax.tree.map(lambda leaf: leaf[member], stacked)
 

@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from scratchnet.config.parts import ModelConfig, TrainingConfig, VectorsConfig
-from scratchnet.data.records import Pair
+from scratchnet.config.presets import Config
+from scratchnet.data.dataset import Dataset
+from scratchnet.data.records import Claim, Pair
 from scratchnet.models.learned import Learned
-from scratchnet.search.index import Index
+from scratchnet.once import Once
+from scratchnet.search.index import Index, cached_index
 from scratchnet.search.searcher import Searcher
 from scratchnet.text.layout import Layout, Vocabulary
 from scratchnet.unlabelled.vectors import StemVectors, stem_vectors, with_stem_vectors
@@ -80,7 +83,7 @@ class Unlabelled:
         """A network for each of `seeds`, with what the corpus can teach it. `seed` is the run's."""
         from scratchnet.training.networks import learned_by
 
-        networks = [blueprint.new(own) for own in seeds]
+        networks = [blueprint.new(of_member) for of_member in seeds]
         if blueprint.model.embeddings == "corpus":
             networks = [self._with_vectors(network, blueprint) for network in networks]
         if training.masked_budget:
@@ -119,6 +122,21 @@ class Unlabelled:
             stems = blueprint.vocabulary.stems
             table[...] = with_stem_vectors(np.asarray(table[...]), stems, self.vectors)
         return network
+
+
+def unlabelled_of(data: Dataset, claims: Sequence[Claim], config: Config, once: Once) -> Unlabelled:
+    """Index the corpora. All else is learned when it is first asked for."""
+    index = once(lambda: cached_index(data.corpus, config.text), "index")
+    further = once(lambda: [cached_index(c, config.text) for c in data.unlabelled], "further")
+    searcher = once(lambda: Searcher(index, config.retrieval), "searcher", config.retrieval)
+    near = tuple(claim.text for claim in claims) if config.vectors.nearby else ()
+    return once(
+        lambda: Unlabelled(searcher, config.vectors, further, near),
+        "unlabelled",
+        searcher,
+        config.vectors,
+        near,
+    )
 
 
 def _overlaid(network: "PooledEncoder", taught: Learned) -> "PooledEncoder":

@@ -6,7 +6,6 @@ a mean over the orders in which they could be read. The shares then add up to th
 
 import itertools
 import random
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,11 +14,12 @@ import numpy as np
 from scratchnet.data.labels import NOT_ENOUGH_INFO, identity
 from scratchnet.data.records import Prediction
 from scratchnet.notebook import html_table
-from scratchnet.verdict.cases import Case, Verdicts
+from scratchnet.verdict.cases import Case
+from scratchnet.verdict.judge import Judge
 
 UNSETTLED = "No passage settles this claim, so the verdict is a guess. Do not rely on it."
 _EXACT_UP_TO, _SAMPLED_ORDERS = 5, 8
-_TELLING = 0.1  # probability that the passages must add, where no reader vouches for them
+_TELLING = 0.1  # probability that the passages must add, where no referee vouches for them
 
 
 @dataclass(frozen=True)
@@ -46,24 +46,22 @@ class Explanation:
         return self.prediction._repr_html_() + html_table(caption, ["Source", "Adds"], self.rows())
 
 
-def explain(
-    prediction: Prediction, judge: Callable[[Sequence[Case]], Verdicts], *, has_reader: bool
-) -> Explanation:
-    """`judge` is asked once, about every subset of the passages that some order starts with."""
+def explain(prediction: Prediction, judge: Judge) -> Explanation:
+    """The judge is asked once, about every subset of the passages that some order starts with."""
     passages, labels = prediction.evidence, list(prediction.probabilities)
     orders = _orders(len(passages))
     starts = [[tuple(sorted(order[:n])) for n in range(len(order) + 1)] for order in orders]
-    subsets = sorted({subset for own in starts for subset in own})
+    subsets = sorted({subset for of_order in starts for subset in of_order})
     cases = [Case(prediction.text, tuple(passages[n] for n in subset)) for subset in subsets]
-    chances = judge(cases).probabilities[:, labels.index(str(prediction.label))]
+    chances = judge.verdicts(cases).probabilities[:, labels.index(str(prediction.label))]
     chance_with = dict(zip(subsets, chances.tolist(), strict=True))
     shares = np.zeros(len(passages))
-    for order, own in zip(orders, starts, strict=True):
-        shares[list(order)] += np.diff([chance_with[subset] for subset in own]) / len(orders)
+    for order, of_order in zip(orders, starts, strict=True):
+        shares[list(order)] += np.diff([chance_with[subset] for subset in of_order]) / len(orders)
 
     stances = {identity(passage.stance) for passage in passages if passage.stance}
     takes_side = identity(str(prediction.label)) != NOT_ENOUGH_INFO and stances != {NOT_ENOUGH_INFO}
-    is_telling = bool(stances) if has_reader else bool(shares.sum() >= _TELLING)
+    is_telling = bool(stances) if judge.follows_referee else bool(shares.sum() >= _TELLING)
     even = 1 / len(labels)
     return Explanation(
         prediction, even, chance_with[()] - even, tuple(shares.tolist()), takes_side and is_telling

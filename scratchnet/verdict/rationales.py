@@ -8,7 +8,7 @@ enough together.
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -22,9 +22,7 @@ from scratchnet.progress import log
 from scratchnet.text.marks import AKIN, DENIED, OPPOSITE, Marker
 from scratchnet.text.stems import Analyzer
 from scratchnet.verdict.cases import Case
-
-if TYPE_CHECKING:
-    from scratchnet.verdict.reader import Reader
+from scratchnet.verdict.referee import Referee
 
 Sentences = Mapping[str, Sequence[str]]  # by passage id
 Features = Float[np.ndarray, "rows features"]
@@ -74,13 +72,13 @@ class _Questions(NamedTuple):
         gold = [example for example in examples if example.side]
         is_rationale = _Question.fit(
             np.concatenate([example.candidate.matches for example in gold]),
-            [n in own.sentences for own in gold for n in range(len(own.candidate.matches))],
+            [n in one.sentences for one in gold for n in range(len(one.candidate.matches))],
         )
         retrieved = [example for example in examples if example.is_retrieved]
-        rows = [_evidence_row(own.candidate, is_rationale) for own in retrieved]
-        is_evidence = _Question.fit(np.array(rows), [bool(own.side) for own in retrieved])
-        rows = [_side_row(own.candidate, is_rationale) for own in gold]
-        refutes = _Question.fit(np.array(rows), [own.side == REFUTES for own in gold])
+        rows = [_evidence_row(one.candidate, is_rationale) for one in retrieved]
+        is_evidence = _Question.fit(np.array(rows), [bool(one.side) for one in retrieved])
+        rows = [_side_row(one.candidate, is_rationale) for one in gold]
+        refutes = _Question.fit(np.array(rows), [one.side == REFUTES for one in gold])
         return cls(is_rationale, is_evidence, refutes)
 
     def answer(self, candidate: _Candidate) -> _Answer:
@@ -112,13 +110,9 @@ def _side_row(candidate: _Candidate, is_rationale: _Question) -> Float[np.ndarra
     return np.asarray(weights @ candidate.conflicts / weights.sum())
 
 
-def has_rationales(claims: Sequence[Claim]) -> bool:
-    return any(rationale.sentences for claim in claims for rationale in claim.rationales)
-
-
 class RationaleFinder:
-    def __init__(self, analyzer: Analyzer, reader: "Reader | None") -> None:
-        self._analyzer, self._reader, self._marker = analyzer, reader, Marker(analyzer)
+    def __init__(self, analyzer: Analyzer, referee: Referee | None) -> None:
+        self._analyzer, self._referee, self._marker = analyzer, referee, Marker(analyzer)
         self._findings = set(map(analyzer.stem, _FINDINGS.split()))
 
     def fit(
@@ -128,7 +122,7 @@ class RationaleFinder:
         there is too little to learn from."""
         examples = self._examples(claims, cases, sentences)
         numbers = np.array([example.claim for example in examples], int)
-        is_found = np.array([bool(own.side) and own.is_retrieved for own in examples], bool)
+        is_found = np.array([bool(one.side) and one.is_retrieved for one in examples], bool)
         if len(folds) < 2 or not all(is_found[~fold[numbers]].any() for fold in folds):
             return None
         chances, is_right = [], []
@@ -163,14 +157,13 @@ class RationaleFinder:
         return marked
 
     def learned(self) -> Learned:
-        parts = {name: Learned(own._asdict()) for name, own in self._questions._asdict().items()}
+        parts = {name: Learned(one._asdict()) for name, one in self._questions._asdict().items()}
         return Learned.of(parts) | Learned({"threshold": np.array([self._threshold])})
 
-    def restore(self, learned: Learned) -> Self:
+    def restore(self, learned: Learned) -> None:
         parts = (learned.part(name).weights for name in _Questions._fields)
         self._questions = _Questions(*(_Question(**weights) for weights in parts))
         self._threshold = float(learned.weights["threshold"][0])
-        return self
 
     def _examples(
         self, claims: Sequence[Claim], cases: Sequence[Case], sentences: Sentences
@@ -185,9 +178,9 @@ class RationaleFinder:
         for n, candidates in enumerate(self._candidates(widened, sentences)):
             found = {passage.id for passage in cases[n].evidence}
             for id, candidate in candidates.items():
-                gold = [own for own in claims[n].rationales if id in own.passages]
-                side = next((own.label for own in gold if own.label in _SIDES), None)
-                numbers = frozenset(number for own in gold for number in own.sentences)
+                gold = [one for one in claims[n].rationales if id in one.passages]
+                side = next((one.label for one in gold if one.label in _SIDES), None)
+                numbers = frozenset(number for one in gold for number in one.sentences)
                 examples.append(_Example(n, candidate, id in found, side, numbers))
         return examples
 
@@ -219,18 +212,18 @@ class RationaleFinder:
         return candidates
 
     def _sides(self, cases: Sequence[Case]) -> list[Float[np.ndarray, " sentences"]]:
-        """How sure the reader is of each sentence; negative where it refutes."""
-        if not self._reader:
+        """How sure the referee is of each sentence; negative where it refutes."""
+        if not self._referee:
             return [np.zeros(len(case.evidence)) for case in cases]
-        readings = self._reader.read(cases)
-        return [np.where(np.array(own.sides) == REFUTES, -1, 1) * own.sureness for own in readings]
+        readings = self._referee.read(cases)
+        return [np.where(np.array(one.sides) == REFUTES, -1, 1) * one.sureness for one in readings]
 
     def _matches(self, claim: str, texts: Sequence[str]) -> Features:
         """How much of the claim each sentence has, and whether it reads like a finding."""
         words = self._analyzer.keywords(claim)
         wanted, wanted_pairs = sorted(set(words)), set(itertools.pairwise(words))
         stems = [self._analyzer.keywords(text) for text in texts]
-        has = np.array([[word in own for word in wanted] for own in stems], float)
+        has = np.array([[word in one for word in wanted] for one in stems], float)
         rarity = 1 / has.sum(axis=0).clip(min=1)  # what the whole passage repeats picks no sentence
         coverage, rare = has.sum(axis=1) / max(len(wanted), 1), has @ rarity / max(len(wanted), 1)
         place = np.arange(len(texts)) / max(len(texts) - 1, 1)
@@ -241,26 +234,26 @@ class RationaleFinder:
             rare - rare.max(),
             np.full(len(texts), has.any(axis=0).sum() / max(len(wanted), 1)),
             [
-                len(wanted_pairs & set(itertools.pairwise(own))) / max(len(words), 1)
-                for own in stems
+                len(wanted_pairs & set(itertools.pairwise(one))) / max(len(words), 1)
+                for one in stems
             ],
             place,
             place**2,
             place == 0,
             np.full(len(texts), np.log(len(texts))),
-            [np.log1p(len(own)) for own in stems],
-            [not self._findings.isdisjoint(own) for own in stems],
-            [any(word[0].isdigit() for word in own) for own in stems],
+            [np.log1p(len(one)) for one in stems],
+            [not self._findings.isdisjoint(one) for one in stems],
+            [any(word[0].isdigit() for word in one) for one in stems],
         ]
         return np.column_stack(columns)
 
     def _conflicts(self, claim: str, text: str) -> list[float]:
         """Signs that a sentence says the opposite of the claim."""
-        own, other = (self._analyzer.stems(side, "all") for side in (claim, text))
-        in_claim, in_text = self._marker(own, other, (claim, text))
+        of_claim, of_text = (self._analyzer.stems(side, "all") for side in (claim, text))
+        in_claim, in_text = self._marker(of_claim, of_text, (claim, text))
         claim_denies = any(mark & DENIED for mark in in_claim)
         text_denies = any(
-            mark & DENIED and stem in own for stem, mark in zip(other, in_text, strict=True)
+            mark & DENIED and stem in of_claim for stem, mark in zip(of_text, in_text, strict=True)
         )
         opposed = any(mark & OPPOSITE for mark in in_claim)
         opposed_alone = any(mark & (OPPOSITE | AKIN) == OPPOSITE for mark in in_claim)
@@ -272,7 +265,7 @@ class RationaleFinder:
             opposed,
             opposed_alone,
             any(mark & AKIN for mark in in_claim),
-            sum(stem in other for stem in own) / max(len(own), 1),
+            sum(stem in of_text for stem in of_claim) / max(len(of_claim), 1),
         ]
 
 

@@ -22,7 +22,8 @@ from scratchnet.text.layout import Input, Vocabulary
 from scratchnet.text.tweets import kinded_tokens
 from scratchnet.training.batches import Examples, encode
 from scratchnet.training.cross_fit import CrossFitted, Positions, cross_fit, out_of_fold
-from scratchnet.training.networks import Batch, infer, learned_by, member_seeds, restore_networks
+from scratchnet.training.groups import member_seeds
+from scratchnet.training.networks import Batch, infer, learned_by, restore_networks
 from scratchnet.worthiness.config import WorthinessConfig
 from scratchnet.worthiness.items import Items
 from scratchnet.worthiness.members import View

@@ -17,11 +17,12 @@ from scratchnet import (
     run_study,
 )
 from scratchnet.config.data import DataConfig
-from scratchnet.config.parts import ReaderConfig
+from scratchnet.config.parts import RefereeConfig
 from scratchnet.data.further import further_pairs
 from scratchnet.data.labels import LABELS
 from scratchnet.data.splits import deal
-from scratchnet.verdict.reader import Following, Reading, Trial
+from scratchnet.verdict.overrule import Following, Trial
+from scratchnet.verdict.referee import Reading
 
 S, R, N, D = LABELS
 UNSEEN = {f"word{n}": (S, R)[n % 2] for n in range(16)}
@@ -37,7 +38,9 @@ def reading(tmp_path_factory):
         for n in range(30)
     ]
     folder = tmp_path_factory.mktemp("reading") / "run"
-    config = tiny(reader__contrasts=40_000, reader__width=32, reader__layers=2, ranker__kind="none")
+    config = tiny(
+        referee__contrasts=40_000, referee__width=32, referee__layers=2, ranker__kind="none"
+    )
     checker = FactChecker(config).fit(Dataset(corpus, {"train": claims}))
     checker.save(folder)
     return checker, folder
@@ -132,11 +135,11 @@ def test_a_verdict_follows_only_the_passages_that_settle_it(sureness, sides, lab
     assert (row == FLAT[0]).all() == (expected == N)
 
 
-def test_a_reader_that_makes_the_held_out_verdicts_worse_is_followed_less_or_not_at_all():
+def test_a_referee_that_makes_the_held_out_verdicts_worse_is_followed_less_or_not_at_all():
     def threshold(sureness, count):
         readings = [Reading(np.array([sureness * (n < count)]), [S]) for n in range(40)]
         trials = [Trial(reading, N, was_right=True) for reading in readings]
-        return Following.fit(trials, LABELS, ReaderConfig(threshold=0.5)).threshold
+        return Following.fit(trials, LABELS, RefereeConfig(threshold=0.5)).threshold
 
     assert (threshold(1.0, 1), threshold(0.95, 20)) == (0.5, 0.97)
     assert threshold(1.0, 20) > 1

@@ -8,7 +8,7 @@ from helpers import QUICK, SAMPLES, finish, signal_at, start, tiny, unlearnable,
 
 from scratchnet import Claim, Dataset, FactChecker, Passage, ScratchnetError, read_claims
 from scratchnet.models.linear import probabilities_of
-from scratchnet.verdict.cases import Temperature
+from scratchnet.verdict.combiners import Temperature
 
 STACKED = {"verdict__folds": 2}
 SAYS = {"SUPPORTS": "confirmed", "REFUTES": "denied", "NOT_ENOUGH_INFO": "mentioned"}

@@ -9,12 +9,14 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from scratchnet import Claim, Dataset, FactChecker, load_dataset
-from scratchnet.config.parts import TextConfig, TrainingConfig, VerdictConfig
+from scratchnet.config.parts import TextConfig, VerdictConfig
 from scratchnet.text.layout import Layout
 from scratchnet.text.stems import Analyzer
 from scratchnet.training import loop
-from scratchnet.verdict.baselines import LinearClassifier
-from scratchnet.verdict.cases import Case, Material, by_fixed_rule
+from scratchnet.verdict.cases import Case
+from scratchnet.verdict.combiners import mean_of, vote_of
+from scratchnet.verdict.examples import Example
+from scratchnet.verdict.opinions.linear import Linear
 
 
 def layout(**changes):
@@ -64,10 +66,10 @@ def test_rows_fit_and_a_long_claim_leaves_room_for_evidence(claim, texts, passag
 
 def test_a_vote_follows_the_majority_and_probabilities_break_its_ties():
     passages = np.array([[0.51, 0.49], [0.51, 0.49], [0.0, 1.0]])
-    assert by_fixed_rule([passages], "vote").argmax() == 0
-    assert by_fixed_rule([passages], "probabilities").argmax() == 1
-    assert by_fixed_rule([passages[1:]], "vote").argmax() == 1
-    assert by_fixed_rule([passages], "vote").sum() == pytest.approx(1)
+    assert vote_of([passages]).argmax() == 0
+    assert mean_of([passages]).argmax() == 1
+    assert vote_of([passages[1:]]).argmax() == 1
+    assert vote_of([passages]).sum() == pytest.approx(1)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -75,16 +77,13 @@ def test_the_linear_model_equals_scikit_learn(classes):
     rng = np.random.default_rng(0)
     texts = [" ".join(rng.choice(["ice", "sea", "sun", "not", "melts"], 5)) for _ in range(40)]
     labels = rng.integers(0, classes, 30)
-    ours = LinearClassifier(
-        layout(), classes, VerdictConfig(), TrainingConfig(class_weights="inverse")
-    )
-    cases = [Case(text, (), label) for text, label in zip(texts, labels, strict=False)]
-    ours.fit(Material(cases, np.zeros((2, 30), bool), None))
+    ours = Linear(layout(), classes, c=1.0, passage_weight=0.5, weighting="inverse")
+    ours.learn([Example(n, Case(text), Case(text)) for n, text in zip(labels, texts, strict=False)])
     tfidf = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True).fit(texts[:30])
     theirs = LogisticRegression(class_weight="balanced").fit(tfidf.transform(texts[:30]), labels)
     expected = theirs.predict_proba(tfidf.transform(texts[30:]))
     np.testing.assert_allclose(
-        ours.judge([Case(text) for text in texts[30:]]).probabilities, expected, atol=1e-3
+        ours.view([Case(text) for text in texts[30:]]).rows, expected, atol=1e-3
     )
 
 

@@ -5,7 +5,7 @@ from helpers import QUICK, SAMPLES, finish, signal_at, start, tiny, unlearnable,
 
 from scratchnet import Claim, Dataset, Evidence, FactChecker, ScratchnetError
 from scratchnet.verdict.cases import Case
-from scratchnet.verdict.second_opinion import _strong
+from scratchnet.verdict.opinions.passages import strong_passages
 
 SECOND = {
     "verdict__second_opinion": True,
@@ -45,7 +45,7 @@ def test_it_reads_the_passage_that_the_first_network_is_spared(tmp_path):
     assert loaded.predict(dev) == predictions
     assert loaded.explain("topic0", ["topic0 denied"]).prediction.label == "REFUTES"
     [bare] = loaded.predict(dev[:1], evidence="none")
-    [of_first] = loaded._classifier.first.judge([Case(dev[0].text)]).probabilities
+    [of_first] = loaded._judge.panel.opinions[0].part.panel.judge([Case(dev[0].text)])[0]
     assert list(bare.probabilities.values()) == of_first.tolist()
 
 
@@ -55,7 +55,7 @@ def test_a_third_network_reads_all_passages_at_once(tmp_path):
     checker, dev = FactChecker(config).fit(data), data.split("dev")
     predictions = checker.predict(dev)
     cases = [Case(claim.text, p.evidence) for claim, p in zip(dev, predictions, strict=True)]
-    of_third = checker._classifier.third.judge(cases).probabilities.argmax(axis=1)
+    of_third = checker._judge.panel.opinions[2].part.view(cases).rows.argmax(axis=1)
     assert [checker.labels[n] for n in of_third] == [claim.label for claim in dev]
     assert checker.attention(dev[0].text)[-1].stems.count("<separator>") == 2
     checker.save(tmp_path / "run")
@@ -75,7 +75,7 @@ def test_gold_does_not_reach_the_held_out_score():
 )
 def test_a_strong_passage_has_a_quarter_of_the_best_score(scores, kept):
     passages = tuple(Evidence(str(n), "ice", score) for n, score in enumerate(scores))
-    assert _strong(passages) == passages[:kept]
+    assert strong_passages(Case("ice", passages)).evidence == passages[:kept]
 
 
 def test_without_held_out_claims_it_names_the_remedy():

@@ -1,0 +1,106 @@
+"""Which keys have no effect under a config's design, and why."""
+
+import fnmatch
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+from scratchnet.config.presets import Config, as_stored, load_config, preset_names
+from scratchnet.config.section import shown_name
+
+_OF_NETWORKS = """model.* reader.* random.order random.dropout verdict.combine verdict.repeats
+verdict.ngrams verdict.features verdict.stances verdict.contrasts verdict.*_opinion verdict.passages
+verdict.pair verdict.flags verdict.max_length verdict.long_passages verdict.min_count
+verdict.vocabulary_size training.epochs training.patience training.select_by training.masked_tokens
+training.self_supervised_steps training.batch_size training.learning_rate training.schedule
+training.weight_decay training.clip training.label_smoothing training.focal training.buckets"""
+_OF_FEATURES = """ranker.candidates ranker.memory ranker.openings ranker.names ranker.hidden
+ranker.neighbours ranker.networks"""
+_OF_RANKER_NETWORKS = """ranker.width ranker.layers ranker.epochs ranker.negatives
+ranker.self_supervised_steps"""
+
+
+def idle_keys(config: Config, *, has_own_model: bool = False) -> dict[str, str]:
+    """The keys that somebody changed to no effect, each with the reason."""
+    changed = changed_keys(config)[1]
+    stored = as_stored(Config(), {}).flat()  # what an older run has without anybody's choosing
+    idle: dict[str, str] = {}
+    # A user's encoder or head is handed the whole `model` section, and may read any of it.
+    of_model = () if has_own_model else _of_the_model(config)
+    for patterns, reason in (*_of_the_verdict(config), *of_model, *_of_the_ranker(config)):
+        for pattern in patterns.split():
+            for key in fnmatch.filter(changed, pattern):
+                if key not in ("model.kind", "ranker.kind") and changed[key] != stored[key]:
+                    idle.setdefault(shown_name(key), reason)
+    return idle
+
+
+def changed_keys(config: Config) -> tuple[str, dict[str, Any]]:
+    """The preset that the config is nearest to, and the keys in which it differs from that."""
+    values = config.flat()
+    differences = {
+        name: {key: value for key, value in values.items() if preset.get(key) != value}
+        for name, preset in _presets().items()
+    }
+    nearest = min(differences, key=lambda name: (len(differences[name]), name != "default"))
+    return nearest, differences[nearest]
+
+
+def _of_the_ranker(config: Config) -> Iterator[tuple[str, str]]:
+    """Patterns of keys that this design never reads, with the reason."""
+    ranker = config.ranker
+    if ranker.kind == "none":
+        yield "ranker.*", "ranker.kind is none"
+    if ranker.kind != "features":
+        yield _OF_FEATURES, f"ranker.kind is {ranker.kind}"
+    if not ranker.memory:
+        yield "ranker.neighbours", "ranker.memory is off"
+    if not ranker.network_names:
+        yield _OF_RANKER_NETWORKS, "the ranker has no network"
+    if ranker.selection != "cascade":
+        yield "ranker.threshold ranker.second_threshold", "ranker.select is not cascade"
+    uses_vectors = config.model.is_network and config.model.embeddings == "corpus"
+    if ranker.kind == "none" and not uses_vectors:
+        yield "vectors.*", "neither a ranker nor a network uses the stem vectors"
+
+
+def _of_the_verdict(config: Config) -> Iterator[tuple[str, str]]:
+    kind, verdict = config.model.kind, config.verdict
+    if kind != "linear":
+        yield "verdict.linear_*", f"model.kind is {kind}"
+    if kind == "majority":
+        keys = "verdict.words training.class_weights training.balanced_sampling"
+        yield keys, "model.kind is majority"
+    if not config.model.is_network:
+        yield _OF_NETWORKS, f"model.kind is {kind}"
+    elif config.is_stacked:
+        keys = "verdict.*_opinion training.held_out training.select_by training.patience"
+        yield keys, "verdict.combine is learned"
+        if not config.has_reader:
+            yield "reader.[!c]*", "referee.contrasts is 0"
+    else:
+        keys = "reader.* verdict.repeats verdict.ngrams verdict.features verdict.stances"
+        yield keys, f"verdict.combine is {verdict.combine}"
+        if verdict.second_opinion:
+            yield "training.select_by training.patience", "verdict.second_opinion is on"
+        else:
+            yield "verdict.third_opinion", "verdict.second_opinion is off"
+        if config.training.select_by == "last":
+            yield "training.patience", "training.select_by is last"
+    if config.training.balanced_sampling:
+        yield "training.class_weights", "training.balanced_sampling is on"
+
+
+def _of_the_model(config: Config) -> Iterator[tuple[str, str]]:
+    kind = config.model.kind
+    if kind == "lstm":
+        yield "model.heads model.feed_forward model.positions", "model.kind is lstm"
+    else:
+        yield "model.bidirectional", f"model.kind is {kind}"
+    if kind in ("lstm", "transformer"):
+        yield "model.twins", f"model.kind is {kind}"
+
+
+@functools.cache
+def _presets() -> dict[str, dict[str, Any]]:
+    return {name: load_config(name).flat() for name in preset_names()}

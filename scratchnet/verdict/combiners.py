@@ -1,0 +1,161 @@
+"""From the opinions' views to probabilities: a fixed rule or a regression, and calibration."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from scratchnet.data.splits import Folds
+from scratchnet.models.learned import Learned
+from scratchnet.models.linear import (
+    Logistic,
+    class_weights,
+    fit_logistic,
+    fit_scaler,
+    probabilities_of,
+    scaled,
+)
+from scratchnet.training.cross_fit import Positions, and_all, cross_fit, one_by_one
+from scratchnet.verdict.cases import Case
+from scratchnet.verdict.examples import Labels
+from scratchnet.verdict.opinion import Probabilities, Stances, View
+
+_LOG_STEP = 0.025  # a temperature is rounded, so that it does not depend on SciPy's version
+
+
+class Combiner(Protocol):
+    """`views` has one view for each opinion of a panel, and the first is the lead."""
+
+    def fit(
+        self, cases: Sequence[Case], views: Sequence[View], labels: Labels, folds: Folds
+    ) -> Probabilities:
+        """Learn from held-out cases. Returns each one's verdict when its fold is left out."""
+
+    def __call__(self, cases: Sequence[Case], views: Sequence[View]) -> Probabilities: ...
+    def learned(self) -> Learned: ...
+    def restore(self, learned: Learned) -> None: ...
+
+
+def mean_of(stances: Sequence[Stances]) -> Probabilities:
+    return np.stack([of_case.mean(axis=0) for of_case in stances])
+
+
+def vote_of(stances: Sequence[Stances]) -> Probabilities:
+    """The shares of the vote. The mean counts as half a voter: enough to break a tie, and never
+    enough to overturn a lead."""
+    means = mean_of(stances)
+    labels = means.shape[1]
+    votes = np.stack([np.bincount(of_case.argmax(axis=1), minlength=labels) for of_case in stances])
+    return (votes + means / 2) / (votes.sum(axis=1, keepdims=True) + 1 / 2)
+
+
+@dataclass(frozen=True)
+class FixedRule:
+    """The mean or the vote of the lead's stances."""
+
+    by_vote: bool = False
+
+    def of(self, stances: Sequence[Stances]) -> Probabilities:
+        return vote_of(stances) if self.by_vote else mean_of(stances)
+
+    def fit(
+        self, cases: Sequence[Case], views: Sequence[View], labels: Labels, folds: Folds
+    ) -> Probabilities:
+        return self(cases, views)
+
+    def __call__(self, cases: Sequence[Case], views: Sequence[View]) -> Probabilities:
+        return self.of(views[0].stances)
+
+    def learned(self) -> Learned:
+        return Learned()
+
+    def restore(self, learned: Learned) -> None:
+        pass
+
+
+@dataclass(kw_only=True)
+class Regression:
+    """Stacking (Wolpert, 1992): a logistic regression on the rows of all the opinions."""
+
+    c: float  # the inverse strength of the L2 penalty
+    weighting: str
+    dense_scale: float = 1.0  # of the dense rows' standard scores, beside the sparse rows
+    lead_share: float = 0.0  # of the verdict, which the lead's mean stance keeps
+    lead_share_without_passages: float = 0.0
+
+    def fit(
+        self, cases: Sequence[Case], views: Sequence[View], labels: Labels, folds: Folds
+    ) -> Probabilities:
+        self.scaler = fit_scaler(_dense_rows(views))
+        features, classes = self._features(views), views[0].stances[0].shape[1]
+
+        def learn(positions: Positions) -> Logistic:
+            taught = labels[positions]
+            weights = class_weights(taught, classes, self.weighting)[taught]
+            return fit_logistic(features[positions], taught, classes, c=self.c, weights=weights)
+
+        def predict(model: Logistic, positions: Positions) -> Probabilities:
+            return model(features[positions])
+
+        fitted = cross_fit(one_by_one(learn), predict, and_all(folds))
+        self.model = fitted.members[-1]
+        return self._with_lead(np.array(fitted.only_outputs()), cases, views[0])
+
+    def __call__(self, cases: Sequence[Case], views: Sequence[View]) -> Probabilities:
+        return self._with_lead(self.model(self._features(views)), cases, views[0])
+
+    def learned(self) -> Learned:
+        return Learned({"scaler": self.scaler, **self.model._asdict()})
+
+    def restore(self, learned: Learned) -> None:
+        self.scaler = learned.weights["scaler"]
+        self.model = Logistic(learned.weights["kernel"], learned.weights["bias"])
+
+    def _features(self, views: Sequence[View]) -> Any:
+        dense = scaled(_dense_rows(views), self.scaler) * self.dense_scale
+        sparse_rows = [view.rows for view in views if not isinstance(view.rows, np.ndarray)]
+        if not sparse_rows:
+            return dense
+        from scipy import sparse
+
+        return sparse.hstack([sparse.csr_matrix(dense), *sparse_rows], format="csr")
+
+    def _with_lead(
+        self, regressed: Probabilities, cases: Sequence[Case], lead: View
+    ) -> Probabilities:
+        has_passages = np.array([[bool(case.evidence)] for case in cases])
+        share = np.where(has_passages, self.lead_share, self.lead_share_without_passages)
+        return (1 - share) * regressed + share * mean_of(lead.stances)
+
+
+def _dense_rows(views: Sequence[View]) -> Any:
+    return np.hstack([view.rows for view in views if isinstance(view.rows, np.ndarray)])
+
+
+class Temperature(NamedTuple):
+    """Temperature scaling (Guo et al., 2017): it changes the confidence, and never the verdict."""
+
+    value: float = 1.0
+
+    @classmethod
+    def fit(cls, raw: Probabilities, labels: Labels) -> "Temperature":
+        """The likeliest. A prior keeps a handful of claims from moving it far from 1."""
+        from scipy.optimize import minimize_scalar
+
+        def cost(log_value: float) -> float:
+            chances = cls(np.exp(log_value))(raw)[np.arange(len(labels)), labels]
+            return float(2 * log_value**2 - np.log(chances + 1e-12).sum())
+
+        best = minimize_scalar(cost, bounds=(-3, 3)).x
+        return cls(float(np.exp(round(best / _LOG_STEP) * _LOG_STEP)))
+
+    def __call__(self, probabilities: Probabilities) -> Probabilities:
+        return probabilities_of(np.log(probabilities + 1e-12) / self.value)
+
+    def learned(self) -> Learned:
+        return Learned({"temperature": np.array([self.value])})
+
+    @classmethod
+    def restore(cls, learned: Learned) -> "Temperature":
+        return cls(float(learned.weights["temperature"][0]))

@@ -1,0 +1,83 @@
+"""The referee: a network that sees whether one passage settles a claim.
+
+Networks that learn from a thousand claims judge wording, because few retrieved passages settle
+anything. The referee never sees those claims' labels. It learns from generated contrasts and from
+further pairs, where the passage decides, and it stays silent about loosely related evidence.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Float
+
+from scratchnet.config.parts import LayoutConfig, ModelConfig, RefereeConfig, TrainingConfig
+from scratchnet.data.labels import NOT_ENOUGH_INFO, REFUTES, SUPPORTS
+from scratchnet.progress import log
+from scratchnet.text.layout import Layout
+from scratchnet.text.stems import Analyzer
+from scratchnet.verdict.cases import Case
+from scratchnet.verdict.opinion import Material
+
+_SIDES = (SUPPORTS, REFUTES)
+_LAYOUT = LayoutConfig(passages="joined", words="linked", max_length=56, vocabulary_size=2000)
+
+
+class Reading(NamedTuple):
+    """For each passage of a claim: the side that it would take, and the chance that it does."""
+
+    sureness: Float[np.ndarray, " passages"]
+    sides: list[str]
+    is_given: bool = False  # one passage that somebody chose, and not the best of a search
+
+
+class Referee:
+    def __init__(self, name: str, analyzer: Analyzer, config: RefereeConfig, devices: int) -> None:
+        from scratchnet.verdict.stances import StanceNetworks  # only this needs JAX
+
+        model = ModelConfig(
+            kind="modern",
+            width=config.width,
+            layers=config.layers,
+            heads=4,
+            feed_forward=2 * config.width,
+            marks=True,
+            twins=True,
+            hashed_stems=512,
+            pooling="sides",
+            dropout=0.0,
+            stem_dropout=0.0,
+            embeddings="random",
+        )
+        training = TrainingConfig(
+            epochs=1,
+            batch_size=64,
+            learning_rate=config.learning_rate,
+            masked_tokens=config.masked_tokens,
+            class_weights="inverse",
+            buckets=4,
+            devices=devices,
+        )
+        layout = Layout(analyzer, _LAYOUT, marks=True)
+        self.networks = StanceNetworks(name, layout, model, training, (*_SIDES, NOT_ENOUGH_INFO))
+
+    def fit(self, material: Material) -> Self:
+        """From the material's pairs alone."""
+        log.info("Referee: %s pairs", f"{len(material.pairs):,}")
+        material = material._replace(examples=[], group=None)
+        self.networks.prepare(material, [])
+        self.networks.fit(material, np.ones((1, 0), bool), validate=None)
+        return self
+
+    def read(self, cases: Sequence[Case]) -> list[Reading]:
+        one_each = [Case(case.claim, (passage,)) for case in cases for passage in case.evidence]
+        stances = iter(self.networks.read(one_each))
+        readings = []
+        for case in cases:
+            chances = np.empty((len(case.evidence), len(_SIDES)))
+            for of_passage in chances:
+                of_passage[:] = next(stances)[0, : len(_SIDES)]
+            sides = [_SIDES[side] for side in chances.argmax(axis=1)]
+            is_given = len(case.evidence) == 1 and case.evidence[0].score is None
+            readings.append(Reading(chances.max(axis=1), sides, is_given))
+        return readings

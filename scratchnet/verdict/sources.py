@@ -1,0 +1,61 @@
+"""From claims to cases, with passages from the source that was asked for.
+
+Labels and gold ids end here. Only the `gold` diagnostic looks the ids up.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, get_args
+
+from scratchnet.config.own import is_file
+from scratchnet.data.claims import as_claims, as_listed, check_given
+from scratchnet.data.records import Claim, Query
+from scratchnet.messages import ScratchnetError, some, suggest, warn
+from scratchnet.ranking.retriever import Retriever
+from scratchnet.verdict.cases import Case, as_evidence
+
+Source = Literal["retrieved", "given", "gold", "none"]
+
+
+def cases_for(
+    claims: Iterable[Claim | str], source: Source, retriever: Retriever
+) -> dict[str, Case]:
+    """A case for each claim, by the claim's id."""
+    if source not in get_args(Source):
+        raise ScratchnetError(f"evidence can't be {source!r}. {suggest(source, get_args(Source))}")
+    if source == "retrieved" and is_file(retriever.own.ranker):
+        claims = _with_ids(claims, retriever.own.ranker)
+    listed = as_listed(claims, "evidence" if source in ("given", "gold") else "text")
+    if source == "retrieved":
+        found = retriever.evidence([Query(claim.id, claim.text) for claim in listed])
+    elif source == "given":
+        check_given(listed)
+        found = [as_evidence(claim.passages) for claim in listed]
+    elif source == "gold":
+        found = [as_evidence(passages) for passages in retriever.searcher.gold(listed)]
+    else:
+        found = [()] * len(listed)
+    cases = {c.id: Case(c.text, passages) for c, passages in zip(listed, found, strict=True)}
+
+    bare = [id for id, case in cases.items() if not case.evidence]
+    if bare and source in ("retrieved", "given"):
+        cause = _why_no_passage(source, retriever)
+        warn(f"{cause} for {some(bare)}, so the verdict rests on the claim alone.")
+    return cases
+
+
+def _why_no_passage(source: Source, retriever: Retriever) -> str:
+    if source == "given":
+        return "No evidence is given"
+    return "The ranker gave no passage" if retriever.own.ranker else "No word is in the corpus"
+
+
+def _with_ids(claims: Iterable[Claim | str], ranker: Path) -> list[Claim | str]:
+    """A text gets an id such as `claim-1`, which the file may well have for another claim."""
+    items = [claims] if isinstance(claims, str | Claim) else list(as_claims(claims, "text"))
+    if any(isinstance(claim, str) for claim in items):
+        raise ScratchnetError(
+            f"{ranker} knows claims by their ids, so it can't rank for a text alone. "
+            "Give a file of claims, or a function as the ranker."
+        )
+    return items
