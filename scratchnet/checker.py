@@ -10,7 +10,7 @@ import numpy as np
 
 from scratchnet.config.own import OwnParts
 from scratchnet.config.presets import Config
-from scratchnet.data.claims import training_labels
+from scratchnet.data.checks import training_labels
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset
 from scratchnet.data.further import further_pairs

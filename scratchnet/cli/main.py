@@ -142,10 +142,13 @@ def _take_changes(arguments: list[str], own: Iterable[str]) -> dict[str, str]:
         value = match[2]
         if value is None:
             has_value = at < len(arguments) and not arguments[at].startswith("--")
-            if not has_value and match[1].endswith("column"):
+            if not has_value and match[1].endswith(("column", "labels", "separator")):
                 raise ScratchnetError(f"--{match[1]} needs a value.")
             value = arguments.pop(at) if has_value else "true"
-        changes[match[1]] = value
+        key = match[1].replace("_", "-") if match[1].endswith("column") else match[1]
+        if key == "data.evidence-column" and key in changes:  # each names one more column
+            value = f"{changes[key]},{value}"
+        changes[key] = value
     return changes
 
 

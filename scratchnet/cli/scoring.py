@@ -1,6 +1,5 @@
 """eval."""
 
-import contextlib
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +19,19 @@ from scratchnet.config.presets import Config
 from scratchnet.data.dataset import SYNTHETIC, choose_split, evidence_for
 from scratchnet.data.loading import load_truth
 from scratchnet.data.predictions import is_trec_run, read_predictions
-from scratchnet.data.records import Claim, Prediction
+from scratchnet.data.records import Prediction
 from scratchnet.evaluation.outcomes import DIAGNOSTICS, MEASURES
 from scratchnet.evaluation.scores import evaluate, ranking_scores, search_further
 from scratchnet.files.manifests import kind_of
 from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.runs.probe import probe_run, read_minimal_pairs
-from scratchnet.runs.score import run_dataset, score_run, training_claims
+from scratchnet.runs.score import (
+    corpus_to_search,
+    learned_claims,
+    run_dataset,
+    score_run,
+    warn_of_absent_gold,
+)
 from scratchnet.search.index import Index
 from scratchnet.store.run import load_run
 
@@ -50,7 +55,7 @@ def eval(
 
     Args:
         run: A trained run, or an index.
-        split: Which claims. By default dev, else test.
+        split: Which claims. By default dev, else test; or all of a table that is new to the run.
         data: The data set. By default the one that the run was trained on.
         predictions: A file to score instead of a run.
         groundtruth: A file of labelled claims or of BEIR judgements, instead of --data.
@@ -127,18 +132,17 @@ def _score_run(
     run = load_run(folder)
     if groundtruth:
         truth = with_columns(lambda data: load_truth(groundtruth, split, data), run.config, changes)
-        training: list[Claim] = []
-        with contextlib.suppress(ScratchnetError):  # if they are gone, so is the overlap's table
-            training = training_claims(run_dataset(run, None, run.config.data))
         evidence = evidence_for(truth.claims, truth.data, evidence)
-        scores = score_run(load_checker(folder, corpus, parts), truth.claims, training, evidence)
+        checker = load_checker(folder, corpus, parts)
+        scores = score_run(checker, truth.claims, learned_claims(run, truth.data), evidence)
         return scores | {"split": str(groundtruth)}
     data = run_dataset(run, source, changed(run.config, changes, "data").data)
     split = choose_split(data, split)
     claims = data.split(split)
     evidence = evidence_for(claims, data, evidence)
-    checker = load_checker(folder, corpus or (data.corpus if source else None), parts)
-    scores = score_run(checker, claims, training_claims(data), evidence)
+    searched = corpus_to_search(run, data, evidence) if source else None
+    checker = load_checker(folder, corpus or searched, parts)
+    scores = score_run(checker, claims, learned_claims(run, data), evidence)
     return scores | {"split": split, "synthetic": data.source == SYNTHETIC}
 
 
@@ -147,6 +151,7 @@ def _score_index(
 ) -> dict[str, Any]:
     config = changed(Config().override({"retrieval.top_k": 100}), changes, "data", "retrieval")
     truth, index = load_truth(source, split, config.data), Index(folder)
+    warn_of_absent_gold(index, truth.claims)
     found = search_further(index, config.retrieval, truth.claims)
     scores: dict[str, Any] = {"claims": len(found), "coverage": 1.0}
     scores |= ranking_scores(found, truth.claims, config.retrieval.top_k)
@@ -175,7 +180,10 @@ def _score_file(
         raise ScratchnetError(f"{path}: {error}") from None
     if "accuracy" not in scores:
         return scores | {"split": truth.name}
-    return scores | {"evidence": evidence_for(truth.claims, truth.data, evidence)}
+    return scores | {
+        "split": truth.name,
+        "evidence": evidence_for(truth.claims, truth.data, evidence),
+    }
 
 
 def _print_scores(scores: dict[str, Any]) -> None:
@@ -190,9 +198,11 @@ def _print_scores(scores: dict[str, Any]) -> None:
         print_table([("Official score", ""), *((key, f"{scores[key]:.6f}") for key in official)])
         say("")
     kind = "synthetic " if scores.get("synthetic") else ""
-    where = f" of {kind}{scores['split']}" if "split" in scores else ""
-    how = f", with {scores['evidence']} evidence" if "evidence" in scores else ""
-    say(f"{scores['claims']:,} claims{where}{how}; coverage {scores['coverage']:.1%}.")
+    where = "the whole table" if scores["split"] == "all" else scores["split"]
+    say(
+        f"{scores['claims']:,} claims of {kind}{where}, with {scores['evidence']} evidence; "
+        f" coverage {scores['coverage']:.1%}."
+    )
     if scores.get("evidence") == "given":
         say("The evidence was given, so F and H do not measure retrieval.")
     print_table(

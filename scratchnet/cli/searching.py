@@ -110,6 +110,8 @@ def inspect(
             f"{passages:,} passages; {found['passages_without_keywords']:,} have no keyword",
             f"Keywords in a passage: {_show(found['passage_keywords'])}",
         )
+        if found["claims"]:
+            say(f"A result on this data is scored on {found['evidence']} evidence.")
     else:
         say("There is no corpus here, so gold ids are not checked.")
     for name, split in found["splits"].items():

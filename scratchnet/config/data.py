@@ -1,29 +1,79 @@
 """The keys that say how a data set is read and split."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from scratchnet.config.section import Section, config_key
+from scratchnet.files.headers import Dialect
+from scratchnet.messages import ScratchnetError
+
+
+def _column_key(what: str) -> Any:
+    return config_key("", f"Name, or number from 1, of the column that holds {what}.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class DataConfig(Section):
-    split_seed: int = config_key(0, "Seed of every split: dev, folds and held-out.", 0, 2**31 - 1)
-    dev_share: float = config_key(0.2, "Share that becomes dev in a one-file data set.", 0, 0.9)
+    split_seed: int = config_key(
+        0,
+        "Seed that decides which claims go to dev, to each fold and to the held-out part.",
+        0,
+        2**31 - 1,
+    )
+    dev_share: float = config_key(
+        0.2, "Share of the claims that becomes dev when the data set is one table.", 0, 0.9
+    )
     train_size: int = config_key(
         0, "Train on a sample of at most this many training claims; 0 takes them all.", 0
     )
     groups: Literal["auto", "passages", "claims"] = config_key(
-        "auto", "What keeps a table's rows together; auto is passages in folds and claims for dev."
+        "auto",
+        "Whether a split keeps together the rows that share a passage, or only those that share a "
+        "claim; `auto` is passages for folds and claims for dev.",
     )
-    id_column: str = config_key("", "Column of claim ids, by name or by number from 1.")
-    claim_column: str = config_key("", "Column of claims, likewise.")
-    evidence_column: str = config_key("", "Column of evidence texts, likewise.")
-    label_column: str = config_key("", "Column of labels, likewise.")
-    prediction_column: str = config_key("", "Column of a prediction file's labels, likewise.")
-    corpus_id_column: str = config_key("", "Column of the corpus's ids, likewise.")
-    corpus_text_column: str = config_key("", "Column of the corpus's texts, likewise.")
-    corpus_title_column: str = config_key("", "Column of the corpus's titles, likewise.")
+    labels: str = config_key(
+        "", "New names for the labels in your files, such as `0=SUPPORTS,1=REFUTES`."
+    )
+    id_column: str = _column_key("the claims' ids")
+    claim_column: str = _column_key("the claims")
+    evidence_column: str = config_key(
+        "", "Name or number of the column that holds the evidence, or of several between commas."
+    )
+    label_column: str = _column_key("the labels")
+    prediction_column: str = _column_key("a prediction file's labels")
+    corpus_id_column: str = _column_key("the corpus's ids")
+    corpus_text_column: str = _column_key("the corpus's texts")
+    corpus_title_column: str = _column_key("the corpus's titles")
     header: Literal["auto", "yes", "no"] = config_key(
         "auto", "Whether a table has a header row. With `yes`, only named columns are read."
     )
+    separator: str = config_key(
+        "", "The character between a text table's columns, or `tab`; by default it is detected."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        separator = self.dialect.separator
+        if len(separator) > 1 or separator in ('"', " ", "\n", "\r", "\0"):
+            raise ScratchnetError(
+                f"separator can't be {separator!r}. Give `tab`, or one character that is neither "
+                "a quote nor a space."
+            )
+        self.new_labels()
+
+    @property
+    def dialect(self) -> Dialect:
+        is_tab = self.separator.lower() in ("tab", "\\t")
+        return Dialect(self.header, "\t" if is_tab else self.separator)
+
+    def new_labels(self) -> list[tuple[str, str]]:
+        """Each old name in `labels`, with its new one."""
+        pairs = []
+        for entry in filter(str.strip, self.labels.split(",")):
+            old, _, new = map(str.strip, entry.rpartition("="))
+            if not (old and new):
+                raise ScratchnetError(
+                    f"labels takes OLD=NEW pairs, such as 0=SUPPORTS,1=REFUTES, and not {entry!r}."
+                )
+            pairs.append((old, new))
+        return pairs

@@ -1,19 +1,18 @@
 """Read claims, in any supported format."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 from scratchnet.config.data import DataConfig
-from scratchnet.data import labels
-from scratchnet.data.evidence import Gold, holds_ids, read_gold
+from scratchnet.data.checks import check_claims
+from scratchnet.data.evidence import Gold, holds_ids, parsed_cell, read_gold
+from scratchnet.data.labels import LABELS, check_typos, identity, renaming, spellings, with_labels
 from scratchnet.data.records import Claim
-from scratchnet.data.splits import twin_key
 from scratchnet.files.cells import as_id, as_text
-from scratchnet.files.columns import Column
-from scratchnet.files.reading import is_unicode
+from scratchnet.files.columns import Column, Row
 from scratchnet.files.records import Source, as_frame
 from scratchnet.files.tables import has_columns, read_rows
 from scratchnet.messages import ScratchnetError, some, warn
@@ -52,8 +51,11 @@ EVIDENCE = Column(
         "questions",
     ),
     flag="--data.evidence-column",
+    may_be_numbered=True,
 )
 EVIDENCE_IDS = Column(("evidences", "evidence_ids"))
+_DECISION = Column(("answer",))  # Prodigy's, on whether the row's label is right
+_NO_EVIDENCE = "<DUMMY_EVIDENCE>"  # fills X-Fact's spare columns
 _AVERITEC = {"text": Column(("claim",), required=True), "questions": Column(("questions",))}
 _NLI = {
     "text": Column(("hypothesis", "sentence2"), required=True),
@@ -66,6 +68,7 @@ def read_claims(
     config: DataConfig | None = None,
     *,
     fields: Literal["auto", "text", "evidence", "all", "any"] = "auto",
+    labels: Mapping[Any, str] | str | None = None,
 ) -> list[Claim]:
     """The claims of a file, in order.
 
@@ -76,9 +79,10 @@ def read_claims(
         fields: `all` requires labels. `evidence` never looks at labels, and `text` looks at
             neither, so that they can't affect a prediction. `auto` is `all` if the file has labels,
             and else `evidence`. `any` is the same, but requires labels beside any evidence.
+        labels: New names for the file's labels, such as `{0: "SUPPORTS", 1: "REFUTES"}`.
     """
-    path, config = as_frame(path) or Path(path), config or DataConfig()
-    rows = list(read_rows(path, _columns(config, fields), config.header))
+    path, config = as_frame(path) or Path(path), with_labels(config or DataConfig(), labels)
+    rows = _rows(path, config, fields)
     if not rows:
         raise ScratchnetError(f"{path} holds no claims. Add at least one.")
     if fields == "auto" and not any(map(_has_label, (row for _, row in rows))):
@@ -86,9 +90,14 @@ def read_claims(
     elif fields in ("auto", "any"):
         fields = _fields_of([row for _, row in rows])
     by_id, ids = holds_ids([row for _, row in rows]), _Ids(path)
+    rejected = _rejected(rows, path) if fields == "all" else set()
+    new_names = renaming(config)
+    written: set[str] = set()  # the labels before they are renamed
     claims: list[Claim] = []
     places: dict[str, str] = {}  # where each label is first used
     for number, (place, row) in enumerate(rows, 1):
+        if place in rejected:
+            continue
         text = as_text(row["text"], path, place, "claim")
         id = as_id(row["id"], path, place) if "id" in row else f"claim-{number}"
         if not text and fields == "all" and has_columns(path, _AVERITEC):
@@ -97,10 +106,12 @@ def read_claims(
         if not text:
             name = "the claim" if id == place or "id" not in row else f"the claim {id}"
             raise ScratchnetError(f"{path}, {place}: {name} is empty. Fill it in or remove it.")
-        label = as_text(row.get("label"), path, place, "label")
+        label = as_text(_alone(row.get("label")), path, place, "label")
+        written.add(identity(label))
+        label = new_names.get(identity(label), label)
         gold = Gold() if fields == "text" else read_gold(row, label, path, place, ids=by_id)
         if fields == "all":
-            label = label or gold.label
+            label = gold.label or label
             if not label:
                 elsewhere = f"Add it, or name its field with {LABEL.flag}"
                 remedy = "Fill it in" if "label" in row else elsewhere
@@ -118,6 +129,7 @@ def read_claims(
                 rationales=gold.rationales,
             )
         )
+    _warn_of_unused_names(new_names, written, path)
     bare = sum(not claim.evidence for claim in claims)
     if bare and any(claim.passages for claim in claims):
         log.info("%s: the evidence of %d of the %d claims is empty", path, bare, len(claims))
@@ -133,17 +145,61 @@ def _fields_of(rows: Sequence[dict[str, Any]]) -> Literal["text", "evidence", "a
     if all("label" in row and row["label"] in ("", None) for row in rows):  # a blind test set
         return "evidence"
     # Evidence alone counts, since SciFact's labels are inside it.
-    return "all" if any(row.keys() - {"id", "text"} for row in rows) else "text"
+    return "all" if any(row.keys() - {"id", "text", "decision"} for row in rows) else "text"
 
 
-def _columns(config: DataConfig, fields: str) -> dict[str, Column]:
+def _rows(path: Source, config: DataConfig, fields: str) -> list[Row]:
+    """Evidence that is spread over several columns comes as one list."""
     columns = {"id": ID.named(config.id_column), "text": TEXT.named(config.claim_column)}
     if fields != "text":
-        columns["evidence"] = EVIDENCE.named(config.evidence_column)
-        columns["evidence_ids"] = EVIDENCE_IDS
+        columns |= _evidence_columns(path, config) | {"evidence_ids": EVIDENCE_IDS}
     if fields in ("all", "any", "auto"):
-        columns["label"] = LABEL.named(config.label_column)
-    return columns
+        columns |= {"label": LABEL.named(config.label_column), "decision": _DECISION}
+    rows = list(read_rows(path, columns, config.dialect))
+    for _, row in rows:
+        cells = [parsed_cell(row.pop(role)) for role in list(row) if role.startswith("evidence ")]
+        if cells and "evidence_ids" not in row:
+            lists = (cell if isinstance(cell, list) else [cell] for cell in cells)
+            row["evidence"] = [item for items in lists for item in items if item != _NO_EVIDENCE]
+    return rows
+
+
+def _evidence_columns(path: Source, config: DataConfig) -> dict[str, Column]:
+    """Commas part several names, unless one column has all of that as its name."""
+    whole, names = EVIDENCE.named(config.evidence_column), config.evidence_column.split(",")
+    if len(names) == 1 or has_columns(path, {"text": whole}, config.dialect):
+        return {"evidence": whole}
+    named = filter(None, map(str.strip, names))
+    return {f"evidence {n}": EVIDENCE.named(name) for n, name in enumerate(named, 1)}
+
+
+def _alone(value: Any) -> Any:
+    """Annotation tools write a chosen label as a list of one."""
+    return value[0] if isinstance(value, list) and len(value) == 1 else value
+
+
+def _rejected(rows: Sequence[Row], path: Source) -> set[str]:
+    """The places of the rows that an annotator rejected or ignored."""
+    decisions = {place: str(row.get("decision")).strip().lower() for place, row in rows}
+    if not set(decisions.values()) <= {"accept", "reject", "ignore"}:
+        return set()
+    places = [place for place, decision in decisions.items() if decision != "accept"]
+    if len(places) == len(rows):
+        raise ScratchnetError(f"{path}: no row has the answer `accept`. Export accepted rows.")
+    if places:
+        warn(
+            f"{path}: {len(places):,} rows have the answer `reject` or `ignore`, and are left out: "
+            f"{some(places, 3)}."
+        )
+    return set(places)
+
+
+def _warn_of_unused_names(new_names: Mapping[str, str], found: set[str], path: Source) -> None:
+    """A name that renames nothing, beside a label that nothing renames, is likely mistyped."""
+    unused = sorted(new_names.keys() - found)
+    left = sorted(found - {*new_names, *map(identity, new_names.values()), *LABELS, "", "-", "-1"})
+    if unused and left:
+        warn(f"{path}: data.labels renames {some(unused)}, which no row has, but not {some(left)}.")
 
 
 def _with_plain_labels(claims: list[Claim], places: dict[str, str], path: Source) -> list[Claim]:
@@ -159,8 +215,8 @@ def _with_plain_labels(claims: list[Claim], places: dict[str, str], path: Source
         )
         claims = [claim for claim in claims if claim.label not in marks]
     counts = Counter(str(claim.label) for claim in claims)
-    labels.check_typos({label: places[label] for label in counts}, counts)
-    plain = labels.spellings(counts.elements())
+    check_typos({label: places[label] for label in counts}, counts)
+    plain = spellings(counts.elements())
     return [
         c
         if plain[str(c.label)] == c.label
@@ -171,12 +227,12 @@ def _with_plain_labels(claims: list[Claim], places: dict[str, str], path: Source
 
 def _marks_of_no_label(found: set[str], path: Source) -> set[str]:
     """NLI files write `-` or `-1` where the annotators disagreed. Elsewhere -1 is a label."""
-    marks = {label for label in found if labels.identity(label) in ("-", "-1")}
-    others = {labels.identity(label) for label in found - marks}
+    marks = {label for label in found if identity(label) in ("-", "-1")}
+    others = {identity(label) for label in found - marks}
     if not (marks and others):
         return set()
     numbered_nli = others == {"0", "1", "2"} and has_columns(path, _NLI)
-    return marks if others <= set(labels.LABELS) or numbered_nli else set()
+    return marks if others <= set(LABELS) or numbered_nli else set()
 
 
 def as_claims(claims: Any, fields: Literal["text", "evidence", "any"]) -> Any:
@@ -192,56 +248,6 @@ def as_listed(claims: Any, fields: Literal["text", "evidence"]) -> list[Claim]:
     listed = [Claim(f"claim-{n}", c) if isinstance(c, str) else c for n, c in enumerate(items, 1)]
     check_claims(listed)
     return listed
-
-
-def check_claims(claims: Sequence[Claim]) -> None:
-    """The reader's guarantees, for claims that a program made."""
-    if empty := [claim.id for claim in claims if not claim.text.strip()]:
-        raise ScratchnetError(f"The claim {some(empty)} is empty. Fill it in or remove it.")
-    if twice := [id for id, count in Counter(c.id for c in claims).items() if count > 1]:
-        raise ScratchnetError(f"The claim id {some(twice)} is used twice. Make the ids unique.")
-    if broken := [claim.id for claim in claims if not is_unicode(claim.text)]:
-        raise ScratchnetError(f"The claim {some(broken)} is not valid Unicode. Decode it again.")
-    if uneven := [c.id for c in claims if c.stances and len(c.stances) != len(c.passages)]:
-        raise ScratchnetError(f"The claim {some(uneven)} needs one stance for each passage.")
-
-
-def check_given(claims: Sequence[Claim]) -> None:
-    """Gold ids are the answer, and never stand in for given passages."""
-    if only_ids := [claim.id for claim in claims if claim.evidence and not claim.passages]:
-        raise ScratchnetError(
-            f"The evidence of {some(only_ids, 3)} is gold ids, not texts, so it can't be judged as "
-            "given. Leave out --evidence given to retrieve, or put the passages' texts in the file."
-        )
-    if claims and not any(claim.passages for claim in claims):
-        raise ScratchnetError(
-            "No claim comes with evidence. Name it with --data.evidence-column, or leave out "
-            "--evidence given to retrieve."
-        )
-
-
-def training_labels(claims: Sequence[Claim], where: str) -> tuple[str, ...]:
-    """The labels to learn, each of which has at least two distinct claims."""
-    check_claims(claims)
-    if unlabelled := [claim.id for claim in claims if not claim.label]:
-        raise ScratchnetError(
-            f"{where}: training needs labels, and {some(unlabelled, 3)} have none."
-        )
-    examples: dict[str, dict[str, str]] = defaultdict(dict)
-    for claim in claims:
-        examples[str(claim.label)].setdefault(twin_key(claim.text), claim.id)
-    if len(examples) < 2:
-        raise ScratchnetError(
-            f"{where}: training needs two or more labels, "
-            f"but found {some(list(examples)) or 'no claims'}."
-        )
-    for label, ids in examples.items():
-        if len(ids) == 1:
-            raise ScratchnetError(
-                f"{where}: the label {label!r} has only one example ({some(list(ids.values()))}). "
-                "Correct it if it is mistyped, add more examples, or remove that claim."
-            )
-    return labels.ordered(examples)
 
 
 class _Ids:

@@ -11,7 +11,7 @@ from scratchnet.config.data import DataConfig
 from scratchnet.data.hooks import hooks
 from scratchnet.files.cells import as_id, as_text
 from scratchnet.files.columns import Column
-from scratchnet.files.folders import data_files
+from scratchnet.files.folders import check_shards, corpus_files
 from scratchnet.files.manifests import file_hash, value_hash
 from scratchnet.files.reading import require_file
 from scratchnet.files.records import PANDAS_INDEX, Source, as_frame
@@ -42,12 +42,17 @@ class Corpus:
         self.source = str(self.path.resolve()) if self.path else ""  # for `load_corpus`
         self.files = [self.path] if self.path else []
         if self.path and self.path.is_dir():
-            self.files = data_files(self.path) or self.files
+            self.files = corpus_files(self.path) or self.files
+            check_shards(self.files)
         for file in self.files:
             require_file(file)
 
     def __str__(self) -> str:
         return str(self.path or "the corpus")
+
+    @property
+    def passages_in_memory(self) -> int:
+        return len(self._texts)
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
         for file in self.files:
@@ -63,7 +68,7 @@ class Corpus:
     @property
     def key(self) -> str:
         """The same only for corpora that are read as the same passages."""
-        return value_hash(self.sha256, self._columns, self._config.header if self.path else None)
+        return value_hash(self.sha256, self._columns, self._config.dialect if self.path else None)
 
     def hash_now(self) -> str:
         """The hash of the file; for texts in memory, of the file that `to_bytes` gives."""
@@ -79,15 +84,15 @@ class Corpus:
         """Of those passages that the file gives as lists of sentences, as SciFact's does."""
         found = {}
         for file in self.files:
-            for place, row in read_rows(file, self._columns, self._config.header):
+            for place, row in read_rows(file, self._columns, self._config.dialect):
                 id = as_id(row.get("id"), file, place)
                 if id in ids and isinstance(row["text"], list):
-                    found[id] = [as_text(own, file, place, "passage") for own in row["text"]]
+                    found[id] = [as_text(one, file, place, "passage") for one in row["text"]]
         return found
 
     def _passages(self, path: Source) -> Iterator[tuple[str, str]]:
         for number, (place, row) in enumerate(
-            read_rows(path, self._columns, self._config.header), 1
+            read_rows(path, self._columns, self._config.dialect), 1
         ):
             text = row["text"]
             if text is None:

@@ -1,6 +1,8 @@
 """A data set: a corpus and named splits of claims."""
 
+import copy
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
@@ -8,7 +10,7 @@ from typing import Literal
 from scratchnet.data.claims import as_claims
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.records import Claim
-from scratchnet.messages import ScratchnetError, suggest
+from scratchnet.messages import ScratchnetError, some, spelled_out, suggest
 from scratchnet.progress import log
 
 SYNTHETIC = "synthetic"
@@ -47,6 +49,28 @@ class Dataset:
         self.unlabelled = tuple(map(_as_corpus, unlabelled))
         self.source, self.files = source, tuple(files)
         self._splits = dict(splits)
+        self.default_split = "test" if "test" in splits and "dev" not in splits else "dev"
+        self.single_table: Sequence[Claim] = ()  # every row, if the splits were cut from one table
+
+    def __repr__(self) -> str:
+        lines = [f"Dataset of {self.source}" if self.source else "Dataset"]
+        try:
+            lines += [f"  {name}: {_described(self.split(name))}" for name in self.split_names]
+            size = self.corpus.passages_in_memory
+            corpus = self.corpus if self.corpus.path else f"{size:,} passages"
+            lines += [f"  corpus: {corpus}", f"  scored on {self.evidence} evidence"]
+        except ScratchnetError as error:
+            lines.append(f"  {error}")
+        if self.also or self.unlabelled:
+            lines.append(f"  also: {len(self.also)}, unlabelled: {len(self.unlabelled)}")
+        return "\n".join(map(spelled_out, lines))
+
+    def scored_whole(self) -> "Dataset":
+        """This single table with the further split `all`, which is then its default."""
+        data = copy.copy(self)
+        data._splits = self._splits | {"all": self.single_table}
+        data.default_split = "all"
+        return data
 
     @property
     def evidence(self) -> EvidenceSource:
@@ -57,10 +81,6 @@ class Dataset:
     @evidence.setter
     def evidence(self, evidence: EvidenceSource) -> None:
         self.stated_evidence = evidence
-
-    @property
-    def default_split(self) -> str:
-        return "test" if "test" in self._splits and "dev" not in self._splits else "dev"
 
     @property
     def split_names(self) -> list[str]:
@@ -77,13 +97,19 @@ class Dataset:
         return list(loaded)
 
 
+def _described(claims: Sequence[Claim]) -> str:
+    counts = Counter(claim.label for claim in claims if claim.label).most_common()
+    labels = some([f"{count:,} {label}" for label, count in counts], 5)
+    return f"{len(claims):,} claims ({labels or 'no labels'})"
+
+
 def evidence_for(
     claims: Sequence[Claim], data: Dataset | None = None, asked: str | None = None
 ) -> EvidenceSource:
     """The one rule for whether a result on these claims rests on retrieved or given evidence.
 
     What the user `asked` for comes first, and then what the data set states. Otherwise claims
-    from split tables are judged on their own passages, and all others on retrieved ones.
+    from split tables are judged on the passages in their rows, and all others on retrieved ones.
     """
     choice = asked or (data.stated_evidence if data else None)
     if choice is None:
@@ -98,6 +124,6 @@ def _as_corpus(source: Corpus | str | os.PathLike[str] | Mapping[str, str]) -> C
 
 
 def choose_split(data: Dataset, asked: str | None) -> str:
-    if not asked and {"dev", "test"} <= set(data.split_names):
+    if not asked and data.default_split == "dev" and {"dev", "test"} <= set(data.split_names):
         log.info("Taking the dev split; --split test takes the other")
     return asked or data.default_split

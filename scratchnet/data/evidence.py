@@ -28,7 +28,7 @@ _STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 class Gold(NamedTuple):
     ids: tuple[str, ...] = ()
     passages: tuple[Passage, ...] = ()  # every text in the row, gold or not
-    label: str = ""  # where the evidence itself implies one
+    label: str = ""  # the claim's, where the format implies it or numbers it
     stances: tuple[str, ...] = ()  # of the passages, where each has a label
     rationales: tuple[Rationale, ...] = ()
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from scratchnet.data.dataset import Dataset
-from scratchnet.data.labels import LABELS, identity, ordered
+from scratchnet.data.labels import LABELS, identity, ordered, translation
 from scratchnet.data.records import Claim, Pair
 from scratchnet.data.splits import twin_key
 from scratchnet.messages import ScratchnetError, some, warn
@@ -32,6 +32,8 @@ def further_pairs(data: Dataset, labels: Sequence[str]) -> list[Pair]:
     spelled, pairs = {identity(label): label for label in labels}, []
     for other in data.also:
         found = list(_labelled_passages(other))
+        names = translation({label for _, _, label in found}, labels)
+        found = [(claim, texts, names.get(label, label)) for claim, texts, label in found]
         if bare := sum(not claim.evidence for claim in other.split("train")):
             warn(f"{other.source}: {bare:,} claims have no gold passage, and give no further pair.")
         for _, _, label in found:
@@ -60,7 +62,7 @@ def further_pairs(data: Dataset, labels: Sequence[str]) -> list[Pair]:
 
 
 def _labelled_passages(data: Dataset) -> Iterator[tuple[str, tuple[str, ...], str]]:
-    """A claim with its gold passages, or with each passage that has a label of its own."""
+    """A claim with its gold passages, or with each passage that has a label."""
     claims = data.split("train")
     wanted = {id for claim in claims if not claim.passages for id in claim.evidence}
     corpus = {id: text for id, text in data.corpus if id in wanted} if wanted else {}

@@ -1,12 +1,14 @@
-"""The four labels, their other spellings, and label sets of users' own."""
+"""The four labels, their other spellings, and users' label sets."""
 
 import difflib
 import functools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
+from scratchnet.config.data import DataConfig
 from scratchnet.messages import ScratchnetError
 
 SUPPORTS, REFUTES, NOT_ENOUGH_INFO, DISPUTED = LABELS = (
@@ -17,11 +19,13 @@ SUPPORTS, REFUTES, NOT_ENOUGH_INFO, DISPUTED = LABELS = (
 )
 _SPELLINGS = {
     SUPPORTS: "supports support supported supporting entailment entails",
-    REFUTES: "refutes refute refuted refuting contradict contradicts contradicted contradiction",
+    REFUTES: "refutes refute refuted refuting contradict contradicts contradicted contradiction "
+    "contradictory",
     NOT_ENOUGH_INFO: "notenoughinfo notenoughinformation notenoughevidence nei noinfo neutral",
     DISPUTED: "disputed dispute disputes conflicting "
     "conflictingevidence conflictingevidence/cherrypicking",
 }
+_INITIALS = {"e": SUPPORTS, "c": REFUTES, "n": NOT_ENOUGH_INFO}  # as ANLI writes them
 _KNOWN = {word: label for label, words in _SPELLINGS.items() for word in words.split()}
 # Spaces, underscores and stops after anything but a digit; a hyphen only between two letters.
 _SEPARATOR = re.compile(r"(?<=[^\W\d_])[\s_.-]+(?=[^\W\d_])|(?<=[^\d+-])[\s_.]+")
@@ -46,6 +50,36 @@ def spellings(labels: Iterable[str]) -> dict[str, str]:
     return {label: commonest[identity(label)] for label in counts}
 
 
+def renaming(config: DataConfig) -> dict[str, str]:
+    """The new names that `data.labels` gives, by the identity of the old ones."""
+    names: dict[str, str] = {}
+    for old, new in config.new_labels():
+        if names.setdefault(identity(old), new) != new:
+            raise ScratchnetError(f"data.labels gives {old} two new names. Keep one.")
+    return names
+
+
+def with_labels(config: DataConfig, labels: Mapping[Any, str] | str | None) -> DataConfig:
+    """The config with `data.labels` set, if a program gave any."""
+    if isinstance(labels, Mapping):
+        labels = ",".join(f"{old}={new}" for old, new in labels.items())
+    return config.override({"labels": labels}) if labels else config
+
+
+def translation(labels: Collection[str], others: Collection[str]) -> dict[str, str]:
+    """What `labels` are called among `others`, if one side has NLI's initials and the other words.
+
+    On their own, `e`, `n` and `c` could mean anything, so reading a file leaves them as they are.
+    """
+    ours, theirs = set(map(identity, labels)), set(map(identity, others))
+    if ours <= _INITIALS.keys() and theirs <= set(LABELS):
+        return {label: _INITIALS[identity(label)] for label in labels}
+    if theirs <= _INITIALS.keys() and ours <= set(LABELS):
+        initials = {word: initial for initial, word in _INITIALS.items()}
+        return {label: initials.get(identity(label), label) for label in labels}
+    return {}
+
+
 def check_typos(places: Mapping[str, str], counts: Mapping[str, int]) -> None:
     """Refuse a label that is nearly a known one, or nearly a much commoner one."""
     totals: Counter[str] = Counter()
@@ -55,13 +89,13 @@ def check_typos(places: Mapping[str, str], counts: Mapping[str, int]) -> None:
     commonest = totals.most_common(_COMPARED)
     known = _KNOWN if any(name in LABELS for name in totals) else {}
     for label, place in places.items():
-        own = identity(label)
-        if own in LABELS:
+        name = identity(label)
+        if name in LABELS:
             continue
-        others = {name: written[name] for name, n in commonest if n > 10 * totals[own]} | known
-        for close in difflib.get_close_matches(own, others, n=1, cutoff=0.8):
-            negated = re.sub("^(un|not|non|in)", "", own) in others
-            numbered = _NUMBER_OR_SIGN.sub("", own) == _NUMBER_OR_SIGN.sub("", close)
+        others = {other: written[other] for other, n in commonest if n > 10 * totals[name]} | known
+        for close in difflib.get_close_matches(name, others, n=1, cutoff=0.8):
+            negated = re.sub("^(un|not|non|in)", "", name) in others
+            numbered = _NUMBER_OR_SIGN.sub("", name) == _NUMBER_OR_SIGN.sub("", close)
             if not (negated or numbered):
                 raise ScratchnetError(
                     f"{place}: the label {label!r} looks like a mistyped {others[close]}. "

@@ -13,9 +13,10 @@ from scratchnet.data.dataset import SYNTHETIC, Dataset, choose_split
 from scratchnet.data.formats import beir, synthetic
 from scratchnet.data.formats.tables import dataset_of_frames
 from scratchnet.data.hooks import hooks
+from scratchnet.data.labels import with_labels
 from scratchnet.data.records import Claim
 from scratchnet.files.columns import Column
-from scratchnet.files.folders import find_file
+from scratchnet.files.folders import EXTRACTED, corpus_files, find_file, subfolders
 from scratchnet.files.records import as_frame
 from scratchnet.files.tables import has_columns
 from scratchnet.messages import ScratchnetError, some
@@ -32,6 +33,7 @@ def load_dataset(
     *,
     also: Sequence[str | os.PathLike[str]] = (),
     unlabelled: Sequence[str | os.PathLike[str]] = (),
+    labels: Mapping[Any, str] | str | None = None,
 ) -> Dataset:
     """Open a folder, one file, a name from the catalogue, or `synthetic`.
 
@@ -40,9 +42,11 @@ def load_dataset(
     Args:
         also: Further data sets of labelled pairs, to train on too.
         unlabelled: Further corpora, to learn from without labels.
+        labels: New names for the labels in its files, such as `{0: "SUPPORTS", 1: "REFUTES"}`.
     """
-    data = _open(source, config or DataConfig())
-    data.also = tuple(_open(other, DataConfig()) for other in also)
+    config = with_labels(config or DataConfig(), labels)
+    data = _open(source, config)
+    data.also = tuple(_open(other, DataConfig(labels=config.labels)) for other in also)
     data.unlabelled = tuple(load_corpus(Path(corpus)) for corpus in unlabelled)
     return data
 
@@ -64,10 +68,9 @@ def _open(source: Any, config: DataConfig) -> Dataset:
     else:
         names = some([SYNTHETIC, *catalogue()])
         raise ScratchnetError(f"{name} does not exist. Give a folder, a file, or one of {names}.")
-    for open_dataset in hooks("open_dataset"):
-        if data := open_dataset(path, config):
-            data.source = name
-            return data  # type: ignore[no-any-return]
+    if data := _recognised(path, config):
+        data.source = name
+        return data
     raise ScratchnetError(
         f"{path} has no training claims that scratchnet recognises. A data folder holds "
         "train-claims.json, dev-claims.json and evidence.json (plain, .gz or .xz); or tables named "
@@ -75,11 +78,32 @@ def _open(source: Any, config: DataConfig) -> Dataset:
     )
 
 
+def _recognised(path: Path, config: DataConfig) -> Dataset | None:
+    """Hubs keep their tables in `data/`, and an archive unpacks into one more folder."""
+    for open_dataset in hooks("open_dataset"):
+        if data := open_dataset(path, config):
+            return data  # type: ignore[no-any-return]
+    inner = [folder for folder in subfolders(path) if not folder.is_symlink()]
+    chosen = [folder for folder in inner if folder.name == "data"] or inner
+    return _recognised(chosen[0], config) if len(chosen) == 1 else None
+
+
+def is_folder_of_pages(path: Path) -> bool:
+    """FEVER's `wiki-pages`, or what WikiExtractor wrote: a corpus without claims."""
+    if not path.is_dir():
+        return False
+    if path.resolve().name == "wiki-pages":
+        return True
+    files = corpus_files(path)
+    return bool(files) and all(EXTRACTED.fullmatch(file.name) for file in files)
+
+
 def load_corpus(source: Path, config: DataConfig | None = None) -> Corpus:
     """A corpus file, or the corpus of any data set."""
-    if source.is_file() and not has_columns(source, _CLAIMS_WITH_EVIDENCE):
+    dialect = (config or DataConfig()).dialect
+    if source.is_file() and not has_columns(source, _CLAIMS_WITH_EVIDENCE, dialect):
         return Corpus(source, config)
-    if source.is_dir() and source.resolve().name == "wiki-pages":
+    if is_folder_of_pages(source):
         return Corpus(source)
     if source.is_dir() and (file := find_file(source, "evidence", "corpus")):
         return Corpus(file, config)

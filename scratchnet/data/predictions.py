@@ -5,6 +5,7 @@ import importlib
 import json
 import math
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from scratchnet.config.data import DataConfig
 from scratchnet.data import claims
 from scratchnet.data.evidence import is_nested, parsed_cell, read_ids
 from scratchnet.data.hooks import hooks
-from scratchnet.data.labels import overall
+from scratchnet.data.labels import identity, overall, renaming
 from scratchnet.data.records import Evidence, Prediction
 from scratchnet.files.cells import as_id, as_text
 from scratchnet.files.columns import Column
@@ -28,6 +29,7 @@ from scratchnet.progress import log
 _TREC = (".trec", ".run")
 _SUFFIXES = (".json", ".jsonl", ".csv", ".tsv", *_TREC)
 _TREC_LINE = re.compile(r"\S+[ \t]+Q?0[ \t]+\S+[ \t]+\d+[ \t]+\S+[ \t]+\S+[ \t]*(\n|$)")
+_COMMENTS = re.compile(r"\A\s*(#.*\s*)*")
 _MARCO_LINE = re.compile(r"(\d+)\t(D?\d+)\t(\d+)[ \t\r]*(\n|$)")  # query, passage and rank
 # A file may carry the gold label beside the predicted one, so these names come first.
 _PREDICTED = (
@@ -45,7 +47,13 @@ _COLUMNS = {
     "text": Column(claims.TEXT.names),
     "label": Column((*_PREDICTED, *claims.LABEL.names), flag="--data.prediction-column"),
     "evidence": Column(
-        ("predicted_evidences", "predicted_evidence", *claims.EVIDENCE_IDS.names, "evidence")
+        (
+            "predicted_evidences",
+            "predicted_evidence",
+            *claims.EVIDENCE_IDS.names,
+            "evidence",
+            "questions",
+        )
     ),
 }
 
@@ -88,28 +96,28 @@ def is_trec_run(path: Path) -> bool:
     """By its extension, or by its first line under any name."""
     if suffix(path) in _TREC:
         return True
-    start = "" if packed_table(path) else read_start(path).lstrip()
+    start = "" if packed_table(path) else _COMMENTS.sub("", read_start(path))
     return bool(_TREC_LINE.match(start) or _MARCO_LINE.match(start))
 
 
 def _evidence_of(value: Any, path: Path, place: str) -> tuple[Evidence, ...]:
     if not is_nested(value):
         return tuple(map(Evidence, read_ids(value, path, place)))
-    with contextlib.suppress(KeyError, TypeError):
+    with contextlib.suppress(KeyError, TypeError, AttributeError):
         for read in hooks("predicted_evidence"):
-            if (evidence := read(value)) is not None:
+            if (evidence := read(value, path, place)) is not None:
                 return evidence  # type: ignore[no-any-return]
     raise ScratchnetError(
         f"{path}, {place}: the evidence is {json.dumps(value, default=str):.60}. "
-        "Give a list of passage ids, or FEVER's or SciFact's form of a prediction."
+        "Give a list of passage ids, or FEVER's, SciFact's or AVeriTeC's form of a prediction."
     )
 
 
 def _columns(config: DataConfig) -> dict[str, Column]:
     """The ids may stand under the name that they have in the claims' file, or under a usual one."""
-    own = (config.id_column,) if config.id_column else ()
+    named = (config.id_column,) if config.id_column else ()
     return _COLUMNS | {
-        "id": Column((*own, *claims.ID.names)),
+        "id": Column((*named, *claims.ID.names)),
         "label": _COLUMNS["label"].named(config.prediction_column),
     }
 
@@ -120,10 +128,14 @@ def read_predictions(path: Path, config: DataConfig | None = None) -> list[Predi
         return _read_trec(path)
     is_table = suffix(path) in (".csv", ".tsv")
     predictions: dict[str, Prediction] = {}
-    for place, row in read_rows(path, _columns(config or DataConfig())):
+    config = config or DataConfig()
+    new_names, dialect = renaming(config), config.dialect._replace(header="auto")
+    for position, (place, row) in enumerate(read_rows(path, _columns(config), dialect)):
         values = [as_id(row.get("id"), path, place)]
         values += [as_text(row.get(role), path, place, role) for role in ("text", "label")]
         id, text, label = map(without_apostrophe, values) if is_table else values
+        if "id" not in row and text:  # as AVeriTeC numbers its claims
+            id = str(position)
         if not id or id in predictions:
             problem = f"the id {id} is a duplicate" if id else "the claim's id is missing"
             raise ScratchnetError(f"{path}, {place}: {problem}. Give each claim once, by its id.")
@@ -137,6 +149,7 @@ def read_predictions(path: Path, config: DataConfig | None = None) -> list[Predi
             label = label or overall(str(passage.stance) for passage in evidence)
         if row.get("label") and suffix(path) == ".json":  # spaces too count for the course's scorer
             label = row["label"] if isinstance(row["label"], str) else label
+        label = new_names.get(identity(label), label)
         predictions[id] = Prediction(id, text, label or None, evidence)
     found = list(predictions.values())
     if found and not any(prediction.evidence for prediction in found):
@@ -173,23 +186,33 @@ def _trec_lines(prediction: Prediction) -> str:
 
 
 def _read_trec(path: Path) -> list[Prediction]:
-    found: dict[str, list[tuple[float, str]]] = {}
+    scores: dict[str, dict[str, float]] = defaultdict(dict)
     for number, line in enumerate(read_lines(path), 1):
-        if ranked := _MARCO_LINE.match(line):
-            found.setdefault(ranked[1], []).append((-float(ranked[3]), ranked[2]))
-        elif line.strip():
-            try:
-                query, _, passage, _, score, _ = line.split()
-                value = float(score)
-            except ValueError:
-                expected = "query Q0 passage rank score name"
-                raise ScratchnetError(f"{path}, line {number}: expected `{expected}`.") from None
-            if not math.isfinite(value):
-                raise ScratchnetError(f"{path}, line {number}: the score {score} is not finite.")
-            found.setdefault(query, []).append((value, passage))
-    return [
-        Prediction(
-            query, "", None, tuple(Evidence(id, score=s) for s, id in sorted(hits, reverse=True))
-        )
-        for query, hits in found.items()
-    ]
+        if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        query, passage, score = _trec_hit(line, f"{path}, line {number}")
+        if passage in scores[query]:
+            raise ScratchnetError(
+                f"{path}, line {number}: the passage {passage} is ranked twice for the query "
+                f"{query}. Keep one."
+            )
+        scores[query][passage] = score
+    predictions = []
+    for query, hits in scores.items():
+        best_first = sorted(hits, key=lambda id: (hits[id], id), reverse=True)
+        evidence = tuple(Evidence(id, score=hits[id]) for id in best_first)
+        predictions.append(Prediction(query, "", None, evidence))
+    return predictions
+
+
+def _trec_hit(line: str, where: str) -> tuple[str, str, float]:
+    if ranked := _MARCO_LINE.match(line):
+        return ranked[1], ranked[2], -float(ranked[3])
+    try:
+        query, _, passage, _, written, _ = line.split()
+        score = float(written)
+    except ValueError:
+        raise ScratchnetError(f"{where}: expected `query Q0 passage rank score name`.") from None
+    if not math.isfinite(score):
+        raise ScratchnetError(f"{where}: the score {written} is not finite.")
+    return query, passage, score

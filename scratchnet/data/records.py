@@ -29,7 +29,7 @@ class Rationale(NamedTuple):
 class Claim:
     """A claim. `evidence` holds the ids of its gold passages.
 
-    `passages` holds evidence that came as text in the claim's own file, not from a corpus.
+    `passages` holds evidence that came as text in the claim's file, not from a corpus.
     `grades` says how relevant each gold passage is, where the data set grades them.
     `stances` holds the label of each of `passages`, where the data set labels them one by one.
     """

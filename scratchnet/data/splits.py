@@ -116,7 +116,7 @@ def nested_sample(claims: Sequence[Claim], size: int, seed: int) -> list[Claim]:
 
 def near_twins(claims: Sequence[Claim], others: Sequence[Claim]) -> Bool[np.ndarray, " claims"]:
     """Which claims have nearly the words of one of the others, as its negation has."""
-    own_words = [set(re.findall(r"\w+(?:[.,']\w+)*", c.text.casefold())) for c in claims]
+    claim_words = [set(re.findall(r"\w+(?:[.,']\w+)*", c.text.casefold())) for c in claims]
     other_words = [set(re.findall(r"\w+(?:[.,']\w+)*", c.text.casefold())) for c in others]
     uses = Counter(word for words in other_words for word in words)
 
@@ -134,7 +134,7 @@ def near_twins(claims: Sequence[Claim], others: Sequence[Claim]) -> Bool[np.ndar
         candidates = (other for word in rarest(words) for other in holders[word])
         return any(len(words & other) / len(words | other) >= NEAR_TWIN for other in candidates)
 
-    return np.array([has_twin(words) for words in own_words], bool)
+    return np.array([has_twin(words) for words in claim_words], bool)
 
 
 def with_known_gold(
@@ -179,7 +179,7 @@ def _joined_by_passage(
         for number in numbers:
             for id in claims[number].evidence:
                 users[id].add(key)
-    sets, sizes = DisjointSet(sorted(twins)), {key: len(own) for key, own in twins.items()}
+    sets, sizes = DisjointSet(sorted(twins)), {key: len(rows) for key, rows in twins.items()}
     for id in sorted(users, key=lambda id: (len(users[id]), id)):
         first, *others = sorted(users[id])
         for other in others:

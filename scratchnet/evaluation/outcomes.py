@@ -11,6 +11,7 @@ from scratchnet.data import labels
 from scratchnet.data.records import Claim, Prediction
 from scratchnet.data.splits import twin_key
 from scratchnet.evaluation import metrics
+from scratchnet.evaluation.alignment import aligned
 from scratchnet.messages import ScratchnetError, require_finite, some, warn
 
 MEASURES = {
@@ -72,7 +73,7 @@ def match(
     predictions: Sequence[Prediction], claims: Sequence[Claim], *, allow_missing: bool = False
 ) -> tuple[list[Prediction], list[Claim]]:
     """The predictions and their claims, both in the order of `claims`."""
-    by_id = {prediction.id: prediction for prediction in predictions}
+    by_id = {prediction.id: prediction for prediction in aligned(predictions, claims)}
     if len(by_id) < len(predictions):
         raise ScratchnetError("Some claims have two predictions. Give each claim once.")
     for prediction in predictions:

@@ -36,7 +36,7 @@ class Evaluation(dict[str, Any]):
             for name, title in MEASURES.items()
         ]
         header = ["Measure", "Score", "95% interval", f"Always {majority['label']}"]
-        by_label = [[label, *own.values()] for label, own in self["labels"].items()]
+        by_label = [[label, *row.values()] for label, row in self["labels"].items()]
         columns = ["Label", "Precision", "Recall", "F1", "Gold", "Predicted"]
         overall = html_table(f"{self['claims']:,} claims", header, rows)
         return overall + html_table("By label", columns, by_label)
@@ -90,20 +90,20 @@ def evaluate(
 
 
 def official_scores(predictions: Sequence[Prediction], claims: Sequence[Claim]) -> dict[str, float]:
-    """Those of the benchmark that the claims are from, if it has any of its own."""
+    """Those of the benchmark that the claims are from, if it has any."""
     by_format = (score(predictions, claims) for score in hooks("official_scores"))
     return next(filter(None, by_format), {})
 
 
 def warn_of_spellings(predictions: Sequence[Prediction], claims: Sequence[Claim]) -> None:
-    if any(claim.rationales for claim in claims):  # those benchmarks have scorers of their own
+    if any(claim.rationales for claim in claims):  # those benchmarks have other scorers
         return
     differing = [
         (prediction.label, claim.spelling or claim.label)
         for prediction, claim in zip(predictions, claims, strict=True)
         if identity(str(prediction.label)) == identity(str(claim.label))
         and prediction.label != (claim.spelling or claim.label)
-        and not prediction.probabilities  # a model's own answer, which no file has spelled yet
+        and not prediction.probabilities  # a model's answer, which no file has spelled yet
     ]
     if differing:
         predicted, gold = differing[0]
@@ -115,8 +115,8 @@ def warn_of_spellings(predictions: Sequence[Prediction], claims: Sequence[Claim]
 
 def search_results(index: Index, config: RetrievalConfig, claims: Sequence[Claim]) -> Predictions:
     """The first stage's best `top_k` passages."""
-    kept = without_own_ids(search_further(index, config, claims), claims)
-    return Predictions(replace(own, evidence=own.evidence[: config.top_k]) for own in kept)
+    kept = without_query_ids(search_further(index, config, claims), claims)
+    return Predictions(replace(p, evidence=p.evidence[: config.top_k]) for p in kept)
 
 
 def search_further(
@@ -135,7 +135,9 @@ def search_further(
     return found
 
 
-def without_own_ids(predictions: Sequence[Prediction], claims: Sequence[Claim]) -> list[Prediction]:
+def without_query_ids(
+    predictions: Sequence[Prediction], claims: Sequence[Claim]
+) -> list[Prediction]:
     """BEIR drops the passage that has the query's id: in some of its sets, that is the query."""
     kept, changed = [], []
     for prediction, claim in zip(predictions, claims, strict=True):
@@ -153,7 +155,7 @@ def ranking_scores(
     predictions: Sequence[Prediction], claims: Sequence[Claim], top_k: int | None = None
 ) -> dict[str, float]:
     """Means over the claims that have gold passages. Recall is given only as deep as was ranked."""
-    rankings = [p.evidence_ids[:top_k] for p in without_own_ids(predictions, claims)]
+    rankings = [p.evidence_ids[:top_k] for p in without_query_ids(predictions, claims)]
     judged = [
         (ranking, dict(zip(claim.evidence, claim.grades or [1] * len(claim.evidence), strict=True)))
         for ranking, claim in zip(rankings, claims, strict=True)

@@ -17,6 +17,8 @@ def as_text(value: Any, path: Source, place: str, what: str) -> str:
             raise ScratchnetError(
                 f"{path}, {place}: the {what} must be text, not a list or object."
             )
+        if isinstance(value, bytes):
+            raise ScratchnetError(f"{path}, {place}: the {what} is binary data. Store it as UTF-8.")
         if value is None or value != value:  # pandas writes a missing value as NaN
             return ""
         value = str(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -20,6 +20,7 @@ class Column:
     required: bool = False
     flag: str = ""
     number: int | None = None  # from 1, where the user gave it by its place
+    may_be_numbered: bool = False  # `evidence_1`, `evidence_2` and so on may stand in for it
 
     def named(self, name: str) -> "Column":
         if name.isdecimal():
@@ -49,7 +50,20 @@ def matched(names: Sequence[str], columns: Columns) -> dict[str, int]:
         position = next((p for p in free if p not in found.values()), None)
         if position is not None and column.number is None:
             found[role] = position
+    for role, column in columns.items():
+        if column.may_be_numbered and role not in found:
+            free_names = {p: name for p, name in enumerate(plain) if p not in found.values()}
+            found |= _numbered(role, column, free_names)
     return found
+
+
+def _numbered(role: str, column: Column, names: Mapping[int, str]) -> dict[str, int]:
+    """The roles `evidence 1`, `evidence 2` and so on, for the best name that has such a series."""
+    for stem in map(_plain, column.names):
+        series = [p for p, name in names.items() if re.fullmatch(rf"{stem}\d+", name)]
+        if series:
+            return {f"{role} {number}": position for number, position in enumerate(series, 1)}
+    return {}
 
 
 def has_numbers(columns: Columns) -> bool:
@@ -63,13 +77,16 @@ def missing(found: Mapping[str, int], columns: Columns) -> list[Column]:
 def names_a_record(keys: list[str], columns: Columns) -> bool:
     by_name = {role: replace(column, number=None) for role, column in columns.items()}
     needed = [role for role, column in columns.items() if column.required]
-    found = matched(keys, by_name)
+    nested = [path for path in nested_names(columns) if path.partition(".")[0] in keys]
+    found = matched([*keys, *nested], by_name)
     if not needed:  # as in a prediction file
         return "text" in found or len(found) > 1
     return ("text" if "text" in columns else needed[0]) in found
 
 
-def positions_of(names: Sequence[str], columns: Columns, where: str) -> dict[str, int]:
+def positions_of(
+    names: Sequence[str], columns: Columns, where: str, record: Any = None
+) -> dict[str, int]:
     found, plain = matched(names, columns), [_plain(name) for name in names]
     for column in missing(found, columns):
         if column.number is not None:
@@ -77,11 +94,46 @@ def positions_of(names: Sequence[str], columns: Columns, where: str) -> dict[str
                 f"{where}: {column.flag} is {column.number}, but the columns are 1 to {len(names)}."
             )
         remedy = f"Add it, or name another with {column.flag}" if column.flag else "Add it"
+        shown = (leaf_names(record) if record else None) or names
+        if len(shown) == 1 and not record and column.flag.startswith("--data."):
+            remedy += ". If these are several columns, give their --data.separator"
         raise MissingColumnError(
             f"{where}: no field is called {' or '.join(column.names[:3])}; "
-            f"found {some([name or '(no name)' for name in names]) or 'none'}. {remedy}."
+            f"found {some([name or '(no name)' for name in shown]) or 'none'}. {remedy}."
         )
     for position in found.values():
         if plain[position] and plain.count(plain[position]) > 1:
             raise ScratchnetError(f"{where}: two fields are called {names[position]}. Rename one.")
     return found
+
+
+def nested_names(columns: Columns) -> list[str]:
+    """Those of the user's names that may be a path into a record, such as `data.claim`."""
+    return [name for column in columns.values() for name in column.names if "." in name]
+
+
+def nested_value(value: Any, steps: Sequence[str]) -> Any:
+    """Follow a path. In a list, a number picks an item, from 0, and a name goes into each item.
+
+    A list of one item stands for that item, and a path that leads nowhere gives None.
+    """
+    if isinstance(value, list) and steps and steps[0].isdecimal():
+        position = int(steps[0])
+        return nested_value(value[position], steps[1:]) if position < len(value) else None
+    if isinstance(value, list):
+        found = [nested_value(item, steps) for item in value]
+        found = [item for item in found if item is not None]
+        return found if len(found) > 1 else next(iter(found), None)
+    if not steps:
+        return value
+    return nested_value(value.get(steps[0]), steps[1:]) if isinstance(value, dict) else None
+
+
+def leaf_names(value: Any, name: str = "") -> list[str]:
+    """The path of each plain value in a record, to show what can be named."""
+    if isinstance(value, list) and value:
+        return leaf_names(value[0], name)
+    if not isinstance(value, dict):
+        return [name]
+    paths = {key: f"{name}.{key}" if name else key for key in value}
+    return [leaf for key, path in paths.items() for leaf in leaf_names(value[key], path)]

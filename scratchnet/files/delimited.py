@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from scratchnet.files.columns import Columns, Row, positions_of
-from scratchnet.files.headers import ID_LIKE, find_header, table_lines
+from scratchnet.files.headers import ID_LIKE, Dialect, find_header, table_lines
 from scratchnet.files.reading import (
     MAX_RECORD,
 )
@@ -15,9 +15,9 @@ from scratchnet.messages import ScratchnetError, warn
 from scratchnet.progress import log
 
 
-def table_rows(path: Path, columns: Columns, header: str) -> Iterator[Row]:
+def table_rows(path: Path, columns: Columns, dialect: Dialect) -> Iterator[Row]:
     csv.field_size_limit(MAX_RECORD)
-    delimiter, line, names, is_data = find_header(path, columns, header)
+    delimiter, line, names, is_data = find_header(path, columns, dialect)
     positions = positions_of(names, columns, f"{path}, line {line + 1}")
     if line:
         log.info(
@@ -56,7 +56,7 @@ def _check_cells(cells: Sequence[str], width: int, delimiter: str, place: str) -
     for cell in cells:
         if "\n" in cell and ID_LIKE.fullmatch(cells[0]):
             inner = [line.split(delimiter) for line in cell.split("\n")[1:]]
-            if all(len(own) > 1 and ID_LIKE.fullmatch(own[0]) for own in inner):
+            if all(len(row) > 1 and ID_LIKE.fullmatch(row[0]) for row in inner):
                 rows = len(inner) + 1
                 warn(f"{place}: one cell spans what look like {rows} rows. Is a quote stray?")
 

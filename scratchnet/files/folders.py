@@ -1,16 +1,66 @@
 """Find the data files of a folder."""
 
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from scratchnet.files.reading import COMPRESSED, suffix
 from scratchnet.messages import ScratchnetError, some
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".parquet", ".xlsx")
+EXTRACTED = re.compile(r"wiki_\d+(\.(gz|xz|bz2))?")  # WikiExtractor's files have no extension
+_SHARD = re.compile(r"[-_.]?(?P<number>\d+)[-_]of[-_](?P<count>\d+)")
+_STRAY = re.compile(
+    r"""
+      (\.|~\$).*  # hidden files, and Office's locks
+    | __MACOSX | __pycache__
+    | (readme|licen[cs]e|copying|changelog|citation|notice|requirements)(\.md|\.txt)?
+    | (dataset_infos?|dataset_dict|dataset-metadata|state)\.json  # from hubs of data sets
+    | .*\.cost\.json
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 def data_files(folder: Path) -> list[Path]:
-    files = (file for file in sorted(folder.iterdir()) if not file.name.startswith("."))
-    return [file for file in files if file.is_file() and suffix(file) in _SUFFIXES]
+    """Those directly in the folder, without what programs and publishers leave beside data."""
+    files = [path for path in sorted(folder.iterdir()) if path.is_file() and not _is_stray(path)]
+    return [file for file in files if suffix(file) in _SUFFIXES or EXTRACTED.fullmatch(file.name)]
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return [path for path in sorted(folder.iterdir()) if path.is_dir() and not _is_stray(path)]
+
+
+def corpus_files(folder: Path) -> list[Path]:
+    """The folder's data files or, if it has none, those of the folders inside it."""
+    if files := data_files(folder):
+        return files
+    inner = (path for path in subfolders(folder) if not path.is_symlink())
+    return [file for path in inner for file in corpus_files(path)]
+
+
+def _is_stray(path: Path) -> bool:
+    return bool(_STRAY.fullmatch(path.name))
+
+
+def check_shards(files: Sequence[Path]) -> None:
+    """Files with names like `train-00000-of-00003` must all be there."""
+    numbers: dict[tuple[Path, int], set[int]] = defaultdict(set)
+    for file in files:
+        if shard := _SHARD.search(file.name):
+            table = file.with_name(file.name[: shard.start()] or "*")
+            numbers[table, int(shard["count"])].add(int(shard["number"]))
+    for (table, count), found in numbers.items():
+        if len(found) < count:
+            first = 1 if count in found else 0
+            absent = next(number for number in itertools.count(first) if number not in found)
+            raise ScratchnetError(
+                f"{table} has {len(found)} of its {count} shards, and number {absent} is missing. "
+                "Download the rest, or to use only these, take `-of-` out of their names."
+            )
 
 
 def find_file(folder: Path, *stems: str) -> Path | None:

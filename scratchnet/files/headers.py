@@ -3,6 +3,7 @@
 import csv
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,14 +19,25 @@ from scratchnet.files.columns import (
 from scratchnet.files.reading import (
     packed_table,
     read_lines,
-    sheet_lines,
 )
+from scratchnet.files.sheets import sheet_lines
 from scratchnet.messages import ScratchnetError, some, warn
 
 _DELIMITERS = ",\t;|"
+_RARE_DELIMITERS = "@^~#$*\\¦§\x01\x1f"  # considered only where they divide most lines alike
 HEADER_WITHIN = 20  # rows of title that may stand above the header
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 ID_LIKE = re.compile(r"[\w.:#/-]*\d[\w.:#/-]*")
+
+
+class Dialect(NamedTuple):
+    """What the user says of a text table. The rest is found from its first lines."""
+
+    header: str = "auto"  # or `yes` or `no`
+    separator: str = ""
+
+
+DETECTED = Dialect()
 
 
 class Header(NamedTuple):
@@ -36,18 +48,31 @@ class Header(NamedTuple):
 
 
 def table_lines(path: Path) -> Iterator[str]:
-    return iter(sheet_lines(path)) if packed_table(path) == "sheet" else read_lines(path)
+    return sheet_lines(path) if packed_table(path) == "sheet" else read_lines(path)
 
 
-def first_rows(path: Path) -> list[Header]:
-    """Each of the first lines that is not blank, split by each delimiter."""
-    lines, rows = list(itertools.islice(table_lines(path), HEADER_WITHIN)), []
-    for delimiter in _DELIMITERS:
-        for number, line in enumerate(lines):
-            text = line[:10_000].rstrip("\n")
-            cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
-            if any(map(str.strip, cells)):
-                rows.append(Header(delimiter, number, cells))
+def first_rows(path: Path, separator: str) -> list[Header]:
+    """Each of the first lines that is not blank, split by each delimiter that it may have."""
+    lines = list(itertools.islice(table_lines(path), HEADER_WITHIN))
+    # The same keys serve a data set's other files, which may not have this separator.
+    if separator and (separator == "," or any(separator in line for line in lines)):
+        return _split(lines, separator)
+    rows = [row for delimiter in _DELIMITERS for row in _split(lines, delimiter)]
+    for delimiter in _RARE_DELIMITERS:
+        split = _split(lines, delimiter)
+        widths = Counter(len(row.names) for row in split if len(row.names) > 1)
+        if len(split) > 1 and max(widths.values(), default=0) >= 0.8 * len(split):
+            rows += split
+    return rows
+
+
+def _split(lines: Sequence[str], delimiter: str) -> list[Header]:
+    rows = []
+    for number, line in enumerate(lines):
+        text = line[:10_000].rstrip("\n")
+        cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
+        if any(map(str.strip, cells)):
+            rows.append(Header(delimiter, number, cells))
     return rows
 
 
@@ -59,13 +84,10 @@ def _looks_like_data(row: Header, rows: Sequence[Header]) -> bool:
         return False  # pandas' header for columns without names
     if any(_NUMBER.fullmatch(cell) or len(cell.split()) > 3 for cell in cells):
         return True
-    below = [
-        own.names
-        for own in rows
-        if own.delimiter == row.delimiter and own.line > row.line and own.names != row.names
-    ]
-    recurs = any(a and a == b for own in below for a, b in zip(cells, own, strict=False))
-    series = {re.sub(r"\d+", "0", own[0]) for own in (cells, *below[:1])}  # q1, then q2
+    later = [other for other in rows if other.delimiter == row.delimiter and other.line > row.line]
+    below = [other.names for other in later if other.names != row.names]
+    recurs = any(a and a == b for names in below for a, b in zip(cells, names, strict=False))
+    series = {re.sub(r"\d+", "0", names[0]) for names in (cells, *below[:1])}  # q1, then q2
     return recurs or bool(below and len(series) == 1 and ID_LIKE.fullmatch(cells[0]))
 
 
@@ -80,13 +102,13 @@ def named_header(rows: Sequence[Header], columns: Columns) -> Header | None:
         found = matched(row.names, by_name)
         if found and not missing(found, by_name) and (len(found) > 1 or _can_be_header(row, rows)):
             candidates.append((len(found), -row.line, len(row.names), row))
-    return max(candidates, key=lambda own: own[:3])[-1] if candidates else None
+    return max(candidates, key=lambda candidate: candidate[:3])[-1] if candidates else None
 
 
 def _can_be_header(row: Header, rows: Sequence[Header]) -> bool:
     """One known name could be a cell of data that happens to say `text` or `claim`."""
-    above = [own for own in rows if own.delimiter == row.delimiter and own.line < row.line]
-    if len(row.names) > 1 and any(sum(map(bool, own.names)) >= len(row.names) for own in above):
+    above = [r for r in rows if r.delimiter == row.delimiter and r.line < row.line]
+    if len(row.names) > 1 and any(sum(map(bool, r.names)) >= len(row.names) for r in above):
         return False
     return not ID_LIKE.fullmatch(row.names[0].strip()) or not _looks_like_data(row, rows)
 
@@ -94,7 +116,7 @@ def _can_be_header(row: Header, rows: Sequence[Header]) -> bool:
 def are_ids_and_texts(rows: Sequence[Header]) -> bool:
     """As in MS MARCO: no header, and on each line an id, a tab and a text."""
     by_tabs = [row.names for row in rows if row.delimiter == "\t"]
-    return bool(by_tabs) and all(len(own) == 2 and ID_LIKE.fullmatch(own[0]) for own in by_tabs)
+    return bool(by_tabs) and all(len(row) == 2 and ID_LIKE.fullmatch(row[0]) for row in by_tabs)
 
 
 def has_tabs_throughout(rows: Sequence[Header]) -> bool:
@@ -103,8 +125,8 @@ def has_tabs_throughout(rows: Sequence[Header]) -> bool:
     return len(by_tabs) > 1 and len(widths) == 1 and sum(map(bool, by_tabs[-1])) > 1
 
 
-def find_header(path: Path, columns: Columns, header: str) -> Header:
-    rows = first_rows(path)
+def find_header(path: Path, columns: Columns, dialect: Dialect) -> Header:
+    header, rows = dialect.header, first_rows(path, dialect.separator)
     if not rows:
         raise ScratchnetError(f"{path} is empty. Give a file with data in it.")
     if header != "no" and (named := named_header(rows, columns)):
@@ -122,6 +144,11 @@ def find_header(path: Path, columns: Columns, header: str) -> Header:
             len(r.names),
         ),
     )
+    if first.delimiter not in (*_DELIMITERS, dialect.separator):
+        raise MissingColumnError(
+            f"{path}: {first.delimiter!r} seems to separate its columns. If so, pass "
+            f"--data.separator {first.delimiter!r}; if not, --data.separator ','."
+        )
     if header == "yes" or (header == "auto" and not _looks_like_data(first, rows)):
         if by_number and header == "auto":
             warn(f"{path}: line {first.line + 1} is taken for a header; see --data.header.")

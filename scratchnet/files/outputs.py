@@ -21,7 +21,7 @@ class Output:
     path: Path
     overwrite: bool = False
     kind: str | None = None
-    unlisted: tuple[str, ...] = ()  # the folder's own files that its manifest does not list
+    unlisted: tuple[str, ...] = ()  # the result's files that its manifest does not list
 
     def check(self) -> None:
         """Refuse to replace a result unasked, and ever to replace an input or the user's files."""
@@ -42,7 +42,7 @@ class Output:
         if not self.overwrite:
             raise ScratchnetError(f"{path} already exists. Pass --overwrite to replace it.")
         if self.kind:
-            self._check_holds_only_its_own_files()
+            self._check_holds_no_other_files()
 
     def draft(self) -> contextlib.AbstractContextManager[Path]:
         return atomic(self.path, self.check)
@@ -60,11 +60,13 @@ class Output:
                     f"{self.path} holds the input {source.name}. Choose another --out."
                 )
 
-    def _check_holds_only_its_own_files(self) -> None:
+    def _check_holds_no_other_files(self) -> None:
         listed = peek(self.path).get("files")
-        own = [*_HARMLESS, *self.unlisted, *(listed if isinstance(listed, dict) else ())]
+        expected = [*_HARMLESS, *self.unlisted, *(listed if isinstance(listed, dict) else ())]
         names = sorted(file.name for file in self.path.iterdir())
-        if others := [name for name in names if not any(fnmatch.fnmatch(name, p) for p in own)]:
+        if others := [
+            name for name in names if not any(fnmatch.fnmatch(name, p) for p in expected)
+        ]:
             raise ScratchnetError(
                 f"Replacing {self.path} would delete {some(others)}. "
                 "Move that out, or use a new folder."

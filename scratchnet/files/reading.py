@@ -1,7 +1,6 @@
 """Open a file as text, however it was compressed or encoded, within stated limits."""
 
 import contextlib
-import csv
 import io
 import zipfile
 from collections.abc import Iterator
@@ -19,7 +18,6 @@ MAX_UNPACKED, MAX_RATIO = 128 * 2**20, 100
 
 COMPRESSED = (".gz", ".xz", ".bz2")
 _BLOCK, _SAMPLE = 2**20, 2**24
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _EXPORT = "Save it as CSV (UTF-8) and give that file."
 _NOT_DATA = {
     b"PK\x03\x04": f"a spreadsheet or a zip archive. {_EXPORT} Unpack an archive first.",
@@ -81,7 +79,7 @@ def check_unpacked_size(path: Path, size: int) -> None:
     if size > MAX_UNPACKED and size > MAX_RATIO * path.stat().st_size:
         raise ScratchnetError(
             f"{path} unpacks to over {MAX_RATIO} times its size, which is the limit. "
-            "If it really is data, unpack it yourself."
+            "If it really is data, unpack it yourself, or save it as plain CSV or JSON Lines."
         )
 
 
@@ -94,29 +92,6 @@ def packed_table(path: Path) -> Literal["parquet", "sheet"] | None:
             check_unpacked_size(path, sum(member.file_size for member in archive.infolist()))
             return "sheet" if "xl/workbook.xml" in archive.namelist() else None
     return "parquet" if magic == b"PAR1" else None
-
-
-def sheet_lines(path: Path) -> list[str]:
-    """An .xlsx file's first sheet that has cells, as lines of CSV."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
-            filled = [sheet for sheet in sheets if sheet.height]
-            rows = filled[0].to_python(skip_empty_area=False) if filled else []
-    except CalamineError as error:
-        raise ScratchnetError(f"{path} is cut off or damaged ({error}). Copy it again.") from None
-    if len(filled) > 1:
-        warn(f"{path} has several sheets, and only {filled[0].name!r} is read.")
-    text = io.StringIO(newline=None)
-    for row in rows:
-        cells = (
-            int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row
-        )
-        csv.writer(text).writerow(cells)
-    text.seek(0)
-    return text.readlines()
 
 
 def read_lines(path: Path) -> Iterator[str]:
@@ -193,12 +168,12 @@ def _encoding(path: Path) -> str:
     for magic, what in _NOT_DATA.items():
         if head.startswith(magic) or head.lower().startswith(magic):
             raise ScratchnetError(f"{path} is {what}")
-    encoding = chardet.detect(
-        start, include_encodings=_ENCODINGS, max_bytes=_SAMPLE, compat_names=False
-    )["encoding"]
-    if encoding == "cp1252":
+    era = chardet.EncodingEra.MODERN_WEB  # without DOS's and mainframes' code pages
+    found = chardet.detect(start, encoding_era=era, max_bytes=_SAMPLE, compat_names=False)
+    encoding = "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"])
+    if not encoding.startswith("utf"):
         warn(
-            f"{path} is not UTF-8, so all of it is read as Windows-1252. If only some rows are "
-            "Windows-1252, the others' accents are garbled: save it as UTF-8."
+            f"{path} is not UTF-8, so all of it is read as {encoding}, which fits best. "
+            "If its letters come out garbled, save it as UTF-8."
         )
-    return "utf-8" if encoding in (None, "ascii") else str(encoding)
+    return encoding

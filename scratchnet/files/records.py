@@ -1,15 +1,13 @@
-"""Sources whose rows are records with named fields: JSON, Parquet, and tables in memory."""
+"""Sources whose rows are records with named fields: JSON, and tables in memory."""
 
+import contextlib
 import itertools
-import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from scratchnet.files.json_stream import read_json_entries
-from scratchnet.files.reading import check_unpacked_size
-from scratchnet.messages import ScratchnetError
 
 Entries = Iterable[tuple[str, str | None, Any]]  # where each stands, any key, and its value
 PANDAS_INDEX = "__index_level_0__"  # its name in Parquet, unless it just counts from 0
@@ -35,49 +33,48 @@ def as_frame(table: Any) -> Frame | None:
     if isinstance(table, Frame):
         return table
     if hasattr(table, "to_dict") and hasattr(table, "iloc") and hasattr(table, "columns"):
-        table = table.reset_index() if table.index.name else table
+        table = _with_index(table)
         records = table.astype(object).where(table.notna(), None).to_dict("records")
-        return Frame("The DataFrame", [_plain_record(record, {}) for record in records])
+        return Frame("The DataFrame", [plain_record(record, {}) for record in records])
     if hasattr(table, "features") and hasattr(table, "column_names"):
         names = {key: getattr(feature, "names", None) for key, feature in table.features.items()}
-        return Frame("The Dataset", [_plain_record(record, names) for record in table])
+        return Frame("The Dataset", [plain_record(record, names) for record in table])
     return None
 
 
-def _plain_record(record: Mapping[Any, Any], class_names: Mapping[str, Any]) -> dict[str, Any]:
-    """Arrays become lists, and a class's number becomes its name."""
+def _with_index(frame: Any) -> Any:
+    """The index as a column, if it has a name or could be ids. One that counts from 0 is none."""
+    if frame.index.name:
+        return frame if frame.index.name in frame.columns else frame.reset_index()
+    only_counts = list(frame.index) == list(range(len(frame)))
+    if only_counts or frame.index.nlevels > 1 or not frame.index.is_unique:
+        return frame
+    return frame.assign(**{PANDAS_INDEX: frame.index})
+
+
+def plain_record(record: Mapping[Any, Any], class_names: Mapping[str, Any]) -> dict[str, Any]:
+    """With Python's own types throughout, and each class's name in place of its number."""
     plain = {}
     for key, value in record.items():
-        value = value.tolist() if hasattr(value, "tolist") else value
-        names = class_names.get(key) or ()
+        value, names = _plain_value(value), class_names.get(key) or ()
         plain[str(key)] = names[value] if type(value) is int and 0 <= value < len(names) else value
     return plain
 
 
+def _plain_value(value: Any) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, list):
+        return [_plain_value(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _plain_value(item) for key, item in value.items()}
+    if isinstance(value, bytes):
+        with contextlib.suppress(UnicodeError):  # a column that nobody reads may hold images
+            return value.decode()
+    return value
+
+
 def numbered(records: Iterable[Any], word: str = "row") -> Entries:
     return ((f"{word} {number}", None, record) for number, record in enumerate(records, 1))
-
-
-def parquet_records(path: Path) -> Iterator[dict[str, Any]]:
-    try:
-        from pyarrow import ArrowException, parquet
-    except ImportError:
-        raise ScratchnetError(
-            f"{path} is a Parquet file. To read it: pip install pyarrow"
-        ) from None
-    try:
-        with parquet.ParquetFile(path) as file:
-            groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
-            check_unpacked_size(path, sum(group.total_byte_size for group in groups))
-            about = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
-            features = about.get("info", {}).get("features", {})
-            names = {
-                key: own.get("names") for key, own in features.items() if isinstance(own, dict)
-            }
-            for batch in file.iter_batches(1024):
-                yield from (_plain_record(record, names) for record in batch.to_pylist())
-    except (ArrowException, OSError) as error:
-        raise ScratchnetError(f"{path} is cut off or damaged ({error}). Copy it again.") from None
 
 
 def json_records(path: Path, has_text: Callable[[list[str]], bool]) -> Entries:
@@ -99,14 +96,14 @@ def json_records(path: Path, has_text: Callable[[list[str]], bool]) -> Entries:
 def _unwrapped(whole: dict[str, Any], has_text: Callable[[list[str]], bool]) -> list[Any] | None:
     values = list(whole.values())
     lists = [value for value in values if value and isinstance(value, list)]
-    of_records = [own for own in lists if isinstance(own[0], dict) and has_text(list(own[0]))]
+    of_records = [rows for rows in lists if isinstance(rows[0], dict) and has_text(list(rows[0]))]
     is_one_record = any(isinstance(whole[key], str) and has_text([key]) for key in whole)
     if len(of_records) == 1 and not is_one_record:
         return of_records[0]
     if {"columns", "data"} <= whole.keys() and all(isinstance(value, list) for value in values):
         rows = (row if isinstance(row, list) else [row] for row in whole["data"])
         return [dict(zip(map(str, whole["columns"]), row, strict=False)) for row in rows]
-    if values and all(isinstance(own, dict) and own.keys() == values[0].keys() for own in values):
+    if values and all(isinstance(v, dict) and v.keys() == values[0].keys() for v in values):
         return _from_pandas(whole, is_named=has_text(list(whole)))
     if has_text(list(whole)) and len(lists) == len(values) and len(set(map(len, lists))) == 1:
         return [dict(zip(whole, row, strict=True)) for row in zip(*lists, strict=True)]

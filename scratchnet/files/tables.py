@@ -15,41 +15,47 @@ from scratchnet.files.columns import (
     has_numbers,
     matched,
     names_a_record,
+    nested_names,
+    nested_value,
     positions_of,
 )
 from scratchnet.files.delimited import table_rows
 from scratchnet.files.headers import (
+    DETECTED,
     HEADER_WITHIN,
+    Dialect,
     are_ids_and_texts,
     first_rows,
     has_tabs_throughout,
     named_header,
 )
 from scratchnet.files.json_stream import read_json_lines
+from scratchnet.files.parquet import parquet_records
 from scratchnet.files.reading import (
     packed_table,
     read_lines,
     read_start,
     suffix,
 )
-from scratchnet.files.records import Entries, Frame, Source, json_records, numbered, parquet_records
+from scratchnet.files.records import Entries, Frame, Source, json_records, numbered
 from scratchnet.messages import ScratchnetError
 
 _FLAGS = {"0", "1", "0.0", "1.0", "true", "false"}
 
 
-def read_rows(source: Source, columns: Columns, header: str = "auto") -> Iterator[Row]:
+def read_rows(source: Source, columns: Columns, dialect: Dialect = DETECTED) -> Iterator[Row]:
     """Every row, keeping the fields that `columns` asks for.
 
     A bare string (a line of text, a JSON string) is the role `text`; an object's key is `id`.
-    `header` says whether a table has one: `yes`, `no` or `auto`.
     """
-    rows = _rows(source, columns, header)
+    rows = _rows(source, columns, dialect)
     start = list(itertools.islice(rows, HEADER_WITHIN))
     texts = {str(row.get("text")).strip().lower() for _, row in start}
     if len(start) > 1 and texts <= _FLAGS and columns["text"].flag:
         names = columns["text"].names
-        taken = (n for n in names if has_columns(source, {"text": Column((n,), required=True)}))
+        taken = (
+            n for n in names if has_columns(source, {"text": Column((n,), required=True)}, dialect)
+        )
         raise ScratchnetError(
             f"{source}: the column `{next(taken, names[0])}` holds only "
             f"{' and '.join(sorted(texts))}, so it is not the text. "
@@ -59,10 +65,10 @@ def read_rows(source: Source, columns: Columns, header: str = "auto") -> Iterato
     yield from rows
 
 
-def _rows(source: Source, columns: Columns, header: str) -> Iterator[Row]:
+def _rows(source: Source, columns: Columns, dialect: Dialect) -> Iterator[Row]:
     if isinstance(source, Frame):
         return _record_rows(source, columns, numbered(source.records))
-    match file_format(source, columns, header):
+    match file_format(source, columns, dialect):
         case "parquet":
             return _record_rows(source, columns, numbered(parquet_records(source)))
         case "json":
@@ -72,13 +78,13 @@ def _rows(source: Source, columns: Columns, header: str) -> Iterator[Row]:
             lines = ((f"line {n}", None, value) for n, value in read_json_lines(source))
             return _record_rows(source, columns, lines)
         case "table":
-            return table_rows(source, columns, header)
+            return table_rows(source, columns, dialect)
     texts = enumerate(map(str.strip, read_lines(source)), 1)
     return ((f"line {number}", {"text": text}) for number, text in texts if text)
 
 
 def file_format(
-    path: Path, columns: Columns, header: str = "auto"
+    path: Path, columns: Columns, dialect: Dialect = DETECTED
 ) -> Literal["parquet", "json", "jsonl", "table", "lines"]:
     """Judge by content first: people do save JSON Lines as `.json`, and tables as `.txt`."""
     if packed := packed_table(path):
@@ -96,33 +102,42 @@ def file_format(
     if extension in (".csv", ".tsv", ".tab") or has_numbers(columns):
         return "table"
     # Prose has commas too, so here it takes two known names, or one that fills the first line.
-    rows = first_rows(path)
+    rows = first_rows(path, dialect.separator)
     if (found := named_header(rows, columns)) is None:
-        is_table = has_tabs_throughout(rows) or (header != "yes" and are_ids_and_texts(rows))
+        is_table = has_tabs_throughout(rows) or (
+            dialect.header != "yes" and are_ids_and_texts(rows)
+        )
         return "table" if is_table else "lines"
     on_top = found.line == 0 and (len(found.names) == 1 or found.delimiter == "\t")
     return "table" if on_top or len(matched(found.names, columns)) > 1 else "lines"
 
 
-def has_columns(source: Source, columns: Columns) -> bool:
+def has_columns(source: Source, columns: Columns, dialect: Dialect = DETECTED) -> bool:
     """Whether the first row has named fields for all of `columns`."""
+    dialect = dialect._replace(header="yes")
     try:
-        if isinstance(source, Path) and file_format(source, columns, "yes") == "lines":
+        if isinstance(source, Path) and file_format(source, columns, dialect) == "lines":
             return False
-        return next(_rows(source, columns, "yes"))[1].keys() >= columns.keys()
+        return next(_rows(source, columns, dialect))[1].keys() >= columns.keys()
     except (ScratchnetError, StopIteration):
         return False
 
 
 def _record_rows(path: Source, columns: Columns, entries: Entries) -> Iterator[Row]:
     keys: tuple[str, ...] | None = None
+    nested = nested_names(columns)
     for place, key, value in entries:
         if type(value) is str:
             row = {"text": value}
         elif type(value) is dict:
+            for name in nested:
+                if (inner := nested_value(value, name.split("."))) is not None:
+                    value = {name: inner} | value
+                elif keys and name in keys:  # the rows above have it, so here it is left blank
+                    value = {name: None} | value
             if tuple(value) != keys:
                 keys = tuple(value)
-                positions = positions_of(keys, columns, f"{path}, {place}")
+                positions = positions_of(keys, columns, f"{path}, {place}", value)
             row = {role: value[keys[position]] for role, position in positions.items()}
         else:
             raise ScratchnetError(

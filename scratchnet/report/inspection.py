@@ -14,7 +14,7 @@ from scratchnet.data.claims import read_claims
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset
 from scratchnet.data.formats import beir
-from scratchnet.data.loading import load_dataset
+from scratchnet.data.loading import is_folder_of_pages, load_dataset
 from scratchnet.data.predictions import is_trec_run
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import deal, partition, twin_key
@@ -29,9 +29,9 @@ from scratchnet.text.stems import Analyzer
 
 
 def open_to_inspect(source: str, config: DataConfig) -> Dataset:
-    """A data set; or one of its files on its own: claims without a corpus, or a corpus."""
+    """A data set; or one of its files alone: claims without a corpus, or a corpus."""
     path = Path(source)
-    if path.name == "wiki-pages" or (path.is_file() and _is_corpus(path, config)):
+    if is_folder_of_pages(path) or (path.is_file() and _is_corpus(path, config)):
         return Dataset(Corpus(path, config), {})
     if path.is_file() and beir.is_qrels(path):
         return Dataset({}, {path.name: beir.read_split(None, path)})
@@ -45,7 +45,9 @@ def open_to_inspect(source: str, config: DataConfig) -> Dataset:
 
 
 def _is_corpus(path: Path, config: DataConfig) -> bool:
-    by_name = path.name.lower().startswith(("corpus.", "evidence.", "collection.", "wiki-"))
+    by_name = path.name.lower().startswith(
+        ("corpus.", "evidence.", "collection.", "wiki-", "wiki_")
+    )
     return by_name or bool(config.corpus_text_column)
 
 
@@ -65,6 +67,7 @@ def inspect_data(data: Dataset, config: Config) -> dict[str, Any]:
     return {
         "claims": sum(map(len, splits.values())),
         "labels": dict(labels.most_common()),
+        "evidence": data.evidence,
         "passages": len(lengths),
         "passage_keywords": _spread(lengths if index else [0]),
         "passages_without_keywords": int((lengths == 0).sum()),

@@ -3,21 +3,26 @@
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from scratchnet.checker import FactChecker
 from scratchnet.config.data import DataConfig
-from scratchnet.data.dataset import Dataset
+from scratchnet.data.corpus import Corpus
+from scratchnet.data.dataset import Dataset, EvidenceSource
+from scratchnet.data.labels import identity
 from scratchnet.data.loading import load_dataset
-from scratchnet.data.records import Claim, Prediction
-from scratchnet.data.splits import near_twins, warn_if_seen, with_known_gold
+from scratchnet.data.records import Claim, Prediction, claims_hash
+from scratchnet.data.splits import claim_hash, near_twins, warn_if_seen, with_known_gold
+from scratchnet.evaluation.alignment import shared_names
 from scratchnet.evaluation.costs import peak_memory
 from scratchnet.evaluation.metrics import evidence_f, label_by_count, recall_at
 from scratchnet.evaluation.outcomes import accuracy
 from scratchnet.evaluation.scores import evaluate, official_scores
+from scratchnet.files.manifests import file_hash
 from scratchnet.messages import ScratchnetError, some, warn
+from scratchnet.search.index import Index
 from scratchnet.search.searcher import Searcher
 from scratchnet.store.folder import CORPUS
 from scratchnet.store.run import Run
@@ -35,7 +40,46 @@ def data_source(run: Run, given: str | None) -> str:
 
 
 def run_dataset(run: Run, source: str | None, config: DataConfig) -> Dataset:
-    return load_dataset(data_source(run, source), config)
+    return for_scoring(run, load_dataset(data_source(run, source), config))
+
+
+def for_scoring(run: Run, data: Dataset) -> Dataset:
+    """A single table is scored whole, unless it is the one that the run was trained on."""
+    is_new_table = data.single_table and not _was_trained_on(run, data)
+    return data.scored_whole() if is_new_table else data
+
+
+def _was_trained_on(run: Run, data: Dataset) -> bool:
+    """By its place, by its bytes or by its claims, since it may have been edited or moved."""
+    facts = run.facts["data"]
+    if data.source and data.source == facts["source"]:
+        return True
+    if data.files and all(file_hash(file) in facts["files"].values() for file in data.files):
+        return True
+    claims = training_claims(data)
+    return facts["claims_sha256"] in (claims_hash(claims), claims_hash(_learned(run, claims)))
+
+
+def learned_claims(run: Run, data: Dataset | None = None) -> list[Claim]:
+    """The claims that the run was trained on: none, if they can't be found any more."""
+    try:
+        if data is None or not _was_trained_on(run, data):
+            data = load_dataset(data_source(run, None), run.config.data)
+        return _learned(run, training_claims(data))
+    except ScratchnetError:
+        return []
+
+
+def _learned(run: Run, claims: Sequence[Claim]) -> list[Claim]:
+    seen = set(run.seen)
+    return [claim for claim in claims if claim_hash(claim) in seen]
+
+
+def corpus_to_search(run: Run, data: Dataset, evidence: EvidenceSource) -> Corpus | None:
+    """That of data which the user named, or None for the run's. Given evidence needs no other."""
+    path = run.facts["data"]["corpus"]
+    has_corpus = not path or Path(path).exists()
+    return None if evidence == "given" and has_corpus else data.corpus
 
 
 def run_cost(folder: Path, checker: FactChecker) -> dict[str, float]:
@@ -58,11 +102,12 @@ def score_run(
     checker: FactChecker,
     claims: Sequence[Claim],
     training: Sequence[Claim],
-    evidence: Literal["retrieved", "given"],
+    evidence: EvidenceSource,
 ) -> dict[str, Any]:
     """`evaluate`, with the overlap with training, the candidates' recall, and the diagnostics."""
     if evidence == "given" and not any(claim.label for claim in claims):
         raise ScratchnetError("These claims have no gold labels to score with. Use `predict`.")
+    _check_labels(checker.run.facts["labels"], claims)
     warn_if_seen(claims, checker.run.seen)
     predictions = checker.predict(claims, evidence=evidence)
     scores = evaluate(predictions, claims) | {"evidence": evidence}
@@ -77,20 +122,44 @@ def score_run(
     if "accuracy" in scores:
         try:
             diagnosed = diagnose(checker, claims, training)
-            scores["diagnostics"] = {name: accuracy(own, claims) for name, own in diagnosed.items()}
+            scores["diagnostics"] = {
+                name: accuracy(said, claims) for name, said in diagnosed.items()
+            }
         except ScratchnetError as error:
             warn(f"There are no diagnostics. {error}")
     return scores
 
 
+def _check_labels(known: Sequence[str], claims: Sequence[Claim]) -> None:
+    """Before any work: refuse if the run has none of their labels, and warn if it lacks some."""
+    names = shared_names(known, claims)
+    possible = {identity(names.get(label, label)) for label in known}
+    lost = [
+        claim.label for claim in claims if claim.label and identity(claim.label) not in possible
+    ]
+    if lost:
+        warn(
+            f"The run can't answer {some(sorted(set(lost)))}, so {len(lost):,} claims must be "
+            f"wrong. Its labels are {some(known)}; --data.labels renames those of a file."
+        )
+
+
+def warn_of_absent_gold(index: Index, claims: Sequence[Claim]) -> None:
+    gold = dict.fromkeys(id for claim in claims for id in claim.evidence)
+    if absent := [id for id in gold if index.ids.find(id) is None]:
+        warn(
+            f"{len(absent):,} of the {len(gold):,} gold passages are not in the corpus, so they "
+            f"can't be retrieved: {some(absent, 3)}."
+        )
+
+
 def _candidate_recalls(searcher: Searcher, claims: Sequence[Claim]) -> dict[str, float]:
     ids, depth = searcher.index.ids, searcher.config.candidates
-    if lacking := [c.id for c in claims if all(ids.find(id) is None for id in c.evidence)]:
-        warn(f"The corpus has no gold passage of {some(lacking, 3)}, so none can be retrieved.")
+    warn_of_absent_gold(searcher.index, claims)
     found = [[ids[row] for row in searcher.candidates(claim.text).rows] for claim in claims]
     recalls = {}
     for k in sorted({min(100, depth), depth}):
-        each = [recall_at(own, c.evidence, k) for own, c in zip(found, claims, strict=True)]
+        each = [recall_at(ranking, c.evidence, k) for ranking, c in zip(found, claims, strict=True)]
         recalls[f"recall@{k}"] = float(np.mean(each))
     return recalls
 
@@ -110,16 +179,16 @@ def overlap(
     has_gold = np.array([bool(claim.evidence) for claim in claims])
     found: dict[str, Any] = {"near_twins": int(near_twins(claims, training).sum())}
     for name, chosen in (("known_gold", is_known), ("new_gold", has_gold & ~is_known)):
-        own = list(itertools.compress(claims, chosen))
-        found[name] = {"claims": len(own)}
-        if own and searcher:
-            first = [[p.id for p in searcher.search(claim.text)] for claim in own]
-            found[name]["first_stage_top_1"] = _top_1(first, own)
-        if own and predictions:
+        group = list(itertools.compress(claims, chosen))
+        found[name] = {"claims": len(group)}
+        if group and searcher:
+            first = [[p.id for p in searcher.search(claim.text)] for claim in group]
+            found[name]["first_stage_top_1"] = _top_1(first, group)
+        if group and predictions:
             ranked = [p.evidence_ids for p in itertools.compress(predictions, chosen)]
-            each_f = [evidence_f(ids, c.evidence) for ids, c in zip(ranked, own, strict=True)]
-            found[name] |= official_scores(list(itertools.compress(predictions, chosen)), own)
-            found[name] |= {"top_1": _top_1(ranked, own), "evidence_f": float(np.mean(each_f))}
+            each_f = [evidence_f(ids, c.evidence) for ids, c in zip(ranked, group, strict=True)]
+            found[name] |= official_scores(list(itertools.compress(predictions, chosen)), group)
+            found[name] |= {"top_1": _top_1(ranked, group), "evidence_f": float(np.mean(each_f))}
     return found
 
 
@@ -136,4 +205,7 @@ def diagnose(
         "gold_evidence": [str(p.label) for p in checker.predict(claims, evidence="gold")],
         "claim_alone": [str(p.label) for p in checker.predict(claims, evidence="none")],
     }
-    return labels | ({"passage_count_alone": label_by_count(training, claims)} if training else {})
+    if training:
+        labels["passage_count_alone"] = label_by_count(training, claims)
+    names = shared_names(checker.run.facts["labels"], claims)
+    return {kind: [names.get(label, label) for label in said] for kind, said in labels.items()}

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from scratchnet.checker import FactChecker
 from scratchnet.config.own import OwnParts
-from scratchnet.data.claims import check_given, training_labels
+from scratchnet.data.checks import check_given, training_labels
 from scratchnet.data.dataset import Dataset
 from scratchnet.data.further import without_repeats
 from scratchnet.data.records import claim_fields

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from scratchnet.config.own import is_file
-from scratchnet.data.claims import as_claims, as_listed, check_given
+from scratchnet.data.checks import check_given
+from scratchnet.data.claims import as_claims, as_listed
 from scratchnet.data.records import Claim, Query
 from scratchnet.messages import ScratchnetError, some, suggest, warn
 from scratchnet.ranking.retriever import Retriever

@@ -9,7 +9,7 @@ format, and `beir.py` and `fever.py` are examples.
         Reads a file of a corpus.
     nested_evidence(value, label, path, place) -> Gold
         Reads a claim's evidence field that holds objects or lists.
-    predicted_evidence(value) -> tuple[Evidence, ...]
+    predicted_evidence(value, path, place) -> tuple[Evidence, ...]
         The same, for a prediction file.
     official_scores(predictions, claims) -> dict[str, float]
         The benchmark's own measures.

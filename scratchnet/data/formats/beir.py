@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from scratchnet.config.data import DataConfig
@@ -13,16 +13,19 @@ from scratchnet.data.dataset import Dataset
 from scratchnet.data.records import Claim
 from scratchnet.files.cells import as_id
 from scratchnet.files.columns import Column, Row
-from scratchnet.files.folders import find_file
-from scratchnet.files.reading import packed_table, read_lines, read_start
+from scratchnet.files.folders import data_files, find_file
+from scratchnet.files.reading import packed_table, read_lines, read_start, suffix
 from scratchnet.files.tables import has_columns, read_rows
 from scratchnet.messages import ScratchnetError, some
 
-_TREC = re.compile(r"(\S+)\s+(?:Q?\d+(?:\.\d+)?)\s+(\S+)\s+(-?\d+)(?:\.0)?\s*")
+_TREC = re.compile(r"(\S+)\s+(?:Q?\d+(?:\.\d+)?)\s+(\S+)\s+(-?\d+)(?:\.0)?(?:\s+#.*)?")
+_TREC_HEADER = re.compile(r"([\w-]+\s+){3}[A-Za-z_-]+")
+# A table of claims may have four columns, and numbers in two of them, too.
+_CLAIMS = {"text": Column(("claim", "claim_text", "text"), required=True)}
 _COLUMNS = {
-    "id": Column(("query_id",), required=True),
-    "text": Column(("corpus_id", "doc_id"), required=True),
-    "grade": Column(("score", "relevance"), required=True),
+    "id": Column(("query_id", "qid", "topic_id", "topic"), required=True),
+    "text": Column(("corpus_id", "doc_id", "docno", "passage_id", "pid"), required=True),
+    "grade": Column(("score", "relevance", "rel", "grade"), required=True),
 }
 
 
@@ -32,7 +35,11 @@ def open_dataset(path: Path, config: DataConfig) -> Dataset | None:
     corpus, queries = find_file(path, "evidence", "corpus"), find_file(path, "queries")
     if not (corpus and queries):
         return None
-    qrels = {file.name.split(".")[0]: file for file in sorted((path / "qrels").glob("*.tsv*"))}
+    qrels: dict[str, Path] = {}
+    for file in data_files(path / "qrels"):
+        name = file.name.split(".")[0]
+        if name not in qrels or suffix(file) == ".tsv":
+            qrels[name] = file
     loaders = {name: functools.partial(read_split, queries, file) for name, file in qrels.items()}
     return Dataset(Corpus(corpus, config), loaders)
 
@@ -42,18 +49,27 @@ def is_qrels(path: Path) -> bool:
 
 
 def _is_trec(path: Path) -> bool:
-    return not packed_table(path) and bool(
-        _TREC.fullmatch(read_start(path).strip().partition("\n")[0])
-    )
+    if packed_table(path):
+        return False
+    _, first = next(_trec_lines(read_start(path).split("\n")), (0, ""))
+    return bool(_TREC.fullmatch(first)) and not has_columns(path, _CLAIMS)
+
+
+def _trec_lines(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Numbered, and without blank lines, comments or a header."""
+    numbered = enumerate(map(str.strip, lines), 1)
+    kept = ((number, line) for number, line in numbered if line and not line.startswith("#"))
+    for position, (number, line) in enumerate(kept):
+        if position > 0 or not _TREC_HEADER.fullmatch(line):
+            yield number, line
 
 
 def _trec_rows(path: Path) -> Iterator[Row]:
-    """No header; the query, a field that is not used, the passage and the grade."""
-    for number, line in enumerate(read_lines(path), 1):
-        if fields := _TREC.fullmatch(line.strip()):
-            yield f"line {number}", dict(zip(_COLUMNS, fields.groups(), strict=True))
-        elif line.strip():
+    """The query, a field that is not used, the passage and the grade."""
+    for number, line in _trec_lines(read_lines(path)):
+        if not (fields := _TREC.fullmatch(line)):
             raise ScratchnetError(f"{path}, line {number}: expected `query 0 passage grade`.")
+        yield f"line {number}", dict(zip(_COLUMNS, fields.groups(), strict=True))
 
 
 def read_split(queries: Path | None, qrels: Path) -> list[Claim]:
@@ -61,6 +77,8 @@ def read_split(queries: Path | None, qrels: Path) -> list[Claim]:
     grades: dict[str, dict[str, int]] = defaultdict(dict)
     for place, row in _trec_rows(qrels) if _is_trec(qrels) else read_rows(qrels, _COLUMNS):
         query, passage, grade = (as_id(row.get(role), qrels, place) for role in _COLUMNS)
+        if query.startswith("#") and not grade:
+            continue
         if not (query and passage and grade.removeprefix("-").isdecimal()):
             raise ScratchnetError(
                 f"{qrels}, {place}: a row needs a query id, a corpus id and a whole-number score."

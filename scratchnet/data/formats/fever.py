@@ -83,19 +83,26 @@ def _passage_id(page: str, line: int | str) -> str:
 
 def nested_evidence(value: Any, label: str, path: Source, place: str) -> Gold | None:
     """Sets of `[annotation, evidence id, page, line]`. NOT ENOUGH INFO has no page."""
-    if not (isinstance(value, list) and all(isinstance(own, list) for own in value)):
+    if not (isinstance(value, list) and all(isinstance(group, list) for group in value)):
         return None
-    if not all(isinstance(item, list) and len(item) == 4 for own in value for item in own):
+    groups = [[group] if _is_pointer(group) else group for group in value]  # CFEVER nests less
+    if not all(_is_pointer(item) for group in groups for item in group):
         return None
-    sets = (tuple(_passage_id(page, line) for _, _, page, line in own if page) for own in value)
+    sets = (tuple(_passage_id(page, line) for _, _, page, line in g if page) for g in groups)
     rationales = tuple(Rationale(ids) for ids in dict.fromkeys(sets) if ids)
     ids = dict.fromkeys(id for rationale in rationales for id in rationale.passages)
     return Gold(tuple(ids), rationales=rationales)
 
 
-def predicted_evidence(value: Any) -> tuple[Evidence, ...] | None:
+def _is_pointer(item: Any) -> bool:
+    if not (isinstance(item, list) and len(item) == 4):
+        return False
+    return not item[2] or str(item[3]).removeprefix("-").isdecimal()
+
+
+def predicted_evidence(value: Any, path: Source, place: str) -> tuple[Evidence, ...] | None:
     if not (
-        isinstance(value, list) and all(isinstance(own, list) and len(own) == 2 for own in value)
+        isinstance(value, list) and all(isinstance(pair, list) and len(pair) == 2 for pair in value)
     ):
         return None
     return tuple(Evidence(_passage_id(str(page), line)) for page, line in value)
@@ -122,7 +129,7 @@ def official_scores(
     scored, precisions, recalls = [], [], []
     for prediction, claim in zip(predictions, claims, strict=True):
         found, label = prediction.evidence_ids[:_MOST], identity(str(claim.label))
-        has_a_set = any(set(own.passages) <= set(found) for own in claim.rationales)
+        has_a_set = any(set(r.passages) <= set(found) for r in claim.rationales)
         is_right = identity(str(prediction.label)) == label
         scored.append(is_right and (has_a_set or label == NOT_ENOUGH_INFO))
         if label != NOT_ENOUGH_INFO:

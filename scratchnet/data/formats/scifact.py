@@ -15,22 +15,31 @@ from scratchnet.files.records import Source
 from scratchnet.messages import ScratchnetError
 
 _SPELLINGS = {SUPPORTS: "SUPPORT", REFUTES: "CONTRADICT"}
-_MOST = 3  # sentences that may rationalise an abstract
+_MOST = 3  # sentences that may rationalise an abstract, unless its shortest gold set has more
 
 
 def nested_evidence(value: Any, label: str, path: Source, place: str) -> Gold | None:
     """Labelled rationales by abstract. They imply the claim's label."""
-    if not (isinstance(value, dict) and all(isinstance(own, list) for own in value.values())):
+    if not isinstance(value, dict):
+        return None
+    abstracts = _present(value)
+    if not all(isinstance(marks, list) for marks in abstracts.values()):
         return None
     rationales = [
         Rationale(
-            (id,), _numbers(one.get("sentences", [])), known_stance(one["label"], path, place)
+            (id,), _numbers(mark.get("sentences") or []), known_stance(mark["label"], path, place)
         )
-        for id, own in value.items()
-        for one in own
+        for id, marks in abstracts.items()
+        for mark in marks
     ]
     marked = tuple(rationale for rationale in rationales if rationale.sentences)
-    return Gold(tuple(value), label=overall(own.label for own in rationales), rationales=marked)
+    label = label or overall(rationale.label for rationale in rationales)
+    return Gold(tuple(abstracts), label=label, rationales=marked)
+
+
+def _present(abstracts: dict[str, Any]) -> dict[str, Any]:
+    """In Parquet every row has every row's abstracts, and those that it lacks are null."""
+    return {id: value for id, value in abstracts.items() if value is not None}
 
 
 def _numbers(sentences: Any) -> tuple[int, ...]:
@@ -39,14 +48,15 @@ def _numbers(sentences: Any) -> tuple[int, ...]:
     return tuple(sentences)
 
 
-def predicted_evidence(value: Any) -> tuple[Evidence, ...] | None:
+def predicted_evidence(value: Any, path: Source, place: str) -> tuple[Evidence, ...] | None:
     if not isinstance(value, dict):
         return None
-    if any(identity(own["label"]) not in LABELS for own in value.values()):
+    abstracts = _present(value)
+    if any(identity(mark["label"]) not in LABELS for mark in abstracts.values()):
         return None
     return tuple(
-        Evidence(id, stance=identity(own["label"]), sentences=_numbers(own["sentences"]))
-        for id, own in value.items()
+        Evidence(id, stance=identity(mark["label"]), sentences=_numbers(mark["sentences"]))
+        for id, mark in abstracts.items()
     )
 
 
@@ -67,13 +77,13 @@ def official_scores(
     predictions: Sequence[Prediction], claims: Sequence[Claim]
 ) -> dict[str, float] | None:
     """Precision, recall and F1 of abstracts and of sentences, pooled over all claims."""
-    has_rationales = any(own.sentences for claim in claims for own in claim.rationales)
-    if not has_rationales or not any(p.stance for own in predictions for p in own.evidence):
+    has_rationales = any(r.sentences for claim in claims for r in claim.rationales)
+    if not has_rationales or not any(e.stance for p in predictions for e in p.evidence):
         return None
     counts: Counter[str] = Counter()
     for prediction, claim in zip(predictions, claims, strict=True):
         counts["gold abstract"] += len(claim.evidence)
-        counts["gold sentence"] += sum(len(own.sentences) for own in claim.rationales)
+        counts["gold sentence"] += sum(len(r.sentences) for r in claim.rationales)
         for passage in prediction.evidence:
             if passage.stance in _SPELLINGS:
                 counts += _counts_of(
@@ -98,8 +108,9 @@ def _counts_of(passage: Evidence, gold: Sequence[Rationale]) -> Counter[str]:
     """A sentence counts only if the whole of its gold set is predicted."""
     is_right = any(rationale.label == passage.stance for rationale in gold)
     sets = [set(rationale.sentences) for rationale in gold]
-    is_rationalised = any(own <= set(passage.sentences[:_MOST]) for own in sets)
-    selected = len(set().union(*(own for own in sets if own <= set(passage.sentences))))
+    counted = max(_MOST, min(map(len, sets), default=0))
+    is_rationalised = any(needed <= set(passage.sentences[:counted]) for needed in sets)
+    selected = len(set().union(*(needed for needed in sets if needed <= set(passage.sentences))))
     return Counter(
         abstract=1,
         sentence=len(passage.sentences),

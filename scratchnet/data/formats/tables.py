@@ -1,4 +1,4 @@
-"""Rows that bring their own evidence: one table, or a folder with a table for each split."""
+"""Rows that bring their evidence with them: one table, or a folder with a table for each split."""
 
 import functools
 import re
@@ -16,7 +16,7 @@ from scratchnet.data.labels import spellings
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import split_off
 from scratchnet.files.cells import as_text
-from scratchnet.files.folders import data_files
+from scratchnet.files.folders import check_shards, data_files
 from scratchnet.files.reading import suffix
 from scratchnet.files.records import Frame, Source
 from scratchnet.files.tables import has_columns
@@ -33,6 +33,7 @@ _SPLITS = {
     "test": "test",
 }
 _TEXT_FIELDS = ("text", "evidence", "sentence", "snippet", "passage", "content")
+_ROUND = re.compile(r"(?<![a-z])(?:r|round|part)[-_]?\d+")
 _SHARD = re.compile(r"[-_.]\d+(?:[-_]of[-_]\d+)?(?:[-_][0-9a-f]{16})?$")
 
 
@@ -45,7 +46,7 @@ def nested_evidence(value: Any, label: str, path: Source, place: str) -> Gold | 
     texts = []
     for record in value if isinstance(value, list) else [value]:
         fields = (
-            {key.lower(): own for key, own in record.items()} if isinstance(record, dict) else {}
+            {key.lower(): item for key, item in record.items()} if isinstance(record, dict) else {}
         )
         if not (names := [name for name in _TEXT_FIELDS if name in fields]):
             return None
@@ -59,7 +60,7 @@ def dataset_of_frames(frames: Frame | Mapping[str, Frame], config: DataConfig) -
     """One table in memory, or one for each split."""
     if isinstance(frames, Frame):
         return _from_file(frames, config)
-    splits = {_SPLITS.get(name, name): _read([own], config, name) for name, own in frames.items()}
+    splits = {_SPLITS.get(name, name): _read([one], config, name) for name, one in frames.items()}
     if "train" not in splits:
         raise ScratchnetError(f"The tables {some(list(frames))} have none called train. Add it.")
     return Dataset(
@@ -71,24 +72,30 @@ def _from_file(path: Source, config: DataConfig) -> Dataset:
     claims = read_claims(path, config, fields="all")
     train, dev = split_off(claims, config.dev_share, config)
     splits = {"train": train, "dev": dev} if dev else {"train": train}
-    return Dataset(_corpus_of(claims, path), splits, files=[path] if isinstance(path, Path) else [])
+    data = Dataset(_corpus_of(claims, path), splits, files=[path] if isinstance(path, Path) else [])
+    data.single_table = claims
+    return data
 
 
 def _from_folder(folder: Path, config: DataConfig) -> Dataset | None:
     """The corpus is the training table's passages alone, so training opens no other table."""
     files = _files_by_split(folder, config)
+    if list(files) == ["test"] and "-00000-of-00001" in files["test"][0].name:
+        return _from_file(files["test"][0], config)  # a hub's name for a set without splits
     if "train" not in files:
         return None
-    loaders = {name: functools.partial(_read, own, config, name) for name, own in files.items()}
+    loaders = {
+        name: functools.partial(_read, shards, config, name) for name, shards in files.items()
+    }
     train = loaders["train"]()
     corpus = _corpus_of(train, files["train"][0])
     return Dataset(corpus, {**loaders, "train": train}, files=files["train"], evidence="given")
 
 
 def _files_by_split(folder: Path, config: DataConfig) -> dict[str, list[Path]]:
-    """A split's shards, in order. A table that names no split is one, under its own name."""
+    """A split's shards, in order. A table that names no split is one, under its name."""
     tables: dict[str, list[Path]] = defaultdict(list)
-    stems = {file: _stem(file) for file in data_files(folder)}
+    stems = {file: _stem(file) for file in _without_twins(data_files(folder))}
     for file, stem in stems.items():
         whole = _SHARD.sub("", stem)
         is_shard = whole and whole not in stems.values()  # test_2019 is no part of a table `test`
@@ -100,18 +107,33 @@ def _files_by_split(folder: Path, config: DataConfig) -> dict[str, list[Path]]:
         named = [_SPLITS[word] for word in re.findall(r"[a-z]+", name) if word in _SPLITS]
         if named:
             by_split[named[-1]].append(name)
-        elif has_columns(shards[0], {"text": TEXT.named(config.claim_column)}):
+        elif has_columns(shards[0], {"text": TEXT.named(config.claim_column)}, config.dialect):
             by_split[name].append(name)
-    files = {}
+    files, has_rounds = {}, _are_rounds(by_split.get("train", []))
     for split, names in by_split.items():
-        if len(names) == 1:
-            files[split] = tables[names[0]]
+        if len(names) == 1 or (has_rounds and _are_rounds(names)):
+            files[split] = [file for name in names for file in tables[name]]
         elif split == "train" and split not in names:
-            raise ScratchnetError(f"{folder} has the training tables {some(names)}. Keep only one.")
+            raise ScratchnetError(
+                f"{folder} has the training tables {some(names)}. Keep only one, or to join them, "
+                "call them train-1, train-2 and so on."
+            )
         else:  # such as validation_matched and validation_mismatched
             files |= {name: tables[name] for name in names}
     in_order = [*(name for name in ("train", "dev", "test") if name in files), *files]
     return {name: _unpacked_first(files[name]) for name in in_order}
+
+
+def _are_rounds(names: Sequence[str]) -> bool:
+    """As ANLI's train_r1 and train_r2 are. train_v1 and train_v2 may hold the same rows."""
+    are_numbered = all(_ROUND.search(name) for name in names)
+    return len(names) > 1 and are_numbered and len({_ROUND.sub("", name) for name in names}) == 1
+
+
+def _without_twins(files: Sequence[Path]) -> list[Path]:
+    """SNLI and MultiNLI have each table twice, as JSON Lines and as text."""
+    as_json = {_stem(file) for file in files if suffix(file) == ".jsonl"}
+    return [file for file in files if not (suffix(file) == ".txt" and _stem(file) in as_json)]
 
 
 def _stem(file: Path) -> str:
@@ -124,6 +146,7 @@ def _unpacked_first(files: Sequence[Path]) -> list[Path]:
 
 
 def _read(shards: Sequence[Source], config: DataConfig, split: str) -> list[Claim]:
+    check_shards([shard for shard in shards if isinstance(shard, Path)])
     if len(shards) > 1:
         log.info("The %s split joins %s", split, some([shard.name for shard in shards]))
     claims: dict[str, Claim] = {}
@@ -140,7 +163,9 @@ def _fields(path: Source, config: DataConfig, split: str) -> Literal["all", "any
     if split in ("train", "dev"):
         return "all"
     columns = {"text": TEXT.named(config.claim_column), "label": LABEL.named(config.label_column)}
-    return "any" if config.label_column or has_columns(path, columns) else "evidence"
+    return (
+        "any" if config.label_column or has_columns(path, columns, config.dialect) else "evidence"
+    )
 
 
 def _corpus_of(claims: Sequence[Claim], path: Source) -> dict[str, str]:

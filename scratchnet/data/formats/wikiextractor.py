@@ -1,0 +1,47 @@
+"""WikiExtractor's articles. Each is a passage under its title, and its id is the page's."""
+
+import html
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from scratchnet.files.cells import as_text
+from scratchnet.files.reading import MAX_RECORD, packed_table, read_lines, read_start, too_large
+from scratchnet.messages import ScratchnetError
+
+_OPENING = re.compile(r'<doc id="(?P<id>[^"]+)"(?: (?:url|revid)="[^"]*")* title="(?P<title>.*)">')
+
+
+def read_passages(path: Path) -> Iterator[tuple[str, str]] | None:
+    is_articles = not packed_table(path) and _OPENING.match(read_start(path).lstrip())
+    return _articles(path) if is_articles else None
+
+
+def _articles(path: Path) -> Iterator[tuple[str, str]]:
+    lines = enumerate(map(str.strip, read_lines(path)), 1)
+    for number, line in lines:
+        if not line:
+            continue
+        if not (opening := _OPENING.fullmatch(line)):
+            raise ScratchnetError(f"{path}, line {number}: expected `<doc`. Extract it again.")
+        place, title = f"line {number}", html.unescape(opening["title"])
+        body = _body(lines, f"{path}, {place}")
+        paragraphs = body if body[:1] == [title] else [title, *body]
+        text = f"{paragraphs[0]}\n{' '.join(paragraphs[1:])}"
+        yield opening["id"], as_text(text, path, place, "article")
+
+
+def _body(lines: Iterator[tuple[int, str]], where: str) -> list[str]:
+    """The paragraphs up to the end of the article."""
+    paragraphs: list[str] = []
+    size = 0
+    for _, line in lines:
+        if line == "</doc>":
+            return paragraphs
+        if (size := size + len(line)) > MAX_RECORD:
+            raise too_large(where)
+        if _OPENING.fullmatch(line):
+            break
+        if line:
+            paragraphs.append(html.unescape(line))
+    raise ScratchnetError(f"{where}: the article is cut off before `</doc>`. Extract it again.")
