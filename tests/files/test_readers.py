@@ -82,7 +82,7 @@ def test_files_as_people_save_them_read_as_the_clean_one(tmp_path, name):
 
 
 def test_windows_1252_is_read_with_a_warning(tmp_path):
-    with pytest.warns(ScratchnetWarning, match="Windows-1252"):
+    with pytest.warns(ScratchnetWarning, match="read as cp1252"):
         assert plain(read_claims(save(tmp_path, "a.csv", table().encode("cp1252")))) == ROWS
 
 
