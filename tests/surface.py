@@ -28,7 +28,7 @@ def output_of(*arguments):
 
 def flags():
     commands = re.findall(r"^  (\w+(?: \w+)?)  ", output_of("--help"), re.MULTILINE)
-    helps = {command: output_of(*command.split(), "--help") for command in commands}
+    helps = {command: output_of(*command.split(), "--help-all") for command in commands}
     return {name: sorted(set(re.findall(r"--\w[\w.-]*\w", text))) for name, text in helps.items()}
 
 
@@ -36,7 +36,7 @@ def choices():
     """The values that each config key takes, where they are a fixed few."""
     found = {}
     for command in ("train", "worthiness train"):
-        text = output_of(*command.split(), "--help")
+        text = output_of(*command.split(), "--help-all")
         for key, values in re.findall(r"  --(\S+) .*\n.*One of: (.*)\.", text):
             found[f"{command} {key}"] = values.split(", ")
     return found

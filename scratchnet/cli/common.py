@@ -61,7 +61,7 @@ class PartFlags:
             if len(values) > 1:
                 raise ScratchnetError(f"--{name} is repeated. Give it once.")
         return OwnParts.of(
-            {name: _imported(name, own[0]) for name, own in vars(self).items() if own}
+            {name: _imported(name, values[0]) for name, values in vars(self).items() if values}
         )
 
     def by_variant(self) -> dict[str, dict[str, Any]]:
@@ -69,9 +69,9 @@ class PartFlags:
         for name, values in vars(self).items():
             for value in values:
                 variant, _, source = value.rpartition("=")
-                if name in (own := parts[variant or "*"]):
+                if name in (of_variant := parts[variant or "*"]):
                     raise ScratchnetError(f"--{name} is repeated. Give it once for each variant.")
-                own[name] = _imported(name, source)
+                of_variant[name] = _imported(name, source)
         return parts
 
 
@@ -179,17 +179,17 @@ def with_columns(read: Callable[[DataConfig], T], trained: Config, changes: Chan
 
     A column's number fits any file, rightly or not, so there the usual names come first.
     """
-    usual, own = changed(Config(), changes, "data").data, trained.override(changes).data
-    inherited = [value for key, value in asdict(own).items() if value != getattr(usual, key)]
+    usual, as_trained = changed(Config(), changes, "data").data, trained.override(changes).data
+    inherited = [value for key, value in asdict(as_trained).items() if value != getattr(usual, key)]
     if any(isinstance(value, str) and value.isdecimal() for value in inherited):
         try:
             found = read(usual)
         except MissingColumnError:
             warn("The file is read by the column numbers that the run was trained with.")
-            return read(own)
+            return read(as_trained)
         warn("The run was trained with column numbers, but this file is read by its names.")
         return found
     if inherited:
         with contextlib.suppress(MissingColumnError):
-            return read(own)
+            return read(as_trained)
     return read(usual)

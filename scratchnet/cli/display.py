@@ -1,10 +1,10 @@
 """Printing. Text from claims and passages can't act on the terminal."""
 
 import sys
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from scratchnet.config.section import Section, describe
+from scratchnet.config.section import Described
 from scratchnet.data.records import Evidence
 from scratchnet.files.manifests import json_text
 from scratchnet.messages import spelled_out
@@ -35,11 +35,10 @@ def print_table(rows: Iterable[Sequence[Any]]) -> None:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def print_keys(config: Section, without: Container[str] = ()) -> None:
+def print_keys(keys: Iterable[Described]) -> None:
     say("", "Config keys, each set with --KEY VALUE:")
-    for key, value, doc in describe(config):
-        if key not in without:
-            say(f"  --{key} {value!r}", f"      {doc}")
+    for key, value, doc in keys:
+        say(f"  --{key} {value!r}", f"      {doc}")
 
 
 def print_passages(passages: Sequence[Evidence], claim: str, analyzer: Analyzer) -> None:

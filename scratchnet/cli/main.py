@@ -92,6 +92,9 @@ def _run(arguments: list[str]) -> int:
         raise ScratchnetError(f"{name} is not a command. {suggest(name, COMMANDS)}")
     import tyro
 
+    wants_all_keys = "--help-all" in arguments
+    if wants_all_keys:
+        arguments = ["--help"]
     given = [m[1].replace("_", "-") for a in arguments if (m := _FLAG.fullmatch(a))]
     lists = {"extra-text", "features", "comparator"} if " " in name else {"seeds"}
     for flag in sorted(lists & set(given)):
@@ -100,8 +103,8 @@ def _run(arguments: list[str]) -> int:
     module = importlib.import_module(f"scratchnet.cli.{COMMANDS[name][0]}")
     command = getattr(module, name.split()[-1])
     parameters = inspect.signature(command).parameters
-    own = [*parameters, *(OwnParts._fields if "parts" in parameters else ())]
-    changes = {"changes": _take_changes(arguments, own)} if "changes" in parameters else {}
+    names = [*parameters, *(OwnParts._fields if "parts" in parameters else ())]
+    changes = {"changes": _take_changes(arguments, names)} if "changes" in parameters else {}
 
     @functools.wraps(command)
     def call(*args: Any, **kwargs: Any) -> int:
@@ -113,7 +116,7 @@ def _run(arguments: list[str]) -> int:
         return tyro.cli(call, prog=f"scratchnet {name}", args=arguments, config=flags)
     except SystemExit as exit:
         if not exit.code and name.endswith("train"):
-            module.print_config_keys()
+            module.print_config_keys(wants_all_keys)
         return int(exit.code or 0)
 
 
@@ -126,9 +129,9 @@ def _note_paths(arguments: Iterable[Any]) -> None:
             note_input(argument)
 
 
-def _take_changes(arguments: list[str], own: Iterable[str]) -> dict[str, str]:
-    """Remove each `--key VALUE` that is not the command's own, for the config to check."""
-    changes, at, flags = {}, 0, [name.replace("_", "-") for name in own]
+def _take_changes(arguments: list[str], parameters: Iterable[str]) -> dict[str, str]:
+    """Remove each `--key VALUE` that is none of the parameters, for the config to check."""
+    changes, at, flags = {}, 0, [name.replace("_", "-") for name in parameters]
     while at < len(arguments) and arguments[at] != "--":
         match = _FLAG.fullmatch(arguments[at])
         if not match or match[1] == "help" or match[1].replace("_", "-") in flags:

@@ -14,11 +14,15 @@ from scratchnet.cli.common import (
     start_jax,
 )
 from scratchnet.cli.display import print_json, print_keys, print_table, say
+from scratchnet.config.common import COMMON_KEYS
 from scratchnet.config.presets import Config, load_config
+from scratchnet.config.section import describe, stored_name
 from scratchnet.data.dataset import SYNTHETIC
 from scratchnet.data.loading import load_dataset
 from scratchnet.files.manifests import value_hash
 from scratchnet.messages import ScratchnetError
+from scratchnet.progress import log
+from scratchnet.runs.choosing import choose_preset
 from scratchnet.runs.train import assist_run, fingerprint, train_run
 from scratchnet.store.run import load_run
 
@@ -46,7 +50,7 @@ def train(
     """Train a retriever and a classifier from random weights.
 
     Args:
-        config: A preset or a TOML file. By default `default`, or `demo` for synthetic data.
+        config: A preset or a TOML file. By default, the preset that suits the data.
         data: A folder, one file, `climate-fever` or `synthetic`.
         also: A further data set, whose training pairs teach the stances too. Repeatable.
         unlabelled: A further corpus, for masked stems and contrasts. Repeatable.
@@ -66,10 +70,15 @@ def train(
         for key, value in (("seed", seed), ("training.devices", devices))
         if value is not None
     }
-    chosen = load_config(config or preset_for(data), {**changes, **flags})
+    changes = {**changes, **flags}
+    chosen = load_config(config or preset_for(data), changes)
     folder = out or Path("runs", Path(data).resolve().name.split(".")[0] or "run")
     dataset = load_dataset(data, chosen.data, also=also, unlabelled=unlabelled)
     note_synthetic(dataset.source)
+    if config is None:
+        choice = choose_preset(dataset, changes, has_own_parts=parts != NO_FLAGS)
+        log.info("Using the preset %s, because %s", *choice)
+        chosen = load_config(choice.preset, changes)
     start_jax(chosen)
     own = parts.for_one_run()
 
@@ -115,8 +124,15 @@ def _print_run(folder: Path) -> None:
         )
 
 
-def print_config_keys() -> None:
-    print_keys(Config())
+def print_config_keys(everything: bool) -> None:
+    keys = describe(Config())
+    if everything:
+        print_keys(keys)
+        released = [f"--{stored_name(key)}" for key, _, _ in keys if stored_name(key) != key]
+        say("", f"The referee's keys are also called {', '.join(released)}.")
+    else:
+        print_keys([row for row in keys if row.key in COMMON_KEYS])
+        say("", f"--help-all lists all {len(keys)} keys.")
 
 
 def bench(

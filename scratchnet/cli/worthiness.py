@@ -6,6 +6,7 @@ from typing import Literal
 from scratchnet.cli.common import NO_CHANGES, Changes, measures_to, start_devices
 from scratchnet.cli.display import print_json, print_keys, print_table, say
 from scratchnet.config.presets import configured
+from scratchnet.config.section import describe
 from scratchnet.evaluation.metrics import Curve
 from scratchnet.files.outputs import Output
 from scratchnet.messages import ScratchnetError
@@ -77,8 +78,9 @@ def train(
     )
 
 
-def print_config_keys() -> None:
-    print_keys(WorthinessConfig(), FIXED)
+def print_config_keys(everything: bool) -> None:
+    """They are few enough to list in any case."""
+    print_keys(row for row in describe(WorthinessConfig()) if row.key not in FIXED)
 
 
 def predict(

@@ -1,11 +1,9 @@
 """Which keys have no effect under a config's design, and why."""
 
 import fnmatch
-import functools
 from collections.abc import Iterator
-from typing import Any
 
-from scratchnet.config.presets import Config, as_stored, load_config, preset_names
+from scratchnet.config.presets import Config, as_stored, changed_keys
 from scratchnet.config.section import shown_name
 
 _OF_NETWORKS = """model.* reader.* random.order random.dropout verdict.combine verdict.repeats
@@ -20,30 +18,28 @@ _OF_RANKER_NETWORKS = """ranker.width ranker.layers ranker.epochs ranker.negativ
 ranker.self_supervised_steps"""
 
 
-def idle_keys(config: Config, *, has_own_model: bool = False) -> dict[str, str]:
-    """The keys that somebody changed to no effect, each with the reason."""
-    changed = changed_keys(config)[1]
-    stored = as_stored(Config(), {}).flat()  # what an older run has without anybody's choosing
-    idle: dict[str, str] = {}
+def unread_keys(config: Config, *, has_own_model: bool = False) -> dict[str, str]:
+    """The keys that this design never reads, each with the reason."""
+    keys = [key for key in config.flat() if key not in ("model.kind", "ranker.kind")]
     # A user's encoder or head is handed the whole `model` section, and may read any of it.
     of_model = () if has_own_model else _of_the_model(config)
+    unread: dict[str, str] = {}
     for patterns, reason in (*_of_the_verdict(config), *of_model, *_of_the_ranker(config)):
         for pattern in patterns.split():
-            for key in fnmatch.filter(changed, pattern):
-                if key not in ("model.kind", "ranker.kind") and changed[key] != stored[key]:
-                    idle.setdefault(shown_name(key), reason)
-    return idle
+            for key in fnmatch.filter(keys, pattern):
+                unread.setdefault(key, reason)
+    return unread
 
 
-def changed_keys(config: Config) -> tuple[str, dict[str, Any]]:
-    """The preset that the config is nearest to, and the keys in which it differs from that."""
-    values = config.flat()
-    differences = {
-        name: {key: value for key, value in values.items() if preset.get(key) != value}
-        for name, preset in _presets().items()
+def idle_keys(config: Config, *, has_own_model: bool = False) -> dict[str, str]:
+    """Those of the unread keys that somebody changed."""
+    _, changed = changed_keys(config)
+    stored = as_stored(Config(), {}).flat()  # what an older run has without anybody's choosing
+    return {
+        shown_name(key): reason
+        for key, reason in unread_keys(config, has_own_model=has_own_model).items()
+        if key in changed and changed[key] != stored[key]
     }
-    nearest = min(differences, key=lambda name: (len(differences[name]), name != "default"))
-    return nearest, differences[nearest]
 
 
 def _of_the_ranker(config: Config) -> Iterator[tuple[str, str]]:
@@ -76,7 +72,7 @@ def _of_the_verdict(config: Config) -> Iterator[tuple[str, str]]:
     elif config.is_stacked:
         keys = "verdict.*_opinion training.held_out training.select_by training.patience"
         yield keys, "verdict.combine is learned"
-        if not config.has_reader:
+        if not config.has_referee:
             yield "reader.[!c]*", "referee.contrasts is 0"
     else:
         keys = "reader.* verdict.repeats verdict.ngrams verdict.features verdict.stances"
@@ -99,8 +95,3 @@ def _of_the_model(config: Config) -> Iterator[tuple[str, str]]:
         yield "model.bidirectional", f"model.kind is {kind}"
     if kind in ("lstm", "transformer"):
         yield "model.twins", f"model.kind is {kind}"
-
-
-@functools.cache
-def _presets() -> dict[str, dict[str, Any]]:
-    return {name: load_config(name).flat() for name in preset_names()}

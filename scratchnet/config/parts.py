@@ -27,13 +27,21 @@ def encoder_kinds() -> list[str]:
 @dataclass(frozen=True, kw_only=True)
 class TextConfig(Section):
     stemmer: Literal["pystemmer", "snowball", "porter", "lemma", "none"] = config_key(
-        "pystemmer", "Snowball in C, NLTK's Snowball or Porter, or simplemma's lemmas."
+        "pystemmer",
+        "How words are cut to stems: by Snowball in C, by NLTK's Snowball or Porter, or to "
+        "simplemma's lemmas.",
     )
     language: str = config_key(
-        "english", "Picks the stemmer and the stop words.", choices=tuple(LANGUAGES)
+        "english",
+        "The language of claims and corpus, which picks the stemmer and the stop words.",
+        choices=tuple(LANGUAGES),
     )
     version: int = config_key(
-        2, "Of the analyser. 1 reads `-LRB-` as a word, and Chinese without cutting it up.", 1, 2
+        2,
+        "The version of the rules that cut text into words. Version 1 reads `-LRB-` as a word, "
+        "and leaves Chinese uncut.",
+        1,
+        2,
     )
 
     def __post_init__(self) -> None:
@@ -49,74 +57,121 @@ class TextConfig(Section):
 @dataclass(frozen=True, kw_only=True)
 class RetrievalConfig(Section):
     method: Literal["bm25", "prematch", "prematch-bm25"] = config_key(
-        "bm25", "Where candidates come from; `prematch-bm25` ranks prematch's passages by BM25."
+        "bm25",
+        "How candidate passages are found. `prematch-bm25` orders prematch's passages by BM25.",
     )
     engine: Literal["lucene", "okapi", "rank-bm25"] = config_key(
-        "lucene", "BM25 with Lucene's idf, with Okapi's, or the slow reference that `okapi` equals."
+        "lucene",
+        "The kind of BM25: with Lucene's idf, with Okapi's, or the slow reference that `okapi` "
+        "equals.",
     )
-    k1: float = config_key(0.5, "BM25: how much a repeated word adds.", 0, 100)
-    b: float = config_key(0.75, "BM25: how much a long passage loses.", 0, 1)
-    candidates: int = config_key(100, "Passages that the first stage keeps.", 1, 100_000)
-    top_k: int = config_key(5, "Most passages returned as evidence.", 1, 100_000)
+    k1: float = config_key(0.5, "How much a repeated word adds to a passage's BM25 score.", 0, 100)
+    b: float = config_key(0.75, "How much a long passage loses of its BM25 score.", 0, 1)
+    candidates: int = config_key(
+        100, "How many passages the first stage of retrieval keeps.", 1, 100_000
+    )
+    top_k: int = config_key(
+        5, "The most passages that are returned as a claim's evidence.", 1, 100_000
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class VectorsConfig(Section):
-    stems: int = config_key(20_000, "The corpus's commonest stems, which get a vector.", 2, 10**6)
-    size: int = config_key(128, "Numbers in a stem's vector.", 1, 4096)
+    stems: int = config_key(
+        20_000, "How many of the corpus's commonest stems get a stem vector.", 2, 10**6
+    )
+    size: int = config_key(128, "How many numbers a stem vector has.", 1, 4096)
     nearby: int = config_key(
-        0, "Learn as many numbers again from each training claim's best matches: so many.", 0
+        0,
+        "A second set of stem vectors is learned from this many best matches of each training "
+        "claim. With 0 there is none.",
+        0,
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class RankerConfig(Section):
     kind: Literal["features", "siamese", "pair", "none"] = config_key(
-        "features", "What learns from gold passages to rank the candidates."
+        "features", "The ranker that learns from gold passages to order the candidates."
     )
     select: Literal["auto", "top-k", "cascade", "expected-f"] = config_key(
         "auto",
-        "How many of the best `top_k` to return. `auto` is `expected-f` for `features`, and "
-        "`cascade` for a network.",
+        "How many of the best `retrieval.top_k` passages are returned. `auto` is `expected-f` for "
+        "the feature ranker, and `cascade` for a network.",
     )
     threshold: float = config_key(
-        0.0, "`cascade`: the first threshold; 0 takes 0.7 for `siamese`, otherwise 0.8.", 0, 1
+        0.0,
+        "The score that a passage needs under `cascade`. With 0 it is 0.7 for the siamese ranker, "
+        "and otherwise 0.8.",
+        0,
+        1,
     )
-    second_threshold: float = config_key(0.5, "`cascade`: the one used if none passes that.", 0, 1)
-    folds: int = config_key(5, "Folds in which training claims are ranked by the others.", 2, 100)
-    candidates: int = config_key(400, "`features`: candidates by BM25.", 1, 100_000)
+    second_threshold: float = config_key(
+        0.5,
+        "The score that a passage needs under `cascade` if none reaches `ranker.threshold`.",
+        0,
+        1,
+    )
+    folds: int = config_key(
+        5,
+        "Training claims are dealt into this many folds, and each fold is ranked by what the "
+        "others taught.",
+        2,
+        100,
+    )
+    candidates: int = config_key(
+        400, "How many of BM25's best passages the feature ranker orders.", 1, 100_000
+    )
     memory: bool = config_key(
         True,
-        "`features`: remember the training claims' gold passages. Turn it off if new claims are "
-        "about other pages.",
+        "The feature ranker remembers the training claims' gold passages. Turn this off if new "
+        "claims are about other pages.",
     )
     openings: bool = config_key(
-        False, "`features`: also compare how claim and passage open, where both name a subject."
+        False,
+        "The feature ranker also compares how claim and passage open, where both name their "
+        "subject.",
     )
     names: bool = config_key(
-        False, "`features`: also match the claim's subject, other names, numbers and words apart."
+        False,
+        "The feature ranker also matches the claim's subject, its other names and its numbers "
+        "apart from its other words.",
     )
     hidden: int = config_key(
-        0, "`features`: units of a hidden layer before the regression; 0 has none.", 0, 4096
+        0,
+        "The feature ranker has a hidden layer of this many units before its regression. With 0 "
+        "it has none.",
+        0,
+        4096,
     )
     neighbours: int = config_key(
-        20, "`features`: similar training claims whose gold passages are candidates.", 0
+        20,
+        "The gold passages of this many similar training claims join the feature ranker's "
+        "candidates.",
+        0,
     )
     sample: int = config_key(
         5000,
-        "`features`: most claims that the regression learns from, or that a claim is compared "
-        "with; 0 is all.",
+        "The feature ranker learns from at most this many claims, and compares a new claim with "
+        "at most as many. With 0 it takes all.",
         0,
     )
     networks: Literal["none", "siamese", "pair", "both"] = config_key(
-        "none", "`features`: networks whose scores are features too."
+        "none", "The ranking networks whose scores the feature ranker takes as further features."
     )
-    width: int = config_key(64, "Networks: size of a token's state; an even number.", 2, 8192)
-    layers: int = config_key(1, "Networks: Transformer layers.", 1, 128)
-    epochs: int = config_key(2, "Networks: passes over the gold pairs.", 1)
-    negatives: int = config_key(4, "Networks: prematched passages for each gold one.", 1, 1000)
+    width: int = config_key(
+        64, "The size of a token's state in a ranking network. It must be even.", 2, 8192
+    )
+    layers: int = config_key(1, "How many Transformer layers a ranking network has.", 1, 128)
+    epochs: int = config_key(2, "How often a ranking network passes over the gold pairs.", 1)
+    negatives: int = config_key(
+        4, "How many other passages a ranking network sees for each gold one.", 1, 1000
+    )
     self_supervised_steps: int = config_key(
-        0, "Networks: masked-stem training first, in steps of 2,048 tokens.", 0, 100_000
+        0,
+        "A ranking network first predicts masked stems for this many steps of 2,048 tokens.",
+        0,
+        100_000,
     )
 
     def __post_init__(self) -> None:
@@ -150,41 +205,69 @@ class RankerConfig(Section):
 @dataclass(frozen=True, kw_only=True)
 class ModelConfig(Section):
     kind: str = config_key(
-        "transformer", "The network or baseline.", choices=(*encoder_kinds(), *BASELINES)
+        "transformer",
+        "The network, or the baseline, that gives the verdict.",
+        choices=(*encoder_kinds(), *BASELINES),
     )
-    width: int = config_key(32, "Size of a token's state.", 2, 8192)
-    layers: int = config_key(1, "Stacked layers.", 1, 128)
-    heads: int = config_key(2, "Transformer: attention heads; must divide the width.", 1, 256)
-    feed_forward: int = config_key(64, "Transformer: width of the feed-forward layer.", 1, 65536)
+    width: int = config_key(32, "The size of a token's state in the network.", 2, 8192)
+    layers: int = config_key(1, "How many layers the network has.", 1, 128)
+    heads: int = config_key(
+        2, "How many attention heads a layer has. They must divide `model.width`.", 1, 256
+    )
+    feed_forward: int = config_key(64, "The width of a Transformer's feed-forward layer.", 1, 65536)
     positions: Literal["sinusoidal", "none"] = config_key(
-        "sinusoidal", "Transformer: word order; `modern` rotates by these angles."
+        "sinusoidal", "Whether a Transformer sees the order of the words."
     )
-    bidirectional: bool = config_key(False, "LSTM: read both ways, with half the width each way.")
-    segments: bool = config_key(True, "Embed the pair mark and the shared-stem flags.")
-    marks: bool = config_key(False, "Also embed marks for names, numbers and opposite words.")
-    twins: bool = config_key(False, "`modern`: let each head favour the tokens of the same stem.")
+    bidirectional: bool = config_key(
+        False, "An LSTM reads both ways, with half the width each way."
+    )
+    segments: bool = config_key(
+        True,
+        "The network sees the marks that `verdict.pair` and `verdict.flags` put on each token.",
+    )
+    marks: bool = config_key(
+        False, "The network also sees marks for names, numbers, opposites and changed roles."
+    )
+    twins: bool = config_key(
+        False, "Each head of a `modern` network can favour the other tokens of the same stem."
+    )
     hashed_stems: int = config_key(
-        0, "Vectors that stems outside the vocabulary share by hash; 0 gives all one.", 0, 10**6
+        0,
+        "Stems outside the vocabulary share this many vectors, by their hash. With 0 they all "
+        "share one.",
+        0,
+        10**6,
     )
     pooling: Literal["mean", "max", "last", "sides"] = config_key(
         "mean",
-        "How token states become one. `sides` takes the claim's and the passage's maxima apart.",
+        "How the tokens' states become one. `sides` takes the maxima of claim and passage apart.",
     )
-    dropout: float = config_key(0.1, "Share of activations zeroed in training.", 0, 0.95)
-    stem_dropout: float = config_key(0.3, "Share of stems hidden in training.", 0, 0.95)
+    dropout: float = config_key(
+        0.1, "The share of the activations that are zeroed in training.", 0, 0.95
+    )
+    stem_dropout: float = config_key(
+        0.3, "The share of the stems that are hidden in training.", 0, 0.95
+    )
     aliases: float = config_key(
-        0.0, "Share of names that get a random hashed stem in training; needs `hashed_stems`.", 0, 1
+        0.0,
+        "The share of the names that a random stem replaces in training, so that they can't be "
+        "learned by heart. It needs `model.hashed_stems`.",
+        0,
+        1,
     )
     embeddings: Literal["random", "corpus"] = config_key(
         "corpus", "Stems start as random vectors, or as the corpus's stem vectors."
     )
     embedding_scale: float = config_key(
-        0.5, "Deviation of the stems' first vectors; large ones are easy to memorise.", 0, 100
+        0.5,
+        "The standard deviation of the stems' first vectors. Large ones are easy to memorise.",
+        0,
+        100,
     )
     dtype: Literal["float32", "tensorfloat32", "bfloat16"] = config_key(
         "float32",
-        "Precision of the computation; weights stay float32. `tensorfloat32` lets an accelerator "
-        "multiply float32 faster and less exactly.",
+        "The precision of the computation; weights stay float32. `tensorfloat32` lets an "
+        "accelerator multiply faster and less exactly.",
     )
 
     def __post_init__(self) -> None:
@@ -221,75 +304,124 @@ class ModelConfig(Section):
 @dataclass(frozen=True, kw_only=True)
 class LayoutConfig(Section):
     passages: Literal["separate", "joined"] = config_key(
-        "separate", "Read each passage with the claim, or all in one input."
+        "separate",
+        "The network reads the claim with each passage in turn, or with all of them in one input.",
     )
-    pair: bool = config_key(True, "Mark which tokens are the claim's and which the passage's.")
+    pair: bool = config_key(True, "Each token is marked as the claim's or the passage's.")
     flags: Literal["none", "stems", "bigrams", "both"] = config_key(
-        "both", "Mark the stems and bigrams that claim and passage share."
+        "both",
+        "Each token is marked if the other side has its stem, or a pair of stems that it is in.",
     )
     words: Literal["content", "linked", "alphabetic", "all"] = config_key(
         "content",
-        "`content` drops fillers but keeps negations and numbers; `alphabetic` drops those too; "
-        "`linked` keeps by, from, to and the like as well.",
+        "The words that the network reads. `content` drops fillers but keeps negations and "
+        "numbers, `alphabetic` drops those too, and `linked` keeps by, from, to and the like as "
+        "well.",
     )
-    max_length: int = config_key(96, "Most tokens in one input.", 8, 8192)
+    max_length: int = config_key(96, "The most tokens in one input of the network.", 8, 8192)
     long_passages: Literal["sentences", "cut"] = config_key(
-        "sentences", "Keep the best-matching sentences of what is too long, or its start."
+        "sentences",
+        "Of an input that is too long, the network reads the sentences that match the claim best, "
+        "or the start.",
     )
-    min_count: int = config_key(2, "Texts that a stem must occur in to enter the vocabulary.", 1)
-    vocabulary_size: int = config_key(20_000, "Most stems in the vocabulary.", 5)
+    min_count: int = config_key(
+        2, "A stem must occur in this many texts to enter the network's vocabulary.", 1
+    )
+    vocabulary_size: int = config_key(20_000, "The most stems in the network's vocabulary.", 5)
 
 
 @dataclass(frozen=True, kw_only=True)
 class VerdictConfig(LayoutConfig):
     evidence: Literal["auto", "retrieved", "gold", "mixed"] = config_key(
         "auto",
-        "Passages to train on. `mixed` is gold, filled up with retrieved ones to the same count; "
-        "`auto` is `retrieved`, or `gold` for a table whose rows bring their own evidence.",
+        "The passages that the verdict is trained on. `mixed` is gold ones, filled up with "
+        "retrieved ones. `auto` is `retrieved`, or `gold` for a table whose rows bring their "
+        "evidence.",
     )
     combine: Literal["learned", "probabilities", "vote"] = config_key(
-        "learned", "Learn how passages' stances make a verdict; or average them, or count votes."
+        "learned",
+        "How the passages' stances make a verdict: by a learned regression, by their mean, or by "
+        "a vote.",
     )
     folds: int = config_key(
-        5, "`learned`: networks, each trained without one fold of claims.", 2, 100
+        5,
+        "A learned combination trains this many networks, each without one fold of the claims.",
+        2,
+        100,
     )
-    repeats: int = config_key(1, "`learned`: networks for each fold, with different seeds.", 1, 100)
-    ngrams: bool = config_key(True, "`learned`: also weigh the n-grams of claim and passages.")
+    repeats: int = config_key(
+        1,
+        "A learned combination trains this many networks for each fold, from different seeds.",
+        1,
+        100,
+    )
+    ngrams: bool = config_key(
+        True, "A learned combination also weighs the n-grams of claim and passages."
+    )
     features: bool = config_key(
-        True, "`learned`: also weigh the passages' scores, overlap and negations."
+        True, "A learned combination also weighs the passages' scores, shared words and negations."
     )
     stances: bool = config_key(
-        True, "`learned`: use the passages' own labels, if the data has any."
+        True,
+        "The networks of a learned combination learn from each passage's label, if the data has "
+        "such labels.",
     )
-    contrasts: int = config_key(0, "Generated pairs that the verdict's own networks learn too.", 0)
+    contrasts: int = config_key(
+        0, "How many generated contrasts are mixed into the training of the verdict's networks.", 0
+    )
     rationales: bool = config_key(
-        True, "Learn each passage's label and sentences, where the data marks them."
+        True,
+        "The run learns which sentences settle a claim, if the data marks them as SciFact does.",
     )
     second_opinion: bool = config_key(
-        False, "Unless `learned`: add a network that reads each passage alone, and learns gold."
+        False,
+        "A second network reads each passage alone, and learns which are gold. A learned "
+        "combination has no second opinion.",
     )
     third_opinion: bool = config_key(
-        False, "With a second opinion: add a network that reads the weak passages too, all at once."
+        False,
+        "Beside a second opinion, a third network reads all passages at once, the weak ones too.",
     )
-    linear_c: float = config_key(1.0, "`linear`: inverse strength of the L2 penalty.", 1e-6, 1e6)
+    linear_c: float = config_key(
+        1.0, "The inverse strength of the `linear` baseline's L2 penalty.", 1e-6, 1e6
+    )
     linear_passages: float = config_key(
-        0.5, "`linear`: weight of the passages; 0 ignores them.", 0, 100
+        0.5,
+        "The weight of the passages' words in the `linear` baseline. With 0 it reads the claim "
+        "alone.",
+        0,
+        100,
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class RefereeConfig(Section):
     contrasts: int = config_key(
-        330_000, "`learned`: generated pairs that teach a reader of passages; 0 leaves it out.", 0
+        330_000,
+        "How many generated contrasts teach the referee, which can overrule a learned "
+        "combination. With 0 there is no referee.",
+        0,
     )
-    width: int = config_key(64, "Size of a token's state; 16 divides it.", 16, 8192)
-    layers: int = config_key(3, "Stacked layers.", 1, 128)
-    learning_rate: float = config_key(3e-3, "Adam's step size.", 1e-12)
-    masked_tokens: int = config_key(0, "Tokens of masked-stem training before the pairs.", 0)
+    width: int = config_key(
+        64, "The size of a token's state in the referee. It must be a multiple of 16.", 16, 8192
+    )
+    layers: int = config_key(3, "How many layers the referee has.", 1, 128)
+    learning_rate: float = config_key(3e-3, "Adam's step size for the referee.", 1e-12)
+    masked_tokens: int = config_key(
+        0, "The referee first predicts masked stems in this many tokens of the corpus.", 0
+    )
     threshold: float = config_key(
-        0.95, "How sure it must be of a passage's side, for the verdict to follow.", 0, 1
+        0.95,
+        "How sure the referee must be of a retrieved passage's side, for the verdict to follow it.",
+        0,
+        1,
     )
-    given_threshold: float = config_key(0.1, "The same, for one passage that was given.", 0, 1)
+    given_threshold: float = config_key(
+        0.1,
+        "How sure the referee must be of the side of one passage that was given with the claim.",
+        0,
+        1,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -300,37 +432,71 @@ class RefereeConfig(Section):
 @dataclass(frozen=True, kw_only=True)
 class TrainingConfig(Section):
     epochs: int = config_key(
-        0, "Most passes over the examples; 0 takes about 450 steps, in 3 to 100.", 0
+        0,
+        "The most passes over the training examples. With 0 it takes about 450 steps, in 3 to 100 "
+        "passes.",
+        0,
     )
-    patience: int = config_key(10, "Stop after this many epochs without a gain; 0 never stops.", 0)
+    patience: int = config_key(
+        10,
+        "Training stops after this many epochs without a gain on held-out claims. With 0 it never "
+        "stops early.",
+        0,
+    )
     held_out: float = config_key(
-        0.1, "Share of training examples kept to choose the epoch or threshold.", 0, 0.9
+        0.1,
+        "The share of the training examples that is kept back, to choose the epoch and to "
+        "calibrate.",
+        0,
+        0.9,
     )
     select_by: Literal["macro_f1", "accuracy", "loss", "last"] = config_key(
-        "macro_f1", "The held-out measure that chooses the epoch."
+        "macro_f1", "The measure on held-out claims that chooses the epoch."
     )
-    masked_tokens: int = config_key(0, "Tokens of masked-stem training before labels.", 0)
+    masked_tokens: int = config_key(
+        0, "The network first predicts masked stems in this many tokens of the corpus.", 0
+    )
     self_supervised_steps: int = config_key(
-        0, "More of that training, in steps of 2,048 tokens.", 0, 100_000
+        0,
+        "The network predicts masked stems for this many further steps of 2,048 tokens.",
+        0,
+        100_000,
     )
-    batch_size: int = config_key(32, "Examples in a step, over all devices together.", 1, 2**20)
+    batch_size: int = config_key(
+        32, "How many examples one step takes, over all devices together.", 1, 2**20
+    )
     learning_rate: float = config_key(1e-3, "Adam's step size.", 1e-12)
     schedule: Literal["constant", "linear"] = config_key(
-        "linear", "`linear` rises over the first tenth of the steps, then falls to zero."
+        "linear",
+        "The course of the step size. `linear` rises over the first tenth of the steps, and then "
+        "falls to zero.",
     )
-    weight_decay: float = config_key(0.0, "Decoupled weight decay, as in AdamW.", 0)
-    clip: float = config_key(1.0, "Largest gradient norm; 0 does not clip.", 0)
+    weight_decay: float = config_key(0.0, "The strength of decoupled weight decay, as in AdamW.", 0)
+    clip: float = config_key(
+        1.0, "Gradients are scaled down to this norm. With 0 they are left alone.", 0
+    )
     class_weights: Literal["none", "sqrt", "inverse"] = config_key(
-        "sqrt", "A label's weight: 1, or its inverse frequency or the square root of that."
+        "sqrt",
+        "A label's weight in the loss is 1, the square root of its inverse frequency, or its "
+        "inverse frequency.",
     )
     label_smoothing: float = config_key(
-        0.0, "Networks: share of a target that is spread evenly over all labels.", 0, 0.9
+        0.0, "The share of a network's target that is spread evenly over all labels.", 0, 0.9
     )
-    focal: float = config_key(0.0, "Networks: focal loss's gamma; 0 is plain cross-entropy.", 0, 10)
-    balanced_sampling: bool = config_key(False, "Draw labels equally often, instead of weighting.")
-    buckets: int = config_key(3, "Padded lengths; each is compiled once. 1 pads all alike.", 1, 64)
+    focal: float = config_key(
+        0.0, "The gamma of the focal loss. With 0 the loss is plain cross-entropy.", 0, 10
+    )
+    balanced_sampling: bool = config_key(
+        False, "Batches draw all labels equally often, in place of class weights."
+    )
+    buckets: int = config_key(
+        3,
+        "Examples are padded to one of this many lengths, and each length is compiled once.",
+        1,
+        64,
+    )
     devices: int = config_key(
-        0, "Devices to use on each host; 0 takes all that are found.", 0, 1024
+        0, "How many devices to use on each host. With 0 it takes all that are found.", 0, 1024
     )
 
     @property

@@ -1,5 +1,6 @@
 """The whole configuration of a run, and the TOML files and presets that it comes from."""
 
+import functools
 import os
 import tomllib
 from collections.abc import Mapping
@@ -19,21 +20,23 @@ from scratchnet.config.parts import (
     VectorsConfig,
     VerdictConfig,
 )
-from scratchnet.config.section import Section, config_key, flatten, stored_name
+from scratchnet.config.section import Section, config_key, flatten, shown_name, stored_name
 from scratchnet.config.streams import LAST_SEED, RandomConfig, Streams
 from scratchnet.files.cache import shipped
 from scratchnet.files.manifests import kind_of
 from scratchnet.files.reading import read_text
-from scratchnet.messages import ScratchnetError, suggest
+from scratchnet.messages import ScratchnetError, some, suggest
 
 S = TypeVar("S", bound=Section)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Config(Section):
     """Every key of a run. Change it with `override({"model.kind": "lstm"})`."""
 
-    seed: int = config_key(0, "Seed of the initial weights, the batches and dropout.", 0, LAST_SEED)
+    seed: int = config_key(
+        0, "The seed of the first weights, the order of the batches and dropout.", 0, LAST_SEED
+    )
     data: DataConfig = field(default_factory=DataConfig)
     text: TextConfig = field(default_factory=TextConfig)
     retrieval: RetrievalConfig = field(default_factory=RetrievalConfig)
@@ -55,6 +58,11 @@ class Config(Section):
             )
         if self.model.is_network and self.model.pooling == "sides" and not self.verdict.pair:
             raise ScratchnetError("model.pooling can be sides only with verdict.pair. Turn it on.")
+
+    def __repr__(self) -> str:
+        preset, changed = changed_keys(self)
+        changes = [f"{shown_name(key)}={value!r}" for key, value in changed.items()]
+        return f"<Config: the preset {preset}{', with ' if changes else ''}{some(changes)}>"
 
     def override(self, changes: Mapping[str, Any]) -> Self:
         """A copy with `changes`, whose keys are dotted (`"model.kind"`) or nested."""
@@ -107,8 +115,10 @@ class Config(Section):
         return self.model.is_network or bool(self.ranker.network_names)
 
     @property
-    def has_reader(self) -> bool:
-        return self.is_stacked and self.reader.contrasts > 0
+    def has_referee(self) -> bool:
+        return self.is_stacked and self.referee.contrasts > 0
+
+    has_reader = has_referee  # as released
 
     @property
     def is_stacked(self) -> bool:
@@ -127,6 +137,22 @@ def load_config(
 
 def preset_names() -> list[str]:
     return sorted(path.stem for path in shipped("configs").glob("*.toml"))
+
+
+def changed_keys(config: Config) -> tuple[str, dict[str, Any]]:
+    """The preset that the config is nearest to, and the keys in which it differs from that."""
+    values = config.flat()
+    differences = {
+        name: {key: value for key, value in values.items() if preset.get(key) != value}
+        for name, preset in _presets().items()
+    }
+    nearest = min(differences, key=lambda name: (len(differences[name]), name != "default"))
+    return nearest, differences[nearest]
+
+
+@functools.cache
+def _presets() -> dict[str, dict[str, Any]]:
+    return {name: load_config(name).flat() for name in preset_names()}
 
 
 def as_stored(defaults: S, values: Mapping[str, Any]) -> S:

@@ -1,31 +1,32 @@
 """Frozen config dataclasses that check their own values, and dotted keys to change them."""
 
 import dataclasses
+import difflib
 import functools
-import math
 import re
 import typing
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Self
 
 import tomli_w
+from pydantic_core import SchemaValidator, ValidationError, core_schema
 
 from scratchnet.messages import ScratchnetError, suggest
 
-_BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
+_WANTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 _hints: Callable[[Any], dict[str, Any]] = functools.cache(typing.get_type_hints)
 
 
 def config_key(
     default: Any,
     doc: str,
-    low: float = -math.inf,
-    high: float = math.inf,
+    low: float | None = None,
+    high: float | None = None,
     *,
     choices: Sequence[str] = (),
 ) -> Any:
-    """A field with its one-line documentation and its inclusive range. `choices` is for words
-    that a `Literal` can't list."""
+    """A field with its line in the manual and its inclusive range. `choices` is for words that a
+    `Literal` can't list."""
     about = {"doc": doc, "range": (low, high), "choices": choices}
     return dataclasses.field(default=default, metadata=about)
 
@@ -36,30 +37,33 @@ class Section:
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
-            value = _convert(field, getattr(self, field.name), _hints(type(self))[field.name])
-            low, high = field.metadata.get("range", (-math.inf, math.inf))
-            if isinstance(value, int | float) and not low <= value <= high:
-                bounds = f"at least {low}" if high == math.inf else f"between {low} and {high}"
-                raise ScratchnetError(f"{field.name} must be {bounds}, not {value}.")
+            kind, value = _hints(type(self))[field.name], getattr(self, field.name)
+            if choices := _choices(field, kind):
+                value = _chosen(field.name, value, choices)
+            else:
+                value = converted(field.name, value, kind, *field.metadata.get("range", ()))
             object.__setattr__(self, field.name, value)
 
     def override(self, changes: Mapping[str, Any]) -> Self:
         """A copy with `changes`, whose keys are dotted (`"model.kind"`) or nested."""
-        changes, known = flatten(changes), self.flat()
-        for key in changes:
+        known = self.flat()
+        values: dict[str, Any] = {}
+        by_section: dict[str, dict[str, Any]] = {}
+        for key, value in flatten(changes).items():
             if key not in known:
-                twins = [name for name in known if name.endswith(f".{key}")]
-                hint = f"Did you mean {' or '.join(twins)}?" if twins else suggest(key, known)
-                raise ScratchnetError(f"{key} is not a config key. {hint}")
-        own = {key: value for key, value in changes.items() if "." not in key}
-        for section in dict.fromkeys(key.split(".")[0] for key in changes if "." in key):
-            prefix = f"{section}."
-            inner = {k.removeprefix(prefix): v for k, v in changes.items() if k.startswith(prefix)}
+                hint = _nearest(shown_name(key), map(shown_name, known))
+                raise ScratchnetError(f"{shown_name(key)} is not a config key. {hint}")
+            section, _, name = key.rpartition(".")
+            if section:
+                by_section.setdefault(section, {})[name] = value
+            else:
+                values[name] = value
+        for section, of_section in by_section.items():
             try:
-                own[section] = getattr(self, section).override(inner)
+                values[section] = getattr(self, section).override(of_section)
             except ScratchnetError as error:
-                raise ScratchnetError(f"{prefix}{error}") from None
-        return dataclasses.replace(self, **own)
+                raise ScratchnetError(shown_name(f"{section}.{error}")) from None
+        return dataclasses.replace(self, **values)
 
     def flat(self) -> dict[str, Any]:
         """Every value by its dotted key."""
@@ -86,20 +90,51 @@ def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def describe(config: Section, prefix: str = "") -> list[tuple[str, Any, str]]:
-    """Key, value and documentation of every key."""
+class Described(NamedTuple):
+    key: str
+    value: Any
+    doc: str
+
+
+def describe(config: Section, prefix: str = "") -> list[Described]:
+    """Every key, by the name that the manual gives it."""
     rows = []
     for field in dataclasses.fields(config):
         value, kind = getattr(config, field.name), _hints(type(config))[field.name]
         if isinstance(value, Section):
             rows += describe(value, f"{prefix}{field.name}.")
-            continue
-        if not (doc := field.metadata.get("doc")):  # the keys of a user's own parts
-            continue
-        if choices := _choices(field, kind):
-            doc += f" One of: {', '.join(choices)}."
-        rows.append((prefix + field.name, value, doc))
+        elif doc := field.metadata.get("doc"):  # the keys of a user's own parts have none
+            if choices := _choices(field, kind):
+                doc += f" One of: {', '.join(choices)}."
+            rows.append(Described(shown_name(prefix + field.name), value, doc))
     return rows
+
+
+def converted(
+    name: str, value: Any, kind: type, low: float | None = None, high: float | None = None
+) -> Any:
+    # As text, a NumPy number is taken, and `true` is not taken for 1.
+    given = str(value) if kind in (bool, int, float) else value
+    try:
+        return _validator(kind, low, high).validate_python(given)
+    except ValidationError as error:
+        if error.errors()[0]["type"] not in ("greater_than_equal", "less_than_equal"):
+            wanted, given = _WANTED.get(kind, kind.__name__), repr(value)
+        else:
+            wanted = f"at least {low}" if high is None else f"between {low} and {high}"
+        raise ScratchnetError(f"{name} must be {wanted}, not {given}.") from None
+
+
+@functools.cache
+def _validator(kind: type, low: Any, high: Any) -> SchemaValidator:
+    """From pydantic's core alone, which imports in a sixth of the time of the whole."""
+    if kind is bool:
+        return SchemaValidator(core_schema.bool_schema())
+    if kind is int:
+        return SchemaValidator(core_schema.int_schema(ge=low, le=high))
+    if kind is float:
+        return SchemaValidator(core_schema.float_schema(ge=low, le=high, allow_inf_nan=False))
+    return SchemaValidator(core_schema.is_instance_schema(kind))
 
 
 def _choices(field: dataclasses.Field[Any], kind: Any) -> Sequence[str]:
@@ -107,26 +142,17 @@ def _choices(field: dataclasses.Field[Any], kind: Any) -> Sequence[str]:
     return typing.get_args(kind) if is_literal else field.metadata.get("choices", ())
 
 
-def _convert(field: dataclasses.Field[Any], value: Any, kind: Any) -> Any:
-    name = field.name
-    if choices := _choices(field, kind):
-        word = str(value).strip().lower()
-        if word not in choices:
-            raise ScratchnetError(f"{name} can't be {value!r}. {suggest(word, choices)}")
-        return word
-    return converted(name, value, kind)
+def _chosen(name: str, value: Any, choices: Sequence[str]) -> str:
+    word = str(value).strip().lower()
+    if word not in choices:
+        raise ScratchnetError(f"{name} can't be {value!r}. {suggest(word, choices)}")
+    return word
 
 
-def converted(name: str, value: Any, kind: Any) -> Any:
-    if kind is bool and str(value).lower() in _BOOLEANS:
-        return _BOOLEANS[str(value).lower()]
-    if kind in (int, float):
-        try:
-            if math.isfinite(number := kind(str(value))):
-                return number
-        except (ValueError, OverflowError):
-            pass
-    elif isinstance(value, kind):
-        return value
-    wanted = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
-    raise ScratchnetError(f"{name} must be {wanted.get(kind, kind.__name__)}, not {value!r}.")
+def _nearest(key: str, known: Iterable[str]) -> str:
+    """A sentence with up to three keys: those of the same name in any section, or the closest."""
+    known, name = list(known), key.rpartition(".")[2]
+    near = [other for other in known if other.rpartition(".")[2] == name]
+    near = near or difflib.get_close_matches(key, known, cutoff=0.85)
+    near = near or difflib.get_close_matches(key, known, cutoff=0.5)
+    return f"Did you mean {' or '.join(near[:3])}?" if near else "--help-all lists the keys."

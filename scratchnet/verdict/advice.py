@@ -63,5 +63,5 @@ def _unused_data(configs: Collection[Config], data: Dataset) -> list[str]:
 def _reads_further_text(config: Config) -> bool:
     if config.ranker.network_names and config.ranker.self_supervised_steps:
         return True
-    generates = config.has_reader or config.verdict.contrasts > 0
+    generates = config.has_referee or config.verdict.contrasts > 0
     return config.model.is_network and (generates or config.training.masked_budget > 0)

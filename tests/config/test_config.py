@@ -1,11 +1,14 @@
-import json
+import re
+import runpy
 import tomllib
 
+import numpy as np
 import pytest
 from helpers import ROOT
 from packaging.requirements import Requirement
 
 from scratchnet import Config, ScratchnetError, load_config
+from scratchnet.config.common import COMMON_KEYS
 from scratchnet.config.section import describe
 from scratchnet.study.plan import load_plan
 
@@ -66,9 +69,56 @@ def test_a_wrong_config_names_the_file_the_key_and_the_remedy(tmp_path, toml, me
 
 
 def test_the_manual_lists_every_key_with_its_default():
-    manual = (ROOT / "docs" / "config.md").read_text()
-    for key, value, doc in describe(Config()):
-        assert f"| `{key}` | `{json.dumps(value)}` | {doc} |" in manual
+    written = runpy.run_path(ROOT / "docs" / "config.py")["page"]()
+    assert (ROOT / "docs" / "config.md").read_text() == written, "Run python docs/config.py"
+    assert all(f"| `{key}` |" in written for key, _, _ in describe(Config()))
+
+
+def test_help_leads_with_the_common_keys(cli):
+    def keys(flag):
+        return set(re.findall(r"^  --(\S+) ", cli("train", flag).out, re.MULTILINE))
+
+    every_key = {key for key, _, _ in describe(Config())}
+    assert keys("--help") & every_key == set(COMMON_KEYS)
+    assert keys("--help-all") >= every_key
+
+
+@pytest.mark.parametrize(
+    ("key", "text", "value"),
+    [
+        ("model.dropout", ".5", 0.5),
+        ("model.dropout", np.float32(0.5), 0.5),
+        ("training.masked_tokens", "1_000", 1000),
+        ("training.masked_tokens", " +7 ", 7),
+        ("training.masked_tokens", np.int64(7), 7),
+        ("training.clip", 2, 2.0),
+        ("model.marks", "YES", True),
+        ("ranker.memory", np.False_, False),
+    ],
+)
+def test_a_value_becomes_a_plain_one_of_its_keys_type(key, text, value):
+    assert repr(Config().override({key: text}).flat()[key]) == repr(value)
+
+
+@pytest.mark.parametrize("key", ["model.size", "rate", "training.lr", "zzzzzz", "reader.wdth"])
+def test_an_unknown_key_names_at_most_three_others(key):
+    with pytest.raises(ScratchnetError, match="is not a config key") as error:
+        Config().override({key: 1})
+    assert len(re.findall(r"\w\.\w", str(error.value).partition("config key")[2])) <= 3
+
+
+def test_the_referees_keys_have_both_names():
+    config = Config().override({"referee.width": 32})
+    assert config == Config().override({"reader": {"width": 32}})
+    assert config.referee.width == config.reader.width == 32
+    with pytest.raises(ScratchnetError, match=r"^referee\.width must be between"):
+        config.override({"reader.width": 0})
+
+
+def test_a_config_prints_as_its_preset_and_its_changes():
+    assert repr(load_config("reader")) == "<Config: the preset reader>"
+    changed = load_config("default", {"seed": 3, "reader.layers": 1})
+    assert repr(changed) == "<Config: the preset default, with seed=3, referee.layers=1>"
 
 
 @pytest.mark.parametrize(("name", "broken"), [("nltk", "3.9"), ("simplemma", "1.1.0")])

@@ -10,10 +10,7 @@ import pytest
 from helpers import ROOT, SAMPLES, contents
 from sklearn import metrics
 
-from scratchnet import Config
 from scratchnet.cli.main import main
-from scratchnet.config.section import describe
-from scratchnet.worthiness.config import FIXED, WorthinessConfig
 
 SAMPLE, DEBATE = SAMPLES / "checkthat.tsv", SAMPLES / "debate.txt"
 ONE_SHAPE = ["--folds", "2", "--devices", "1", "--training.buckets", "1"]
@@ -191,13 +188,6 @@ def test_a_run_of_format_1_still_gives_the_same_scores(cli, tmp_path):
         for path in (tmp_path / "now.csv", rows / "expected.csv")
     )
     assert now == pytest.approx(then, abs=1e-4)
-
-
-def test_the_manual_lists_its_own_keys_and_the_defaults_that_differ():
-    manual, usual = (ROOT / "docs" / "config.md").read_text(), Config().flat()
-    for key, value, doc in describe(WorthinessConfig()):
-        if key not in FIXED and usual.get(key) != value:
-            assert f"| `{key}` | `{json.dumps(value)}` | {doc} |" in manual
 
 
 def test_a_stopped_training_resumes_to_the_same_weights(cli, run, tmp_path, monkeypatch):

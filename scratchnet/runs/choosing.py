@@ -1,0 +1,54 @@
+"""The preset for a training that names none."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from scratchnet.config.effects import unread_keys
+from scratchnet.config.presets import Config, load_config
+from scratchnet.config.section import flatten, shown_name, stored_name
+from scratchnet.data.dataset import SYNTHETIC, Dataset
+from scratchnet.data.records import are_pairs
+from scratchnet.messages import ScratchnetError
+from scratchnet.verdict.advice import MANY_CLAIMS, check_further_data
+
+_LEAST_HELD_OUT = 100  # claims, on which a second opinion can be weighed
+
+
+class Choice(NamedTuple):
+    preset: str
+    reason: str
+
+
+def choose_preset(data: Dataset, changes: Mapping[str, Any], *, has_own_parts: bool) -> Choice:
+    """By the data's size and kind. Flags that are meant for `default` keep it."""
+    if data.source == SYNTHETIC:
+        return Choice("demo", "the data is synthetic")
+    claims = data.split("train")
+    count = min(len(claims), load_config("default", changes).data.train_size or len(claims))
+    if count <= MANY_CLAIMS:
+        return Choice("default", f"{count:,} training claims are too few for a larger network")
+    if are_pairs(claims):
+        choice = Choice("reader", f"there are {count:,} training claims that bring their evidence")
+    else:
+        choice = Choice("reader-open", f"evidence must be found for {count:,} training claims")
+    if has_own_parts:
+        return Choice("default", "parts of your own are given")
+    try:
+        config = load_config(choice.preset, changes)
+        check_further_data([config], data)
+    except ScratchnetError:
+        return Choice("default", f"the flags don't suit {choice.preset}")
+    if key := _key_for_default(config, changes, count):
+        return Choice("default", f"--{shown_name(key)} does not suit {choice.preset}")
+    return choice
+
+
+def _key_for_default(config: Config, changes: Mapping[str, Any], count: int) -> str | None:
+    if not config.model.is_network:
+        return "model.kind"
+    if config.is_stacked:
+        return "verdict.combine"
+    if config.verdict.second_opinion and config.training.held_out * count < _LEAST_HELD_OUT:
+        return "training.held_out"
+    unread = unread_keys(config)
+    return next((key for key in map(stored_name, flatten(changes)) if key in unread), None)
