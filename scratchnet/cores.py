@@ -1,9 +1,12 @@
 """Host work on every core. Each item is worked on alone, so the core count changes no result."""
 
 import contextlib
+import functools
 import importlib
 import math
+import multiprocessing
 import os
+import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
@@ -23,16 +26,37 @@ def core_count() -> int:
     for name in ("PJRT_NPROC", "NPROC"):
         if os.environ.get(name, "").isdecimal():
             return int(os.environ[name])
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    from joblib import cpu_count  # unlike `os`, it knows of a container's quota
+
+    return int(cpu_count())
 
 
-@contextlib.contextmanager
-def one_thread() -> Iterator[None]:
+class _BlasLimit:
+    """The limit is the whole process's, so it lasts until the last thread is done with it."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._limits = threading.Lock(), 0, contextlib.ExitStack()
+
+    def __enter__(self) -> None:
+        from threadpoolctl import threadpool_limits
+
+        with self._lock:
+            self._limits.enter_context(threadpool_limits(1, "blas"))
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limits.close()
+
+
+_BLAS_LIMIT = _BlasLimit()
+
+
+def one_thread() -> contextlib.AbstractContextManager[None]:
     """For BLAS, whose sums then have one order."""
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1):
-        yield
+    return _BLAS_LIMIT
 
 
 def in_threads(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
@@ -49,7 +73,7 @@ def in_processes(work: Callable[[T], R], items: Sequence[T], *, least: int) -> I
     Args:
         least: The fewest items that are worth starting a process for.
     """
-    workers = min(core_count(), len(items) // least)
+    workers = min(_most_workers(), len(items) // least)
     if workers < 2:
         for start in range(0, len(items), least):
             yield from _each(work, items[start : start + least], np.geterr())
@@ -74,7 +98,7 @@ def in_processes(work: Callable[[T], R], items: Sequence[T], *, least: int) -> I
 @contextlib.contextmanager
 def workers_starting(module: str, count: int) -> Iterator[None]:
     """Up to `count` workers of `in_processes` import `module`, while the caller goes on."""
-    workers = min(core_count(), count)
+    workers = min(_most_workers(), count)
     started: Iterable[Any] = []
     if workers > 1:
         from joblib import delayed
@@ -87,6 +111,13 @@ def workers_starting(module: str, count: int) -> Iterator[None]:
             list(started)
 
 
+def _most_workers() -> int:
+    """A caller on a thread or a worker of its own is already spreading work over the cores."""
+    is_main_process = multiprocessing.parent_process() is None
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    return core_count() if is_main_process and is_main_thread else 1
+
+
 def _import(module: str) -> None:
     importlib.import_module(module)
 
@@ -95,7 +126,32 @@ def _started(workers: int, jobs: Iterable[Any]) -> Iterable[Any]:
     """It returns at once. The workers stay for the next call."""
     from joblib import Parallel  # unlike `multiprocessing`, it never reruns the script
 
-    return Parallel(workers, return_as="generator", max_nbytes=None)(jobs)  # type: ignore[no-any-return]
+    pool = Parallel(
+        workers,
+        backend="loky",  # named, or a caller's `parallel_config` could make threads of them
+        return_as="generator",
+        max_nbytes=None,
+        initializer=_end_with_parent,
+        initargs=(_lifeline()[0],),
+    )
+    return pool(jobs)  # type: ignore[no-any-return]
+
+
+@functools.cache
+def _lifeline() -> tuple[Any, Any]:
+    """A pipe that nobody writes to. The system closes it when this process ends, in any way."""
+    return multiprocessing.Pipe(duplex=False)
+
+
+def _end_with_parent(lifeline: Any) -> None:
+    """Or else a killed command's workers would stay for minutes, and hold its output open."""
+
+    def watch() -> None:
+        with contextlib.suppress(EOFError, OSError):
+            lifeline.recv_bytes()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _each(work: Callable[[T], R], items: Sequence[T], on_errors: Any) -> list[R]:

@@ -1,14 +1,22 @@
+import multiprocessing
 import os
+import signal
+import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import numpy as np
 import pytest
-from helpers import english_corpus, tiny
+from helpers import english_corpus, index_of, tiny
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from scratchnet import Claim, Dataset, FactChecker, ScratchnetError
-from scratchnet.cores import in_processes, in_threads, workers_starting
+from scratchnet.config.parts import RetrievalConfig
+from scratchnet.cores import core_count, in_processes, in_threads, one_thread, workers_starting
+from scratchnet.search.searcher import Searcher
 from scratchnet.text import layout
-from scratchnet.training import networks
+from scratchnet.training import devices, networks
 
 
 def test_workers_keep_the_order_and_a_dead_one_is_an_error(monkeypatch):
@@ -18,6 +26,77 @@ def test_workers_keep_the_order_and_a_dead_one_is_an_error(monkeypatch):
     assert os.getpid() not in {process for _, process in found}
     with pytest.raises(ScratchnetError, match="worker process died"):
         list(in_processes(os._exit, [1, 1], least=1))
+
+
+def test_work_is_never_shared_among_threads_wherever_it_is_asked_for(monkeypatch):
+    monkeypatch.setenv("PJRT_NPROC", "2")
+
+    def threads_of_the_caller():
+        from threading import get_ident
+
+        places = set(in_processes(lambda _: (os.getpid(), get_ident()), range(8), least=1))
+        return {thread for process, thread in places if process == os.getpid()} - {get_ident()}
+
+    for backend in ("loky", "threading"):
+        pool = joblib.Parallel(2, backend=backend)
+        assert pool([joblib.delayed(threads_of_the_caller)()]) == [set()]
+    with joblib.parallel_config("threading"):
+        assert threads_of_the_caller() == set()
+    monkeypatch.setattr(multiprocessing, "parent_process", object)  # as in a daemon
+    assert set(in_processes(lambda _: os.getpid(), range(8), least=1)) == {os.getpid()}
+
+
+def test_threads_that_share_a_searcher_get_what_one_would(request):
+    texts = list(english_corpus(400).values())
+    searcher = Searcher(index_of(texts), RetrievalConfig(candidates=5))
+
+    def found(text):
+        return np.concatenate(searcher.bm25.search(searcher.index.term_ids(text), 5)).tolist()
+
+    alone, interval = list(map(found, texts)), sys.getswitchinterval()
+    request.addfinalizer(lambda: sys.setswitchinterval(interval))
+    sys.setswitchinterval(1e-6)
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(found, texts)) == alone
+
+
+def test_blas_keeps_one_thread_until_the_last_user_is_done():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2):
+        before, first, second = threads(), one_thread(), one_thread()
+        first.__enter__()
+        with second:
+            first.__exit__(None, None, None)
+            assert threads() == {1}
+        assert threads() == before
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
+def test_workers_end_with_a_command_that_is_killed(ending):
+    code = f"""
+import signal, time
+from scratchnet.cores import in_processes
+next(in_processes(time.sleep, [0, 100], least=1))
+signal.raise_signal({ending.value})
+"""
+    # This returns only when no process holds the output open.
+    ended = subprocess.run(
+        [sys.executable, "-c", code],
+        capture_output=True,
+        env=os.environ | {"PJRT_NPROC": "2"},
+        timeout=90,
+    )
+    assert ended.returncode == -ending
+
+
+def test_a_containers_quota_limits_our_workers_and_xlas_threads(monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 3)
+    devices.prepare_devices()
+    assert (core_count(), os.environ["NPROC"]) == (3, "3")
 
 
 def test_workers_that_were_started_early_do_the_later_work(monkeypatch):
@@ -54,7 +133,7 @@ def test_the_number_of_cores_changes_neither_weights_nor_evidence(monkeypatch, t
         monkeypatch.setenv("SCRATCHNET_CACHE", str(tmp_path / cores))
         checker = FactChecker(tiny(model__kind="majority", ranker__folds=2))
         checker.fit(Dataset(corpus, {"train": claims[:40]}))
-        own = layout.Layout(checker.searcher.index.analyzer, checker.config.verdict, marks=True)
+        marked = layout.Layout(checker.searcher.index.analyzer, checker.config.verdict, marks=True)
         inputs = [layout.Texts(claim.text, (corpus[claim.id],)) for claim in claims[:20]]
         learned = [part.weights.values() for part in checker.run.learned.values()]
         return (
@@ -64,8 +143,8 @@ def test_the_number_of_cores_changes_neither_weights_nor_evidence(monkeypatch, t
                 found.rows.tolist()
                 for found in checker.searcher.best_for_all([c.text for c in claims])
             ],
-            own.ids(inputs, layout.Vocabulary.empty(64)),
-            own.count_stems([f"{n} {text}" for n in range(3) for text in corpus.values()]),
+            marked.ids(inputs, layout.Vocabulary.empty(64)),
+            marked.count_stems([f"{n} {text}" for n in range(3) for text in corpus.values()]),
         )
 
     assert results("1") == results("2")
@@ -86,7 +165,7 @@ def test_many_claims_are_predicted_on_every_device_with_the_same_result(
     monkeypatch.setattr(networks, "forward_pass", watched)
     on_all = FactChecker.load(trained).predict(claims)
     assert len(used) > 1
-    chances = ([list(p.probabilities.values()) for p in own] for own in (on_one, on_all))
+    chances = ([list(p.probabilities.values()) for p in found] for found in (on_one, on_all))
     np.testing.assert_allclose(*chances, atol=1e-5)
 
 

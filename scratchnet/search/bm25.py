@@ -4,6 +4,7 @@ score(q, d) = sum over t in q of idf(t) * tf * (k1 + 1) / (tf + k1 * (1 - b + b 
 """
 
 import functools
+import threading
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -42,6 +43,14 @@ def best(rows: Rows, scores: Scores, k: int) -> Ranking:
     return Ranking(rows[order], scores[order])
 
 
+class _Sums(threading.local):
+    """Scratch space for a query's scores. Each thread gets its own."""
+
+    def __init__(self, passages: int, dtype: str) -> None:
+        self.totals = np.zeros(passages, dtype)
+        self.terms: list[int] | None = None  # whose scores it holds
+
+
 class BM25:
     """Lucene's variant scores in float32, as Lucene does; Okapi's in float64, as rank-bm25 does."""
 
@@ -53,14 +62,12 @@ class BM25:
         self.idf = formula(np.diff(index.offsets), len(index))
         relative_lengths = index.lengths / (index.lengths.mean() or 1)
         self._damping = (k1 * (1 - b + b * relative_lengths)).astype(dtype)
-        self._totals = np.zeros(len(index), dtype)  # scratch space, so one BM25 serves one thread
-        self._added: list[int] | None = None  # whose scores it holds
+        self._sums = _Sums(len(index), dtype)
         self._term = functools.lru_cache(4096)(self._term_scores)  # claims share their costly terms
 
     def score(self, terms: Sequence[int], rows: Rows) -> Scores:
         """The scores of the given passages."""
-        self._add_up(terms)
-        return self._totals[rows]
+        return self._totals(terms)[rows]
 
     def search_all(self, terms: Sequence[int], k: int) -> Ranking:
         """The best `k` of the passages that share a term, found by looking at each of them."""
@@ -81,42 +88,45 @@ class BM25:
         if len(sample) < k or (floor := np.partition(self.score(terms, sample), -k)[-k]) <= 0:
             return self.search_all(terms, k)
         rows = self._reaching(floor, terms)
-        return best(rows, self._totals[rows], k)
+        return best(rows, self.score(terms, rows), k)
 
     def _reaching(self, floor: float, terms: Sequence[int]) -> Rows:
         """The passages that score at least `floor`. As in MaxScore (Turtle and Flood, 1995), the
         commonest terms can't get there alone, so only the other terms' passages are looked at."""
-        most, reaching = 0.0, []
+        most, reaching, totals = 0.0, [], self._totals(terms)
         for term, repeats in sorted(Counter(terms).items(), key=lambda item: self.idf[item[0]]):
             most += repeats * max(self.idf[term], 0) * (self.k1 + 1)
             if most * _ROUNDING >= floor:
                 rows = self._term(term).rows
-                reaching.append(rows[self._totals.take(rows) >= floor])
+                reaching.append(rows[totals.take(rows) >= floor])
         rows = np.sort(np.concatenate(reaching))
         return rows[differs_from_last(rows)]
 
-    def _add_up(self, terms: Sequence[int]) -> None:
-        if self._added == list(terms):
-            return
-        self._clear()
-        for term, repeats in sorted(Counter(terms).items()):
-            rows, scores = self._term(term)
-            np.add.at(self._totals, rows, scores if repeats == 1 else repeats * scores)
-        self._added = list(terms)
+    def _totals(self, terms: Sequence[int]) -> Scores:
+        """Every passage's score, until this thread asks for other terms."""
+        sums = self._sums
+        if sums.terms != list(terms):
+            self._clear()
+            for term, repeats in sorted(Counter(terms).items()):
+                rows, scores = self._term(term)
+                np.add.at(sums.totals, rows, scores if repeats == 1 else repeats * scores)
+            sums.terms = list(terms)
+        return sums.totals
 
     def _clear(self) -> None:
         """Zero the totals: only those that were touched, if they are known and few."""
-        added, self._added = self._added, None
+        totals, added = self._sums.totals, self._sums.terms
+        self._sums.terms = None
         touched = [self._term(term).rows for term in set(added or ())]
-        if added is None or sum(map(len, touched)) > len(self._totals) // 8:
-            self._totals.fill(0)
+        if added is None or sum(map(len, touched)) > len(totals) // 8:
+            totals.fill(0)
             return
         for rows in touched:
-            self._totals[rows] = 0
+            totals[rows] = 0
 
     def _term_scores(self, term: int) -> Ranking:
         rows, counts = self.index.postings(term)
-        rows, counts = rows.astype(np.intp), counts.astype(self._totals.dtype)
+        rows, counts = rows.astype(np.intp), counts.astype(self._damping.dtype)
         weight = float(self.idf[term]) * (self.k1 + 1)
         return Ranking(rows, weight * counts / (counts + self._damping.take(rows)))
 

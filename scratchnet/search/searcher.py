@@ -71,7 +71,7 @@ class Searcher:
                     continue
                 if (row := self.index.ids.find(id)) is None:
                     # FEVER's own claims point at a few lines that its pages lack.
-                    is_fever = any(not own.sentences for own in claim.rationales)
+                    is_fever = any(not rationale.sentences for rationale in claim.rationales)
                     (tolerated if is_fever else missing).append(f"{id} (of {claim.id})")
                 else:
                     texts[id] = self.index.texts[row]

@@ -22,6 +22,8 @@ from scratchnet.provenance import processor, rounding_variables
 def prepare_devices(devices: int = 0) -> None:
     """Set what must be set before JAX's first operation; later it has no effect."""
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # else it takes most of a GPU
+    if core_count() < (os.cpu_count() or 1):  # XLA would not notice a container's quota
+        os.environ.setdefault("NPROC", str(core_count()))
     flags = os.environ.get("XLA_FLAGS", "")
     if importlib.util.find_spec("jax_plugins") and "xla_gpu_deterministic_ops" not in flags:
         os.environ["XLA_FLAGS"] = f"{flags} --xla_gpu_deterministic_ops=true".strip()
