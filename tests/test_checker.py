@@ -12,6 +12,7 @@ from scratchnet import (
     Claim,
     Dataset,
     FactChecker,
+    Passage,
     ScratchnetError,
     ScratchnetWarning,
     evaluate,
@@ -281,3 +282,31 @@ def test_with_many_claims_the_default_names_another_preset_before_it_starts(monk
     monkeypatch.setattr("scratchnet.checker.unlabelled_of", None)  # the first long step
     with pytest.raises(ScratchnetWarning, match="preset `reader`"):
         FactChecker().fit(load_dataset("synthetic"))
+
+
+def test_each_source_of_randomness_has_a_seed_of_its_own():
+    data = load_dataset(SAMPLES / "course")
+    usual = {"verdict__combine": "probabilities", "ranker__kind": "none", "seed": 3}
+
+    def learned(**changes):
+        config = tiny(**usual, training__batch_size=4, **changes)
+        arrays = FactChecker(config).fit(data).run.learned["verdict"].weights
+        return b"".join(array.tobytes() for array in arrays.values())
+
+    by_source = [learned(**{f"random__{name}": 4}) for name in ("init", "order", "dropout")]
+    assert len({learned(), *by_source}) == 4
+    assert learned(random__init=3, random__order=3, random__dropout=3) == learned()
+
+
+def test_only_the_sample_of_train_size_is_learned_from():
+    config = tiny(model__kind="linear", ranker__kind="none", data__train_size=60)
+    checker = FactChecker(config).fit(load_dataset("synthetic"))
+    assert 50 <= checker.run.facts["data"]["claims"] <= 60
+    assert repr(checker).startswith("<FactChecker: linear")
+
+
+def test_a_claim_is_explained_by_the_passages_that_it_brings(trained):
+    checker = FactChecker.load(trained)
+    claim = Claim("c", "The harbour freezes", passages=(Passage("mine", "Otters swim."),))
+    assert checker.explain(claim).prediction == checker.predict([claim], evidence="given")[0]
+    assert "otter" in checker.attention(claim)[0].stems

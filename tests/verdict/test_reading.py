@@ -3,7 +3,6 @@ import csv
 import json
 from collections import Counter
 
-import numpy as np
 import pytest
 from helpers import QUICK, english_corpus, tiny
 
@@ -17,16 +16,12 @@ from scratchnet import (
     run_study,
 )
 from scratchnet.config.data import DataConfig
-from scratchnet.config.parts import RefereeConfig
 from scratchnet.data.further import further_pairs
 from scratchnet.data.labels import LABELS
 from scratchnet.data.splits import deal
-from scratchnet.verdict.overrule import Following, Trial
-from scratchnet.verdict.referee import Reading
 
 S, R, N, D = LABELS
 UNSEEN = {f"word{n}": (S, R)[n % 2] for n in range(16)}
-FLAT = np.array([[0.1, 0.1, 0.7, 0.1]])
 
 
 @pytest.fixture(scope="module")
@@ -117,32 +112,6 @@ def test_the_probe_counts_pairs_with_both_claims_right(cli, reading, tmp_path):
     assert "as many SUPPORTS as REFUTES" in cli("probe", reading[1], "--pairs", long, status=2).err
     shipped_pairs = cli("probe", reading[1], "--json").json
     assert [kind["pairs"] for kind in shipped_pairs["kinds"].values()] == [20] * 7
-
-
-@pytest.mark.parametrize(
-    ("sureness", "sides", "labels", "expected"),
-    [
-        ([0.95, 0.2], [R, S], LABELS, R),
-        ([0.95, 0.99], [R, S], LABELS, D),
-        ([0.95, 0.99], [R, S], (S, R, N, "other"), S),
-        ([0.8, 0.2], [R, S], LABELS, N),
-        ([], [], LABELS, N),
-    ],
-)
-def test_a_verdict_follows_only_the_passages_that_settle_it(sureness, sides, labels, expected):
-    [row] = Following(0.9, 0.1)([Reading(np.array(sureness), sides)], FLAT, labels)
-    assert (labels[row.argmax()], row.sum()) == (expected, pytest.approx(1))
-    assert (row == FLAT[0]).all() == (expected == N)
-
-
-def test_a_referee_that_makes_the_held_out_verdicts_worse_is_followed_less_or_not_at_all():
-    def threshold(sureness, count):
-        readings = [Reading(np.array([sureness * (n < count)]), [S]) for n in range(40)]
-        trials = [Trial(reading, N, was_right=True) for reading in readings]
-        return Following.fit(trials, LABELS, RefereeConfig(threshold=0.5)).threshold
-
-    assert (threshold(1.0, 1), threshold(0.95, 20)) == (0.5, 0.97)
-    assert threshold(1.0, 20) > 1
 
 
 def write_table(path, rows):

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+
+from scratchnet.config.parts import RefereeConfig
+from scratchnet.data.labels import LABELS
+from scratchnet.verdict.cases import Case
+from scratchnet.verdict.examples import Example
+from scratchnet.verdict.overrule import Following, Overrule, Trial
+from scratchnet.verdict.panel import Fitted, Verdicts
+from scratchnet.verdict.referee import Reading
+
+S, R, N, D = LABELS
+FLAT = np.array([[0.1, 0.1, 0.7, 0.1]])
+
+
+class Supporter:
+    """A referee that is as sure of support as the claim's text says."""
+
+    def read(self, cases):
+        return [Reading(np.array([float(case.claim)]), [S]) for case in cases]
+
+
+def fitted_on(*groups):
+    """Each group is a count, the referee's sureness and the gold label. The panel says N."""
+    examples = [
+        Example(LABELS.index(gold), Case(str(sureness)), Case(""))
+        for count, sureness, gold in groups
+        for _ in range(count)
+    ]
+    return Fitted([], examples, FLAT.repeat(len(examples), axis=0))
+
+
+@pytest.mark.parametrize(
+    ("sureness", "sides", "labels", "expected"),
+    [
+        ([0.9, 0.2], [R, S], LABELS, R),
+        ([0.95, 0.99], [R, S], LABELS, D),
+        ([0.95, 0.99], [R, S], (S, R, N, "other"), S),
+        ([0.8, 0.2], [R, S], LABELS, N),
+        ([], [], LABELS, N),
+    ],
+)
+def test_a_verdict_follows_only_the_passages_that_settle_it(sureness, sides, labels, expected):
+    [row] = Following(0.9, 0.1)([Reading(np.array(sureness), sides)], FLAT, labels)
+    assert (labels[row.argmax()], row.sum()) == (expected, pytest.approx(1))
+    assert (row == FLAT[0]).all() == (expected == N)
+
+
+def test_a_given_passage_has_a_threshold_of_its_own():
+    following = Following(0.9, 0.1)
+    assert following.stances(Reading(np.array([0.5]), [S], is_given=True)) == [S]
+    assert following.stances(Reading(np.array([0.5]), [S])) == [N]
+
+
+def test_a_referee_that_makes_the_held_out_verdicts_worse_is_followed_less_or_not_at_all():
+    def threshold(sureness, count):
+        readings = [Reading(np.array([sureness * (n < count)]), [S]) for n in range(40)]
+        trials = [Trial(reading, N, was_right=True) for reading in readings]
+        return Following.fit(trials, LABELS, RefereeConfig(threshold=0.5)).threshold
+
+    assert (threshold(1.0, 1), threshold(0.95, 20)) == (0.5, 0.97)
+    assert threshold(1.0, 20) > 1
+
+
+def test_the_tally_tells_mended_from_spoiled():
+    sure, silent = Reading(np.array([1.0]), [S]), Reading(np.array([0.0]), [S])
+    trials = [Trial(sure, S, True)] + [Trial(sure, S, False)] * 2 + [Trial(sure, N, True)] * 4
+    trials += [Trial(sure, R, False)] * 8 + [Trial(silent, S, False)] * 16
+    assert Following(0.9, 0.1).tally(trials, LABELS) == (15, 3, 2, 4)
+
+
+def test_no_held_out_claim_is_scored_by_a_threshold_that_it_helped_to_choose():
+    """Two spoiled claims are enough to silence the referee, and one is not."""
+    overrule = Overrule(Supporter(), LABELS, RefereeConfig())
+    scored = overrule.fit(fitted_on((2, 1.0, N), (18, 0.0, N))).probabilities
+    assert scored.argmax(axis=1).tolist() == [0] * 2 + [2] * 18
+    assert overrule([Case("1.0")], Verdicts(FLAT)).probabilities.argmax() == 2
+
+
+def test_what_the_overrule_chose_is_stored():
+    overrule, restored = (Overrule(Supporter(), LABELS, RefereeConfig()) for _ in range(2))
+    overrule.fit(fitted_on((18, 1.0, S), (2, 1.0, R), (20, 0.96, N)))
+    restored.restore(overrule.learned())
+    assert restored.following == overrule.following
+    verdicts = restored([Case("1.0"), Case("0.5")], Verdicts(FLAT.repeat(2, axis=0)))
+    assert verdicts.stances == [[S], [N]]

@@ -1,0 +1,192 @@
+"""Every design of a verdict, with networks that only learn by heart, so that any leak shows."""
+
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import tiny
+from sklearn.linear_model import LogisticRegression
+
+from scratchnet import Claim, Evidence
+from scratchnet.config.own import NO_PARTS
+from scratchnet.config.streams import Streams
+from scratchnet.data.records import Pair
+from scratchnet.text.stems import Analyzer
+from scratchnet.verdict.cases import Case
+from scratchnet.verdict.combiners import Regression, Temperature
+from scratchnet.verdict.examples import Example, labels_of
+from scratchnet.verdict.lessons import Lessons
+from scratchnet.verdict.opinion import Material, View, view_of
+from scratchnet.verdict.opinions.passages import OneByOne
+from scratchnet.verdict.plan import Plan
+from scratchnet.verdict.stances import StanceNetworks
+
+LABELS = ("a", "b")
+ONE = {"verdict__combine": "probabilities", "training__held_out": 0.5}
+DESIGNS = {
+    "stacked": {"verdict__repeats": 2},
+    "one network": ONE,
+    "two opinions": ONE | {"verdict__second_opinion": True},
+    "three opinions": ONE | {"verdict__second_opinion": True, "verdict__third_opinion": True},
+    "linear": ONE | {"model__kind": "linear"},
+}
+
+
+class Texts(list):
+    def take(self, positions):
+        return Texts(self[n] for n in positions)
+
+
+@pytest.fixture(autouse=True)
+def taught(monkeypatch):
+    """A member is a dict of what it was taught. Of any other claim it says the first label."""
+    by_name = {}
+
+    def fit(self, material, allowed, validate):
+        members = [material.where(row) for row in allowed]
+        self.members = [{e.lesson.claim: e.label for e in member} for member in members]
+        by_name[self.name] = material
+        return [validate(self.members) if validate else {}]
+
+    def stances(self, member, encoded):
+        size = len(self.labels)
+        return [np.eye(size)[[member.get(text, 0)]] * 0.9 + 0.1 / size for text in encoded]
+
+    monkeypatch.setattr(StanceNetworks, "prepare", lambda *_: None)
+    monkeypatch.setattr(StanceNetworks, "fit", fit)
+    monkeypatch.setattr(StanceNetworks, "encode", lambda _, cases: Texts(c.claim for c in cases))
+    monkeypatch.setattr(StanceNetworks, "stances", stances)
+    return by_name
+
+
+def plan_of(**changes):
+    config = tiny(**changes)
+    return Plan(config, LABELS, Analyzer(config.text), NO_PARTS)
+
+
+def material_for(plan, count=400):
+    labels = random.Random(0).choices(LABELS, k=count)
+    claims = [Claim(str(n), f"claim{n}", label) for n, label in enumerate(labels)]
+    passages = (Evidence("p", "strong", 1.0), Evidence("q", "weak", 0.1))
+    examples = [plan.example(claim, passages, ()) for claim in claims]
+    return Material(examples, plan.folds(claims), None, Streams(0, 0, 0))
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_no_example_is_scored_by_what_learned_it(design):
+    plan = plan_of(**DESIGNS[design])
+    fitted = plan.panel().fit(material_for(plan))
+    assert len(fitted.scored) >= 100
+    right = fitted.probabilities.argmax(axis=1) == labels_of(fitted.scored)
+    assert right.mean() < 0.62
+    assert fitted.history[-1]["accuracy"] < 0.62
+
+
+@pytest.mark.parametrize("design", ["one network", "two opinions", "three opinions"])
+def test_networks_learn_all_but_the_held_out_examples(design):
+    plan = plan_of(**DESIGNS[design])
+    material, panel = material_for(plan), plan.panel()
+    panel.fit(material)
+    wanted = {e.case.claim: e.label for e in material.where(~material.held_out)}
+    for opinion, _ in panel.opinions:
+        inner = opinion.panel.opinions[0].part if hasattr(opinion, "panel") else opinion
+        assert inner.networks.members == [wanted]
+
+
+def test_only_claims_that_chose_no_epoch_are_scored():
+    for select_by, folds in (("accuracy", [0]), ("last", [0, 1])):
+        plan = plan_of(**ONE, training__select_by=select_by)
+        material = material_for(plan)
+        assert plan.panel().fit(material).scored == material.where(material.folds[folds].any(0))
+
+
+def test_the_first_network_is_spared_the_weak_passages_and_the_third_is_not(taught):
+    plan = plan_of(**DESIGNS["three opinions"])
+    further = [Pair("further", ("text",), "a", LABELS)]
+    plan.panel().fit(material_for(plan)._replace(pairs=further))
+    first, second, third = taught.values()
+    assert first.examples[0].lesson.texts == first.examples[0].case.texts == ["strong"]
+    assert third.examples[0].lesson.texts == ["strong", "weak"]
+    assert (first.pairs, list(second.pairs), third.pairs) == (further, [], further)
+
+
+@pytest.mark.parametrize(
+    ("found", "gold", "lessons"),
+    [
+        ("vwxyz", "w", {"v": 1, "w": 3, "x": 1, "y": 1}),
+        ("vwxyz", "z", {"v": 1, "w": 1, "x": 1, "y": 1, "z": 3}),
+        ("v", "gh", {"v": 1, "g": 3}),
+        ("v", "ghi", {"v": 1}),
+        ("v", "", {"v": 1}),
+    ],
+)
+def test_the_second_network_learns_four_passages_and_a_gold_one(taught, found, gold, lessons):
+    case = Case("claim", tuple(Evidence(text, text) for text in found))
+    examples = [Example(1, case, case, gold=tuple(gold))] * 2
+    [_, (second, _)] = plan_of(**DESIGNS["two opinions"]).panel().opinions
+    second.fit(Material(examples, np.array([[False, True]]), None, Streams(0, 0, 0)))
+    [learned] = taught["second opinion"].examples
+    assert learned.stances == tuple(lessons.items())
+
+
+def test_the_second_opinion_weighs_the_passages_by_their_scores():
+    class Networks:
+        def read(self, cases):
+            return [np.array([[0.9, 0.1], [0.3, 0.7]])] * len(cases)
+
+    scored = Case("c", (Evidence("p", "p", 3.0), Evidence("q", "q", 1.0)))
+    given = Case("c", tuple(replace(passage, score=None) for passage in scored.evidence))
+    rows = np.exp(OneByOne(Networks()).view([scored, given]).rows)
+    assert rows[0] == pytest.approx([0.75, 0.25, 0.6, 0.4, 0.9, 0.7, 3], abs=1e-3)
+    assert rows[1, :2] == pytest.approx([0.6, 0.4], abs=1e-3)
+
+
+def test_a_regression_equals_scikit_learns_and_judges_each_fold_without_it():
+    rng = np.random.default_rng(0)
+    rows, lead = rng.normal(size=(90, 4)), rng.dirichlet([1, 1, 1], 90)
+    labels = (rows[:, :3] + rng.normal(size=(90, 3))).argmax(axis=1)
+    folds = np.arange(90) % 3 == np.arange(3)[:, None]
+    cases = [Case("c", (Evidence("p", "p"),) * (n % 2)) for n in range(90)]
+    views = [view_of(lead), View(rows)]
+    regression = Regression(
+        c=0.5, weighting="none", dense_scale=0.5, lead_share=0.25, lead_share_without_passages=0.5
+    )
+    unseen = regression.fit(cases, views, labels, folds)
+
+    dense = np.hstack([lead, rows])
+    dense = (dense - dense.mean(axis=0)) / dense.std(axis=0) * 0.5
+    share = np.where(np.arange(90) % 2, 0.25, 0.5)[:, None]
+
+    def reference(taught):
+        model = LogisticRegression(C=0.5).fit(dense[taught], labels[taught])
+        return (1 - share) * model.predict_proba(dense) + share * lead
+
+    assert regression(cases, views) == pytest.approx(reference(slice(None)), abs=2e-3)
+    for fold in folds:
+        assert unseen[fold] == pytest.approx(reference(~fold)[fold], abs=2e-3)
+
+
+def test_a_panel_is_calibrated_on_held_out_verdicts_and_in_use():
+    plan = plan_of(**ONE)
+    panel = plan.panel()
+    fitted = panel.fit(material_for(plan))
+    assert panel.temperature.value > 5, "the networks are sure, and right by chance"
+    calibrated = Temperature(panel.temperature.value)(np.array([[0.95, 0.05]]))
+    assert fitted.probabilities[:1] == pytest.approx(calibrated)
+    assert panel.judge([Case("new")]).probabilities == pytest.approx(calibrated)
+
+
+def test_a_further_pair_chooses_among_its_own_labels_and_every_member_learns_it():
+    plan = plan_of()
+    pairs = [Pair("x", ("p",), "c", ("a", "c")), *[Pair("y", ("p",), "a", ("a", "c"))] * 3]
+    material = material_for(plan, 20)._replace(pairs=pairs)
+    layout = plan.panel().opinions[0].part.networks.layout
+    lessons = Lessons.of(material, layout, LABELS, ["a", "b", "c"])
+    targets = lessons.targets()
+    assert targets["labels"][-4:].tolist() == [2, 0, 0, 0]
+    assert targets["allowed"].tolist() == [[True, True, False]] * 40 + [[True, False, True]] * 4
+    weights = lessons.weights(~material.folds, "inverse")
+    assert ((weights[:, :40:2] > 0) == ~material.folds).all()
+    assert weights[:, -4] == pytest.approx(weights[:, -3:].sum(axis=1))
+    assert lessons.weights(~material.folds, "none").max(axis=0).tolist() == [0.5] * 40 + [1] * 4
