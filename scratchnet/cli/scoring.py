@@ -201,7 +201,7 @@ def _print_scores(scores: dict[str, Any]) -> None:
     where = "the whole table" if scores["split"] == "all" else scores["split"]
     say(
         f"{scores['claims']:,} claims of {kind}{where}, with {scores['evidence']} evidence; "
-        f" coverage {scores['coverage']:.1%}."
+        f"coverage {scores['coverage']:.1%}."
     )
     if scores.get("evidence") == "given":
         say("The evidence was given, so F and H do not measure retrieval.")

@@ -125,7 +125,7 @@ def inspect(
     for where, ids in found["duplicates_across_splits"].items():
         say(f"Duplicate claims of {where}: {_show(ids)}")
     if count := found["passage_count"]:
-        verb = "predicts" if count["predicts_label"] else "does not predict"
+        verb = "predicts" if count["predicts_label"] else "is not shown to predict"
         say(
             f"The number of gold passages {verb} the label: accuracy {count['accuracy']:.3f} "
             f"out of fold, against {count['majority_accuracy']:.3f} for the majority."

@@ -265,7 +265,7 @@ class _Ids:
         self.uses[id] += 1
         if self.uses[id] == 1:
             return id
-        if text != first_text or place == first_place:  # a JSON key is its own place
+        if text != first_text or place == first_place:  # a JSON key is also the place
             also = "" if place == first_place else f" (first at {first_place})"
             raise ScratchnetError(
                 f"{self.path}, {place}: the id {id} is a duplicate{also}. Make the ids unique."

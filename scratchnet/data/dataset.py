@@ -73,6 +73,10 @@ class Dataset:
         return data
 
     @property
+    def is_scored_whole(self) -> bool:
+        return self.default_split == "all"
+
+    @property
     def evidence(self) -> EvidenceSource:
         """What a result on this data means, unless something else is asked for."""
         must_look = self._splits and not self.stated_evidence

@@ -94,7 +94,7 @@ def positions_of(
                 f"{where}: {column.flag} is {column.number}, but the columns are 1 to {len(names)}."
             )
         remedy = f"Add it, or name another with {column.flag}" if column.flag else "Add it"
-        shown = (leaf_names(record) if record else None) or names
+        shown = list(dict.fromkeys(leaf_names(record))) if record else names
         if len(shown) == 1 and not record and column.flag.startswith("--data."):
             remedy += ". If these are several columns, give their --data.separator"
         raise MissingColumnError(

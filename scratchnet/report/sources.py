@@ -201,6 +201,7 @@ def statement(run: Run) -> list[str]:
         lines.append(
             "It also learned from data that a program gave it, whose files it was not told."
         )
+    lines += _dev_passages(data)
     lines.append(f"Its built-in word lists: {'; '.join(_word_lists(run))}.")
     if not own:
         return [*lines, "No weight came from anywhere else, and no pretrained model was used."]
@@ -210,6 +211,20 @@ def statement(run: Run) -> list[str]:
         f"No weight came from anywhere else, unless the user's own parts brought it: {named}. "
         "scratchnet can't see what those were made from.",
     ]
+
+
+def _dev_passages(data: dict[str, Any]) -> list[str]:
+    """A single table's corpus has every row's passages, so that dev claims can find theirs."""
+    fact = (
+        "the corpus holds the passages of the dev rows too. Whatever is learned from the corpus "
+        "(stem vectors, contrasts, masked stems) may have read them, but no dev claim or label."
+    )
+    if data.get("dev_rows_in_corpus"):
+        return [f"Its data was a single table, so {fact}"]
+    not_recorded = "dev_rows_in_corpus" not in data  # before release 0.3.0
+    if not_recorded and not data["corpus"] and data["source"] != SYNTHETIC:
+        return [f"If its data was a single table, {fact}"]
+    return []
 
 
 def _word_lists(run: Run) -> list[str]:

@@ -94,8 +94,9 @@ def run_cost(folder: Path, checker: FactChecker) -> dict[str, float]:
 
 def training_claims(data: Dataset) -> list[Claim]:
     """Those that a baseline could learn from: none, if the data has no labelled ones."""
-    claims = data.split("train") if "train" in data.split_names else []
-    return [claim for claim in claims if claim.label]
+    if "train" not in data.split_names or data.is_scored_whole:
+        return []
+    return [claim for claim in data.split("train") if claim.label]
 
 
 def score_run(

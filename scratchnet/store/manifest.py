@@ -90,4 +90,5 @@ def describe_data(data: Dataset, index: Index, own: OwnParts) -> dict[str, Any]:
         "passages": len(index),
         "passages_sha256": index.content_hash,
         "claims_sha256": claims_hash(data.split("train")),
+        "dev_rows_in_corpus": len(data.single_table) > len(data.split("train")),
     }

@@ -218,7 +218,7 @@ def test_inspect_says_whether_the_passage_count_gives_the_label_away(cli, course
 
     edit_json(course / "train-claims.json", leak)
     assert "passages predicts the label" in cli("inspect", course).out
-    assert "does not predict the label" in cli("inspect", "synthetic").out
+    assert "is not shown to predict the label" in cli("inspect", "synthetic").out
 
 
 @given(st.lists(st.sets(st.integers(0, 11), min_size=1), min_size=2, max_size=25))

@@ -314,7 +314,8 @@ def test_a_damaged_file_gives_claims_or_a_message_but_never_a_crash(tmp_path, na
     path = save(tmp_path, name, whole[:at] + noise + whole[at + cut :])
     with warnings.catch_warnings(action="ignore", category=ScratchnetWarning):
         try:
-            assert all(claim.id and claim.text and claim.label for claim in read_claims(path))
+            claims = read_claims(path, fields="all")
+            assert all(claim.id and claim.text and claim.label for claim in claims)
         except ScratchnetError as error:
             assert name in str(error)
 
