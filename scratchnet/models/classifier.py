@@ -48,7 +48,7 @@ class PooledEncoder(nnx.Module):
         if seeds is not None and self.config.stem_dropout:
             kept = Dropout(self.config.stem_dropout, ~seeds)(jnp.ones(tokens.shape)) > 0
             tokens = jnp.where(kept | (tokens < len(SPECIAL)), tokens, UNKNOWN)
-        if not own_embedding(self):
+        if not stem_embedding(self):
             segments = (
                 segments % SEGMENTS
             )  # any other encoder is promised ids 0 to 7, without marks
@@ -89,7 +89,7 @@ class SequenceClassifier(PooledEncoder):
         return logits
 
 
-def own_embedding(network: PooledEncoder) -> Embedding | None:
+def stem_embedding(network: PooledEncoder) -> Embedding | None:
     """The embedding of a built-in encoder, or of a user's that is made the same way."""
     embedding = getattr(network.encoder, "embedding", None)
     return embedding if isinstance(embedding, Embedding) else None

@@ -42,14 +42,14 @@ def would_give_gold_away(solved: Sequence[Solved], passages: int) -> bool:
         for row in claim.gold.tolist():
             users[row].add(twin_key(claim.text))
     # As many claims again would bring about as many new passages as only one claim uses now.
-    used_once = sum(len(own) == 1 for own in users.values())
+    used_once = sum(len(claims) == 1 for claims in users.values())
     if passages - len(users) < max(len(users), 3 * used_once):
         return True
     # Unrelated passages can hide that. Then another claim's gold is rarely a claim's own.
     known, is_gold = [], []
     for claim in solved:
-        own, best = {twin_key(claim.text)}, claim.matched[:10]
-        known += [not users.get(row, own) <= own for row in best.tolist()]
+        itself, best = {twin_key(claim.text)}, claim.matched[:10]
+        known += [not users.get(row, itself) <= itself for row in best.tolist()]
         is_gold += np.isin(best, claim.gold).tolist()
     gold_and_known = np.count_nonzero(np.logical_and(known, is_gold))
     by_chance = sum(known) * sum(is_gold) / max(len(known), 1)
@@ -178,7 +178,7 @@ class Memory:
         starts, holders = self._claims_by_term.indptr, self._claims_by_term.indices
         columns = self._columns(claim)
         rarest_first = sorted((holders[starts[n] : starts[n + 1]] for n in columns), key=len)
-        enough = [own[: self._most] for own in rarest_first]
+        enough = [holding[: self._most] for holding in rarest_first]
         return np.unique(np.concatenate([holders[:0], *enough])[: self._most])
 
     def _similarities(

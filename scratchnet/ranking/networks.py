@@ -161,8 +161,8 @@ class SiameseRanker(NetworkRanker):
         tokens = pad_rows([_tokens(self.blueprint, text) for text in texts], _MAX_LENGTH)
         vectors = unit(infer(self.network, {"tokens": tokens, "segments": np.zeros_like(tokens)}))
         return [
-            vectors[rows.searchsorted(own)] @ vector
-            for own, vector in zip(candidates, vectors[len(rows) :], strict=True)
+            vectors[rows.searchsorted(of_claim)] @ vector
+            for of_claim, vector in zip(candidates, vectors[len(rows) :], strict=True)
         ]
 
     @staticmethod
@@ -190,19 +190,19 @@ class PairRanker(NetworkRanker):
     def scores(
         self, index: Index, claims: Sequence[str], candidates: Sequence[Rows]
     ) -> list[Scores]:
-        def own(claim: str, rows: Rows) -> Scores:
+        def chances(claim: str, rows: Rows) -> Scores:
             if not len(rows):
                 return np.empty(0)
             inputs = self.blueprint.layout.inputs(claim, [index.texts[row] for row in rows])
             return probabilities_of(infer(self.network, self.blueprint.encode(inputs)))[:, 1]
 
-        return list(map(own, claims, candidates))
+        return list(map(chances, claims, candidates))
 
     @staticmethod
     def _examples(
         blueprint: Blueprint, groups: Sequence[Group], config: RankerConfig
     ) -> tuple[Examples, list[int]]:
-        inputs = [own for group in groups for own in blueprint.layout.inputs(*group)]
+        inputs = [pair for group in groups for pair in blueprint.layout.inputs(*group)]
         sizes = [len(passages) for _, passages in groups]
         is_gold = np.concatenate([np.arange(size) == 0 for size in sizes])
         return blueprint.encode(inputs) | {"labels": is_gold.astype(np.int32)}, sizes

@@ -93,7 +93,7 @@ class Ranker:
         with one_thread():
             taught = self._teach(solved, ~folds, seed, devices, checkpoints)
             found = out_of_fold(
-                taught, lambda own, at: self._candidates(own, pick(texts, at)), folds & sample
+                taught, lambda member, at: self._candidates(member, pick(texts, at)), folds & sample
             )
             kept = dict(zip(np.flatnonzero(sample), found.only_outputs(), strict=True))
             weighings = self._weighings(kept, solved, ~folds)
@@ -148,10 +148,10 @@ class Ranker:
             found = in_processes(self.searcher.prematched, texts, least=WORTH_A_PROCESS)
             matched = [ranking.rows for ranking in track(found, "Prematching", len(texts))]
         solved = []
-        for claim, own in zip(claims, matched, strict=True):
+        for claim, prematched in zip(claims, matched, strict=True):
             rows = map(self.searcher.index.ids.find, claim.evidence)
             gold = np.array([row for row in rows if row is not None], int)
-            solved.append(Solved(claim.text, gold, own))
+            solved.append(Solved(claim.text, gold, prematched))
         return solved
 
     def _sample(
@@ -175,7 +175,7 @@ class Ranker:
             return [None] * len(allowed)
         samples = {n: Sample.of(candidates, solved[n].gold) for n, candidates in kept.items()}
         names = list(kept[min(kept)].features)
-        learned_from = [[samples[n] for n in kept if own[n]] for own in allowed]
+        learned_from = [[samples[n] for n in kept if may_learn[n]] for may_learn in allowed]
         return in_threads(functools.partial(Weighing.fit, names, self.config.hidden), learned_from)
 
     def _teach(
@@ -206,8 +206,8 @@ class Ranker:
             elif would_give_gold_away(solved, len(self.searcher.index)):
                 log.info("The corpus is made of the claims' own passages, so gold is not memorised")
                 remembered[:] = False
-            for member, own in enumerate(allowed):
-                known = list(itertools.compress(solved, own & remembered))
+            for member, may_learn in enumerate(allowed):
+                known = list(itertools.compress(solved, may_learn & remembered))
                 learned = remember(known, self._maker, self.config.sample)
                 memories[member] = Memory(learned, self._maker, self.config.sample)
         return [
@@ -237,12 +237,12 @@ class Ranker:
         found = iter(track(in_processes(find, texts, least=WORTH_A_PROCESS), "Ranking", len(texts)))
         for start in range(0, len(texts), _AT_ONCE):
             batch = list(itertools.islice(found, _AT_ONCE))
-            own_texts, rows = texts[start : start + _AT_ONCE], [own.rows for own in batch]
+            claims, rows = texts[start : start + _AT_ONCE], [candidates.rows for candidates in batch]
             for name, network in taught.networks.items():
-                scores = network.scores(self.searcher.index, own_texts, rows)
+                scores = network.scores(self.searcher.index, claims, rows)
                 for candidates, values in zip(batch, scores, strict=True):
                     candidates.features[name] = values.astype(np.float32)
-            for text, candidates in zip(own_texts, batch, strict=True):
+            for text, candidates in zip(claims, batch, strict=True):
                 if self._own_features and len(candidates.rows):
                     passages = [self.searcher.index.texts[row] for row in candidates.rows]
                     candidates.features.update(own_features(self._own_features, text, passages))

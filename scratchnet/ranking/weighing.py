@@ -90,10 +90,10 @@ class Weighing(NamedTuple):
         return self.logistic(self.hidden(inputs) if self.hidden else inputs)[:, 1]
 
     def learned(self) -> Learned:
-        own = Learned({"scaler": self.scaler, **self.logistic._asdict()}, {"features": self.names})
+        learned = Learned({"scaler": self.scaler, **self.logistic._asdict()}, {"features": self.names})
         if self.hidden:
-            own |= Learned.of({"hidden": Learned(self.hidden._asdict())})
-        return own
+            learned |= Learned.of({"hidden": Learned(self.hidden._asdict())})
+        return learned
 
     @classmethod
     def restore(cls, learned: Learned) -> "Weighing":

@@ -67,7 +67,7 @@ class Layout:
         return Counter(stem for text in texts for stem in set(self.stems(text)))
 
     def inputs(self, claim: str, passages: Sequence[str]) -> list[Input]:
-        return [self._input(*own) for own in self.texts(claim, passages)]
+        return [self._input(*texts) for texts in self.texts(claim, passages)]
 
     def texts(self, claim: str, passages: Sequence[str]) -> list[Texts]:
         """One input for each passage, or one for all; without passages, the claim alone."""
@@ -81,8 +81,8 @@ class Layout:
         found = in_processes(work, inputs, least=2500 if self._marker else 10_000)
         return list(track(found, "Preparing inputs", len(inputs)))
 
-    def _ids(self, vocabulary: "Vocabulary", own: Texts) -> Numbered:
-        stems, segments = self._kept_input(*own)
+    def _ids(self, vocabulary: "Vocabulary", texts: Texts) -> Numbered:
+        stems, segments = self._kept_input(*texts)
         return Numbered(array("i", vocabulary.encode(stems)), array("i", segments))
 
     def _input(self, claim_text: str, texts: Sequence[str]) -> Input:

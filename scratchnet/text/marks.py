@@ -53,10 +53,10 @@ class Marker:
         self._opposite: dict[str, set[str]] = defaultdict(set)
         for entry in ENTRIES:
             alternatives = [set(map(stem, words)) for words in entry]
-            for own in alternatives:
-                for word in own:
-                    self._akin[word] |= own - {word}
-                    self._opposite[word] |= set().union(*alternatives) - own
+            for synonyms in alternatives:
+                for word in synonyms:
+                    self._akin[word] |= synonyms - {word}
+                    self._opposite[word] |= set().union(*alternatives) - synonyms
         self.capitalised = functools.lru_cache(2**12)(self._capitalised)
         self._sentence = functools.lru_cache(2**12)(
             lambda text: Sentence(text, self.capitalised(text), analyzer)
@@ -67,8 +67,8 @@ class Marker:
     ) -> tuple[list[int], list[int]]:
         """The marks of the claim's stems and of the evidence's. `texts` are what they came from."""
         capitalised = frozenset[str]().union(*map(self.capitalised, texts))
-        in_claim = self._own_marks(claim, capitalised)
-        in_evidence = self._own_marks(evidence, capitalised)
+        in_claim = self._marks_within(claim, capitalised)
+        in_evidence = self._marks_within(evidence, capitalised)
         for place, other, mark in (
             *self._related_words(claim, evidence),
             *self._crossed(claim, evidence),
@@ -85,9 +85,9 @@ class Marker:
             in_claim[number.place] |= marks[0]
             in_evidence[counterpart.place] |= marks[1]
         for stem, mark in self.other_roles(texts[0], texts[1:]):
-            for stems, own in ((claim, in_claim), (evidence, in_evidence)):
+            for stems, side in ((claim, in_claim), (evidence, in_evidence)):
                 for place in (n for n, found in enumerate(stems) if found == stem):
-                    own[place] |= mark
+                    side[place] |= mark
         return in_claim, in_evidence
 
     def other_roles(self, claim_text: str, texts: Sequence[str]) -> Iterator[tuple[str, int]]:
@@ -96,7 +96,7 @@ class Marker:
             yield from ((stem, REVERSED) for stem in reversed_stems(claim, passage))
             yield from ((stem, DISPLACED) for stem in displaced_stems(claim, passage, self._akin))
 
-    def _own_marks(self, stems: Sequence[str], capitalised: frozenset[str]) -> list[int]:
+    def _marks_within(self, stems: Sequence[str], capitalised: frozenset[str]) -> list[int]:
         marks = [CAPITAL if stem in capitalised else 0 for stem in stems]
         for place, stem in enumerate(stems):
             if stem in self._negators:

@@ -115,7 +115,7 @@ def document_sentences(text: str, language: str = "english") -> list[str]:
     from sentencex import segment
 
     found = (
-        own for paragraph in _paragraphs(text) for own in segment(LANGUAGES[language], paragraph)
+        sentence for paragraph in _paragraphs(text) for sentence in segment(LANGUAGES[language], paragraph)
     )
     return [sentence.strip() for sentence in found if any(map(str.isalpha, sentence))]
 

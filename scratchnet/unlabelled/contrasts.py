@@ -66,11 +66,11 @@ def generate_contrasts(indexes: Sequence[Index], count: int, seed: int) -> list[
     found = list(itertools.islice(filter(None, drafts), edits + edits % 2))
     pairs = []
     for one, other in zip(found[::2], found[1::2], strict=False):
-        for own, related in ((one, other), (other, one)):
-            unsettling = own.hollow if writer.chance(0.6) else related.passages
+        for draft, related in ((one, other), (other, one)):
+            unsettling = draft.hollow if writer.chance(0.6) else related.passages
             unsettling = writer.draw.sample(unsettling, 2)
-            for n, claim in enumerate(map(_text, own.claims)):
-                passages = own.passages[n], own.passages[1 - n], unsettling[n]
+            for n, claim in enumerate(map(_text, draft.claims)):
+                passages = draft.passages[n], draft.passages[1 - n], unsettling[n]
                 for passage, label in zip(passages, _AMONG, strict=True):
                     pairs.append(Pair(claim, (_text(passage),), label, _AMONG))
     return pairs
@@ -223,8 +223,8 @@ class _Writer:
         asides = [[*piece[:3], *span, *piece[3:]] for span in reversed(edit.passages)]
         comes_first = self.chance(0.4)
 
-        def joined(own: Words, aside: Words) -> Words:
-            return [*aside, link, *own] if comes_first else [*own, link, *aside]
+        def joined(main: Words, aside: Words) -> Words:
+            return [*aside, link, *main] if comes_first else [*main, link, *aside]
 
         return list(map(joined, passages, asides)), list(map(joined, hollow, asides))
 

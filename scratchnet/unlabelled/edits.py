@@ -93,7 +93,7 @@ class Editor:
         self._names = [w for w in inner if w[0].isupper() and inner[w] > 2 * inner[w.lower()]]
         self._is_name = set(self._names).__contains__
         self.plain_words = [
-            w for own in sentences[:5000] for w in own if w.islower() and is_content(w)
+            w for sentence in sentences[:5000] for w in sentence if w.islower() and is_content(w)
         ]
         pairs = (pair for words in sentences for pair in itertools.pairwise(words))
         infinitives = {
@@ -165,7 +165,7 @@ class Editor:
         if place is None:
             return None
         entry, number = self.draw.choice(self._contraries(words[place]))
-        others = self.draw.choice([own for n, own in enumerate(entry) if n != number])
+        others = self.draw.choice([choice for n, choice in enumerate(entry) if n != number])
         first, second = words[place], self.draw.choice(others)
         if self.draw.random() < 0.08:
             second = f"un{first}"
@@ -219,13 +219,13 @@ class Editor:
         if not (runs := self._name_runs(words)):
             return None
         start, stop = self.draw.choice(runs)
-        own, other = words[start:stop], self.draw.choices(self._names, k=stop - start)
-        if len(own) > 1 and self.draw.random() < 0.4:
-            other[-1] = own[-1]  # another river, or another of the family
-        claims = (own, other)
-        if own[-1] != other[-1] and self.draw.random() < 0.25:
-            claims = own[-1:], other[-1:]
-        return Edit(start, stop, (own, other), claims, is_one_term=True) if own != other else None
+        name, other = words[start:stop], self.draw.choices(self._names, k=stop - start)
+        if len(name) > 1 and self.draw.random() < 0.4:
+            other[-1] = name[-1]  # another river, or another of the family
+        claims = (name, other)
+        if name[-1] != other[-1] and self.draw.random() < 0.25:
+            claims = name[-1:], other[-1:]
+        return Edit(start, stop, (name, other), claims, is_one_term=True) if name != other else None
 
     def roles(self, words: Words) -> Edit | None:
         """Who does it to whom. The claim may put it in the other voice, which changes nothing."""
@@ -333,10 +333,10 @@ class Editor:
         bare = [word for word in link if word not in _ARTICLES]
         word = bare[-2] if pivot == "than" and len(bare) > 1 else pivot
         if pivot in _ORDERING:
-            if not (found := [own for own in self._contraries(word) if len(own[0]) == 2]):
+            if not (found := [found_in for found_in in self._contraries(word) if len(found_in[0]) == 2]):
                 return None
             entry, number = found[0]
-            return [self.draw.choice(entry[1 - number]) if own == word else own for own in link]
+            return [self.draw.choice(entry[1 - number]) if linking == word else linking for linking in link]
         if bare[-2:] == [pivot, "by"]:
             return [pivot]
         return (

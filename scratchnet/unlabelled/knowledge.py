@@ -115,9 +115,9 @@ class Unlabelled:
         return empty.extended(counts, min_count=layout.config.min_count, size=size)
 
     def _with_vectors(self, network: "PooledEncoder", blueprint: "Blueprint") -> "PooledEncoder":
-        from scratchnet.models.classifier import own_embedding
+        from scratchnet.models.classifier import stem_embedding
 
-        if embedding := own_embedding(network):
+        if embedding := stem_embedding(network):
             table = embedding.tokens.embedding
             stems = blueprint.vocabulary.stems
             table[...] = with_stem_vectors(np.asarray(table[...]), stems, self.vectors)

@@ -18,7 +18,7 @@ from jaxtyping import Array, Float, Int
 from scratchnet.config.parts import TrainingConfig
 from scratchnet.files.cache import cache_folder
 from scratchnet.files.manifests import value_hash
-from scratchnet.models.classifier import PooledEncoder, own_embedding
+from scratchnet.models.classifier import PooledEncoder, stem_embedding
 from scratchnet.models.gradients import matmul
 from scratchnet.models.layers import Dense, LayerNorm, random_bits
 from scratchnet.progress import log
@@ -41,10 +41,10 @@ class MaskedModel(nnx.Module):
         self.body, self.config, width = body, body.config, body.config.width
         self.dense, self.norm = Dense(width, width, rngs=rngs), LayerNorm(width)
         self.bias = nnx.Param(jnp.zeros(vocabulary_size))
-        self.stems = None if own_embedding(body) else nnx.Embed(vocabulary_size, width, rngs=rngs)
+        self.stems = None if stem_embedding(body) else nnx.Embed(vocabulary_size, width, rngs=rngs)
 
     def __call__(self, states: Float[Array, "hidden width"]) -> Float[Array, "hidden vocabulary"]:
-        embedding = own_embedding(self.body)
+        embedding = stem_embedding(self.body)
         table = embedding.tokens.embedding if embedding else self.stems.embedding  # type: ignore[union-attr]
         asked = self.norm(jax.nn.gelu(self.dense(states)))
         return matmul(asked, table[...].T.astype(asked.dtype)) + self.bias[...]

@@ -77,14 +77,14 @@ class Ensemble:
             log.info("SVM: %s", name)
             scores[name] = rows @ self._svm(rows[~held], items.gold[~held])
             self.svms[name] = self._svm(rows, items.gold)
-        return {name: own[held] for name, own in (scores | _own_scores(views)).items()}
+        return {name: margins[held] for name, margins in (scores | _classifier_scores(views)).items()}
 
     def __call__(self, items: Items) -> dict[str, Margins]:
         """The scores of the ensemble, of each member's SVM and of each network's classifier."""
         items = self._with_pictures(items, False)
         views = {name: member(items) for name, member in self.members.items()}
         kernels = ((name, rows) for name, rows in _kernels(views) if name in self.svms)
-        scores = {name: rows @ self.svms[name] for name, rows in kernels} | _own_scores(views)
+        scores = {name: rows @ self.svms[name] for name, rows in kernels} | _classifier_scores(views)
         require_finite(list(scores.values()), "The scores")
         return scores
 
@@ -135,5 +135,5 @@ def _kernels(views: Mapping[str, View]) -> Iterator[tuple[str, Any]]:
         yield name, side_by_side([view.vectors])
 
 
-def _own_scores(views: Mapping[str, View]) -> dict[str, Margins]:
+def _classifier_scores(views: Mapping[str, View]) -> dict[str, Margins]:
     return {f"{name}-classifier": v.scores for name, v in views.items() if v.scores is not None}

@@ -77,17 +77,17 @@ class OwnFeatures:
         self.position = position
 
     def fit(self, items: Items, folds: Folds, checkpoints: Path | None = None) -> View:
-        own = items.features[self.position]
-        self.mean, self.radius = own.mean(axis=0), np.sqrt(own.var(axis=0).sum(keepdims=True))
+        rows = items.features[self.position]
+        self.mean, self.radius = rows.mean(axis=0), np.sqrt(rows.var(axis=0).sum(keepdims=True))
         return self(items)
 
     def __call__(self, items: Items) -> View:
-        if (own := items.features[self.position]).shape[1] != len(self.mean):
+        if (rows := items.features[self.position]).shape[1] != len(self.mean):
             raise ScratchnetError(
-                f"File {self.position + 1} of --features has {own.shape[1]} columns, but had "
+                f"File {self.position + 1} of --features has {rows.shape[1]} columns, but had "
                 f"{len(self.mean)} in training. Give the same features, in the same order."
             )
-        return View(sparse.csr_matrix(unit(np.c_[own - self.mean, self.radius.repeat(len(own))])))
+        return View(sparse.csr_matrix(unit(np.c_[rows - self.mean, self.radius.repeat(len(rows))])))
 
     def learned(self) -> Learned:
         return Learned({"mean": self.mean, "radius": self.radius})

@@ -74,7 +74,7 @@ class NetworkMember:
     def fit(self, items: Items, folds: Folds, checkpoints: Path | None = None) -> View:
         from scratchnet.training.loop import fit_networks  # prediction does without Optax
 
-        counts = Counter(word for own in self._inputs(items) for word in set(own.stems))
+        counts = Counter(word for row in self._inputs(items) for word in set(row.stems))
         empty = Vocabulary.empty(self.config.model.hashed_stems)
         self.vocabulary = empty.extended(counts, min_count=2, size=20_000)
         examples, usable = self._examples(items)
@@ -115,7 +115,7 @@ class NetworkMember:
     def _inputs(self, items: Items) -> list[Input]:
         length = 0 if self.kind == "image" else self.config.max_length
         tokens = (kinded_tokens(text)[:length] or [("", 0)] for text in items.texts)
-        return [Input([word for word, _ in own], [kind for _, kind in own]) for own in tokens]
+        return [Input([word for word, _ in row], [kind for _, kind in row]) for row in tokens]
 
     def _examples(self, items: Items) -> tuple[Examples, np.ndarray]:
         """The networks' inputs, and which rows have something for them to read."""

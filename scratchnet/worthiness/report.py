@@ -72,8 +72,8 @@ def score_systems(
         values = measure(Curve.of(system.scores, gold), system.tuned)
         results[name] = {m: float(value) for m, value in values.items()} | {
             "intervals": {
-                m: statistics.percentiles(own) if enough else (0.0, 1.0)
-                for m, own in samples[name].items()
+                m: statistics.percentiles(drawn) if enough else (0.0, 1.0)
+                for m, drawn in samples[name].items()
             },
             "tuned_threshold": system.tuned,
             "external": system.external,
