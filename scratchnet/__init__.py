@@ -4,7 +4,16 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from scratchnet.api import SearchIndex, Worthiness, compare, plot, probe, summarise, write
+    from scratchnet.api import (
+        SearchIndex,
+        Worthiness,
+        compare,
+        plot,
+        probe,
+        reproduce,
+        summarise,
+        write,
+    )
     from scratchnet.checker import FactChecker
     from scratchnet.config.presets import Config, load_config
     from scratchnet.data.claims import read_claims
@@ -34,6 +43,7 @@ __all__ = [
     "plot",
     "probe",
     "read_claims",
+    "reproduce",
     "run_study",
     "summarise",
     "write",

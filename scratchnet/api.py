@@ -14,7 +14,7 @@ from scratchnet.data.claims import as_claims, as_listed
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset, choose_split
 from scratchnet.data.loading import load_corpus
-from scratchnet.data.predictions import prediction_output, read_predictions, write_predictions
+from scratchnet.data.predictions import prediction_output, write_predictions
 from scratchnet.data.records import Claim, Prediction, Predictions
 from scratchnet.evaluation.scores import search_results
 from scratchnet.files.manifests import kind_of
@@ -22,14 +22,16 @@ from scratchnet.files.outputs import Output
 from scratchnet.files.records import as_frame
 from scratchnet.messages import ScratchnetError, suggest
 from scratchnet.progress import Callback, showing_progress, watched_by
-from scratchnet.report.render import report_output, write_report
-from scratchnet.report.sources import summarise_files, summarise_run, summarise_systems
-from scratchnet.report.summary import Summary, System
+from scratchnet.report.export import Export
+from scratchnet.report.sources import summarise_run
+from scratchnet.report.summary import Summary
 from scratchnet.runs.probe import probe_run, read_minimal_pairs
 from scratchnet.runs.score import run_dataset
 from scratchnet.search.index import Index
 from scratchnet.search.indexing import build_index
-from scratchnet.study.store import summarise_study
+from scratchnet.study.comparing import Entry, Truth, check_enough, compared
+from scratchnet.study.reproduce import Reproduction, reproduce_folder
+from scratchnet.study.results import summarise_study
 from scratchnet.worthiness.config import WorthinessConfig
 from scratchnet.worthiness.ensemble import ENSEMBLE
 from scratchnet.worthiness.items import Items, Names, read_items
@@ -57,46 +59,68 @@ def summarise(
         data: For a checker or a run; by default the data that it was trained on.
         parts: For a run's folder: any parts of your own, as for `FactChecker.load`.
     """
-    _check_evidence(evidence or "retrieved")
     if not isinstance(source, FactChecker) and kind_of(Path(source)) == "study":
-        return summarise_study(Path(source))
+        return summarise_study(Path(source), evidence=evidence)
     checker = source if isinstance(source, FactChecker) else FactChecker.load(source, **parts)
     name = checker.config.model.kind if checker is source else Path(str(source)).resolve().name
     if not isinstance(data, Dataset):
         data = run_dataset(checker.run, os.fspath(data) if data else None, checker.config.data)
-    return summarise_run(name, checker, data, choose_split(data, split), evidence or data.evidence)
+    return summarise_run(name, checker, data, choose_split(data, split), evidence)
 
 
 def compare(
     systems: Mapping[str, Any] | Sequence[Any],
-    claims: Sequence[Claim] | Dataset,
+    claims: Sequence[Claim] | Dataset | None = None,
     *,
-    evidence: EvidenceSource = "retrieved",
+    evidence: EvidenceSource | None = None,
     allow_missing: bool = False,
+    measure: str | None = None,
+    comparisons: Sequence[Sequence[str]] | None = None,
+    margin: float | None = None,
 ) -> Summary:
-    """Paired tests of systems, by name or in a list. Each is predictions, a file or a checker."""
-    if isinstance(systems, str) or len(systems) < 2:
-        raise ScratchnetError("Give two or more systems to compare. `evaluate` scores one.")
-    _check_evidence(evidence)
-    claims = claims.split() if isinstance(claims, Dataset) else as_claims(claims, "any")
-    if not isinstance(systems, Mapping) and all(map(is_file, systems)):
-        paths = list(map(Path, systems))
-        return summarise_files(paths, claims, allow_missing=allow_missing, evidence=evidence)
-    if not isinstance(systems, Mapping):
-        systems = {f"system {number}": own for number, own in enumerate(systems, 1)}
+    """Paired tests of systems, by name or in a list.
 
-    def predictions_of(system: Any) -> Sequence[Prediction]:
-        if isinstance(system, FactChecker):
-            return system.predict(claims, evidence=evidence)
-        return read_predictions(Path(system)) if is_file(system) else list(system)
+    Args:
+        systems: Each is predictions, a file or a checker; a list of those, which are its seeds; or
+            a study, as its folder or its summary.
+        claims: What to score against. By default the claims of the first study.
+        evidence: By default `given` for claims from split tables, and else `retrieved`.
+        comparisons: The pairs of names that Holm's correction covers. By default all.
+        margin: Also test whether the systems are within this of each other.
+    """
+    if isinstance(systems, Mapping):
+        entries = [Entry(str(name), source) for name, source in systems.items()]
+    else:
+        sources = [systems] if is_file(systems) or isinstance(systems, Summary) else systems
+        entries = [Entry(None, source) for source in sources]
+    if isinstance(claims, Dataset):
+        truth = Truth(claims=claims.split(), data=claims, evidence=evidence)
+    else:
+        listed = None if claims is None else as_claims(claims, "any")
+        truth = Truth(claims=listed, evidence=evidence)
+    check_enough(entries)
+    summary = compared(entries, truth, allow_missing=allow_missing)
+    return summary.asking(measure=measure, comparisons=comparisons, margin=margin)
 
-    listed = [System(name, {0: predictions_of(own)}) for name, own in systems.items()]
-    return summarise_systems(listed, claims, allow_missing=allow_missing, evidence=evidence)
 
+def reproduce(
+    folder: AnyPath,
+    data: Dataset | AnyPath | None = None,
+    *,
+    runs: int | None = None,
+    parts: Mapping[str, Any] | None = None,
+    progress: bool = True,
+) -> Reproduction:
+    """Train a stored run or study again. The result says whether it `matches`, and if not, how.
 
-def _check_evidence(evidence: str) -> None:
-    if evidence not in ("retrieved", "given"):
-        raise ScratchnetError(f"evidence must be retrieved or given, not {evidence!r}.")
+    Args:
+        data: By default the data that the folder names. A study also takes a `Dataset`.
+        runs: For a study: train only a sample of so many of its runs.
+        parts: Any parts of your own: by kind for a run, and as in `run_study` for a study.
+    """
+    source = data if data is None or isinstance(data, Dataset) else os.fspath(data)
+    with showing_progress(progress):
+        return reproduce_folder(Path(folder), source, parts or {}, runs)
 
 
 def probe(checker: FactChecker | AnyPath, pairs: AnyPath | None = None) -> dict[str, Any]:
@@ -111,6 +135,9 @@ def write(
     *,
     format: Literal["fever", "scifact"] | None = None,
     table: str | None = None,
+    figure: str | None = None,
+    predictions: str | None = None,
+    measure: str | None = None,
     precision_recall: bool = False,
     overwrite: bool = False,
 ) -> None:
@@ -119,49 +146,43 @@ def write(
     Args:
         format: For predictions: a benchmark's own JSON Lines.
         table: For a summary: only this table.
+        figure: For a summary: only this figure, at the width of a paper's column.
+        predictions: For a summary: a file of this type for each run, in the folder `path`.
+        measure: For a summary: the measure of its figures and one-measure tables.
         precision_recall: For a summary: add macro precision and recall.
     """
     if isinstance(result, Summary) and not format:
-        output = report_output(Path(path), overwrite=overwrite)
-        write_report(result, output, table, precision_recall=precision_recall)
+        export = Export(
+            path=Path(path),
+            table=table,
+            figure=figure,
+            predictions=predictions,
+            precision_recall=precision_recall,
+            overwrite=overwrite,
+        )
+        export.write(result, measure)
         return
     are_predictions = isinstance(result, Sequence) and result and isinstance(result[0], Prediction)
-    if not are_predictions or table or precision_recall or format not in (None, "fever", "scifact"):
+    is_for_summary = table or figure or predictions or measure or precision_recall
+    if not are_predictions or is_for_summary or format not in (None, "fever", "scifact"):
         raise ScratchnetError(
             "write takes predictions, perhaps with the format fever or scifact; or a summary, "
-            "perhaps with a table and precision_recall."
+            "perhaps with a table, a figure or precision_recall."
         )
     output = prediction_output(Path(path), overwrite=overwrite, format=format)
     write_predictions(output, result, format)  # type: ignore[arg-type]
 
 
-def plot(result: Any, kind: str | None = None) -> "Figure":
-    """A checker's learning curves, `evaluate`'s confusion matrix, or an attention map.
+def plot(result: Any, kind: str | None = None, *, measure: str | None = None) -> "Figure":
+    """A summary's figure, a checker's learning curves, `evaluate`'s confusion matrix or an
+    attention map. Several of the last three, in a list or by name, go in one figure.
 
     Args:
-        kind: For a summary: spread (the default), curves, confusion, calibration or costs.
+        kind: For a summary: any figure of its report, such as variance. By default spread.
     """
-    from scratchnet.report import figures
+    from scratchnet.report.plotting import figure_of  # Matplotlib is slow to import
 
-    if isinstance(result, list) and result:  # all that `attention` returns
-        result = result[0]
-    with figures.styled():
-        if isinstance(result, Summary) and result.systems:
-            for _, figure in figures.draw(result, kind or "spread"):
-                return figure
-            raise ScratchnetError(f"{result.title} has nothing to show as {kind}.")
-        if isinstance(result, FactChecker) and result.config.model.is_network and not kind:
-            system = System(result.config.model.kind, {}, histories=[result.history])
-            return figures.learning_curves([system])
-        if isinstance(result, Mapping) and "confusion" in result and not kind:
-            matrix = list(result["labels"]), np.array(result["confusion"])
-            return figures.confusion_matrices({"Gold down, predicted across": matrix})
-        if hasattr(result, "stems") and not kind:
-            return figures.attention_maps(result.stems, result.weights)
-    raise ScratchnetError(
-        "plot takes a trained network's FactChecker, evaluate's scores or an attention map; or a "
-        "summary, perhaps with the kind of figure."
-    )
+    return figure_of(result, kind, measure)
 
 
 class SearchIndex:

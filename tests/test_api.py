@@ -14,7 +14,8 @@ from sklearn.metrics import precision_recall_fscore_support
 
 import scratchnet as sn
 from scratchnet import FactChecker, ScratchnetError, load_dataset, read_claims
-from scratchnet.report.summary import Summary, System
+from scratchnet.report.scoreboard import System
+from scratchnet.report.summary import Summary
 
 COURSE = SAMPLES / "course"
 DEV, CLAIM = COURSE / "dev-claims.json", "The harbour of Avrel freezes"

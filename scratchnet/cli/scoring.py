@@ -107,7 +107,7 @@ def probe(
         corpus: Where the run's corpus is now, if it has moved.
         json: Print JSON.
     """
-    from scratchnet.report.tables import probe_table
+    from scratchnet.report.result_tables import probe_table
 
     chosen = read_minimal_pairs(pairs)
     found = probe_run(load_checker(run, corpus, parts), chosen)

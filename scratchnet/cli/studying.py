@@ -1,7 +1,10 @@
 """study, compare and report."""
 
+import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from scratchnet.cli.common import (
     NO_CHANGES,
@@ -17,19 +20,21 @@ from scratchnet.cli.common import (
 )
 from scratchnet.cli.display import print_json, print_table, say
 from scratchnet.config.presets import Config
-from scratchnet.data.dataset import SYNTHETIC, choose_split
+from scratchnet.data.dataset import SYNTHETIC, choose_split, evidence_for
 from scratchnet.data.loading import load_dataset, load_truth
 from scratchnet.files.manifests import kind_of
+from scratchnet.files.reading import note_input
 from scratchnet.messages import ScratchnetError
-from scratchnet.report.render import report_output, write_report
-from scratchnet.report.sources import summarise_files, summarise_run
+from scratchnet.report.export import Export
+from scratchnet.report.sources import summarise_run
 from scratchnet.report.summary import Summary
-from scratchnet.report.tables import tables_of
+from scratchnet.report.tables import Table
 from scratchnet.runs.score import run_dataset, training_claims
 from scratchnet.store.run import load_run
+from scratchnet.study.comparing import Entry, Truth, check_enough, compared
 from scratchnet.study.plan import load_plan
+from scratchnet.study.results import summarise_study
 from scratchnet.study.runner import run_study
-from scratchnet.study.store import summarise_study
 
 
 def study(
@@ -76,51 +81,63 @@ def study(
     start_jax(*plan.variants.values())
     own, numbers = parts.by_variant(), (int(share[1]), int(share[2]))
     summary = run_study(plan, dataset, out, parts=own, shard=numbers, overwrite=overwrite)
-    _print_summary(summary, every_measure=False)
+    _print_summary(summary.at_a_glance(["diagnostics", "tuning", "sizes"]), summary)
     if summary.systems:
         say(f"The report is {out / 'report.html'}.")
     return 1 if summary.failed else 0
 
 
 def compare(
-    files: list[Path],
+    files: list[str],
     /,
     *,
-    groundtruth: Path,
+    groundtruth: Path | None = None,
     split: str | None = None,
     evidence: EvidenceFlag = None,
     allow_missing: bool = False,
+    measure: str | None = None,
+    comparisons: Repeated[tuple[str, str]] = (),
+    margin: float | None = None,
     json: bool = False,
     changes: Changes = NO_CHANGES,
 ) -> None:
-    """Compare any systems' prediction files on the same claims, with paired tests.
+    """Compare any systems' prediction files, and studies, on the same claims with paired tests.
 
     Args:
-        files: Two or more prediction files.
-        groundtruth: A file of labelled claims, or a data set's folder.
+        files: Prediction files and studies. NAME=FILE,FILE gives files as one system's seeds.
+        groundtruth: A file of labelled claims, or a data set's folder. A study brings its own.
         split: With a folder: which claims. By default dev, else test.
         evidence: `given` if the systems judged given passages. With a folder, a baseline is then
             trained on its claims alone.
         allow_missing: Compare on the claims that every file has.
+        measure: The measure that decides: accuracy, macro_f1, harmonic_mean or evidence_f.
+        comparisons: Two systems whose test Holm's correction covers. Repeatable. By default all.
+        margin: Also test whether the systems are within this of each other.
         json: Print JSON.
     """
-    if len(files) < 2:
-        raise ScratchnetError("Give two or more files to compare. `scratchnet eval` scores one.")
-    summary = _compared(files, groundtruth, split, evidence, allow_missing, changes)
+    entries = _entries(files)
+    check_enough(entries)
+    truth = _truth(groundtruth, split, evidence, changes)
+    summary = compared(entries, truth, allow_missing=allow_missing)
+    summary = summary.asking(measure=measure, comparisons=comparisons, margin=margin)
     if json:
-        comparisons = [vars(c) | {"conclusion": c.conclusion} for c in summary.comparisons]
-        systems = {s.name: summary.scores[s.name] | {"cost": s.cost} for s in summary.systems}
-        print_json({"claims": len(summary.claims), "systems": systems, "comparisons": comparisons})
+        print_json(_as_json(summary))
     else:
-        _print_summary(summary, every_measure=True)
+        _print_summary(summary.at_a_glance(["costs"], every_measure=True), summary)
 
 
 def report(
-    what: list[Path],
+    what: list[str],
     /,
     *,
     out: Path,
     table: str | None = None,
+    figure: str | None = None,
+    predictions: str | None = None,
+    measure: str | None = None,
+    comparisons: Repeated[tuple[str, str]] = (),
+    margin: float | None = None,
+    difference: float | None = None,
     precision_recall: bool = False,
     split: str | None = None,
     evidence: EvidenceFlag = None,
@@ -131,71 +148,113 @@ def report(
     parts: Parts = NO_FLAGS,
     changes: Changes = NO_CHANGES,
 ) -> None:
-    """Write one self-contained page, or tables, about a study, a run or prediction files.
+    """Write one self-contained page, tables or a figure about a run, studies or prediction files.
 
     Args:
-        what: A study, a run, or prediction files.
-        out: A .html, .csv, .md or .tex file.
-        table: Only this table: results, means, costs, comparisons, diagnostics, seeds or probe.
+        what: A run; or studies and prediction files. NAME=FILE,FILE gives one system's seeds.
+        out: A .html, .csv, .md or .tex file; for a figure .pdf, .svg or .png.
+        table: Only this table: results, means, runs, seeds, costs, comparisons, exploratory, wins,
+            equivalence, power, variance, flips, unstable, tuning, trials, sizes, diagnostics,
+            probe, checklist or mistakes.
+        figure: Only this figure: spread, variance, flips, power, tuning, sizes, costs, curves,
+            confusion or calibration.
+        predictions: Write each run's predictions into the folder --out: json, jsonl, csv or tsv.
+        measure: The measure to show and decide by: accuracy, macro_f1, harmonic_mean or evidence_f.
+        comparisons: Two systems whose test Holm's correction covers. Repeatable.
+        margin: Also test whether the systems are within this of each other.
+        difference: For power: the true difference that is to be shown, such as 0.02.
         precision_recall: Add macro precision and recall to the results and the means.
         split: For a run: which claims. By default dev, else test.
         evidence: For a run or files: whether the evidence is retrieved or given.
         data: For a run: its data set, if that has moved.
-        groundtruth: For prediction files: the labelled claims.
+        groundtruth: For prediction files: the labelled claims. A study brings its own.
         corpus: For a run: its corpus, if that has moved.
         overwrite: Replace the output file.
     """
-    output = report_output(out, overwrite=overwrite)
-    if groundtruth and what:
-        summary = _compared(what, groundtruth, split, evidence, False, changes)
-    elif len(what) != 1 or what[0].is_file():
-        raise ScratchnetError("Give one study or run, or prediction files with --groundtruth.")
-    elif kind_of(what[0]) == "study":
-        summary = summarise_study(what[0])
+    entries = _entries(what)
+    export = Export(
+        path=out,
+        table=table,
+        figure=figure,
+        predictions=predictions,
+        precision_recall=precision_recall,
+        overwrite=overwrite,
+    )
+    if not what:
+        raise ScratchnetError("Give a run, a study, or prediction files with --groundtruth.")
+    folder = Path(what[0])
+    if groundtruth or len(entries) > 1 or entries[0].name or folder.is_file():
+        truth = _truth(groundtruth, split, evidence, changes)
+        summary = compared(entries, truth, allow_missing=False)
+    elif kind_of(folder) == "study":
+        summary = summarise_study(folder, evidence=evidence)
     else:
-        run = load_run(what[0])
+        run = load_run(folder)
         dataset = run_dataset(run, data, changed(run.config, changes, "data").data)
-        checker = load_checker(what[0], corpus or (dataset.corpus if data else None), parts)
-        summary = summarise_run(
-            what[0].resolve().name,
-            checker,
-            dataset,
-            choose_split(dataset, split),
-            evidence or dataset.evidence,
-        )
-    write_report(summary, output, table, precision_recall=precision_recall)
+        checker = load_checker(folder, corpus or (dataset.corpus if data else None), parts)
+        split = choose_split(dataset, split)
+        summary = summarise_run(folder.resolve().name, checker, dataset, split, evidence)
+    summary = summary.asking(comparisons=comparisons, margin=margin, difference=difference)
+    export.write(summary, measure)
     say(f"Wrote {out}.")
 
 
-def _compared(
-    files: list[Path],
-    source: Path,
-    split: str | None,
-    evidence: EvidenceFlag,
-    allow_missing: bool,
-    changes: Changes,
-) -> Summary:
+def _entries(arguments: Sequence[str]) -> list[Entry]:
+    """A name may be repeated, as the shell does with NAME=seed{1,2}.json."""
+    entries: list[Entry] = []
+    by_name: dict[str, list[Path]] = {}
+    for argument in arguments:
+        name, equals, listed = argument.partition("=")
+        if not (name and equals) or os.path.exists(argument):  # noqa: PTH110
+            entries.append(Entry(None, _noted(argument)))
+            continue
+        files = [listed] if os.path.exists(listed) else listed.split(",")  # noqa: PTH110
+        if not all(files):
+            raise ScratchnetError(f"{argument} lacks a file. Write NAME=FILE,FILE without spaces.")
+        if name not in by_name:
+            entries.append(Entry(name, by_name.setdefault(name, [])))
+        by_name[name] += map(_noted, files)
+    return entries
+
+
+def _noted(name: str) -> Path:
+    """So that the output can't take the place of an input."""
+    if os.path.isfile(name):  # noqa: PTH113
+        note_input(Path(name))
+    return Path(name)
+
+
+def _truth(
+    source: Path | None, split: str | None, evidence: EvidenceFlag, changes: Changes
+) -> Truth:
     config = changed(Config(), changes, "data").data
-    claims, _, data = load_truth(source, split, config)
-    evidence = evidence or (data.evidence if data else "retrieved")
-    training = training_claims(data) if data and evidence == "given" else []
-    return summarise_files(
-        files,
-        claims,
-        allow_missing=allow_missing,
-        evidence=evidence,
-        training=training,
-        config=config,
+    if source is None:
+        if split:
+            raise ScratchnetError("--split chooses among the claims of --groundtruth. Give both.")
+        return Truth(evidence=evidence, config=config)
+    truth = load_truth(source, split, config)
+    is_given = evidence_for(truth.claims, truth.data, evidence) == "given"
+    training = training_claims(truth.data) if truth.data and is_given else []
+    return Truth(
+        claims=truth.claims, data=truth.data, evidence=evidence, training=training, config=config
     )
 
 
-def _print_summary(summary: Summary, *, every_measure: bool) -> None:
+def _as_json(summary: Summary) -> dict[str, Any]:
+    return {
+        "claims": len(summary.claims),
+        "evidence": summary.evidence,
+        "systems": {s.name: summary.scores[s.name] | {"cost": s.cost} for s in summary.systems},
+        "comparisons": [
+            vars(pair) | {"conclusion": pair.conclusion, "equivalent": pair.equivalent}
+            for pair in summary.comparisons
+        ],
+    }
+
+
+def _print_summary(tables: Sequence[Table], summary: Summary) -> None:
     say(*summary.notes)
-    for name, table in tables_of(summary).items():
-        header, *rows = table.text_rows()
-        if name == "comparisons" and not every_measure:
-            rows = [row for row in rows if row[0] == rows[0][0]]
-        if name not in ("seeds", "means"):
-            say("", f"{table.caption}:")
-            print_table([header, *rows])
+    for table in tables:
+        say("", f"{table.caption}:")
+        print_table(table.text_rows())
     say("", *filter(None, [summary.recommendation]))

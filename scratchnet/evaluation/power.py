@@ -56,6 +56,12 @@ class Pilot:
         left = float(gaps.var()) - sum(noise.seed_on_claims / noise.runs for noise in seeded)
         return cls(len(first.gold), max(left, 0.0), tuple(seeded), alpha)
 
+    @property
+    def varies(self) -> bool:
+        """Systems that never differed say nothing about a difference."""
+        variances = [self.claims_variance, *(n.seed + n.seed_on_claims for n in self.seeded)]
+        return sum(variances) > 1e-18
+
     def power(
         self, difference: float, seeds: int | None = None, claims: int | None = None
     ) -> float:
@@ -71,8 +77,6 @@ class Pilot:
         # The test's own two terms, which both hold what one seed does on one claim.
         terms = [(from_claims + counted_twice, claims - 1), *from_seeds]
         tested_variance = true_variance + counted_twice
-        if true_variance < 1e-24:
-            return 1.0
         freedom = tested_variance**2 / sum(v**2 / max(n, 1) for v, n in terms)
         bar = stats.t.ppf(1 - self.alpha / 2, freedom) * math.sqrt(tested_variance / true_variance)
         shift = min(difference / math.sqrt(true_variance), 1e3)  # SciPy gives up far beyond
@@ -88,6 +92,15 @@ class Pilot:
         # Fewer would differ on too few claims for any test: see `statistics.paired`.
         fewest = math.ceil(math.log2(2 / self.alpha) / difference)
         return _fewest(lambda claims: self.power(difference, seeds, claims), fewest, MOST_CLAIMS)
+
+    def both_needed(self, difference: float) -> tuple[int | None, int | None]:
+        """Seeds and claims: twice the claims that endless seeds would need, which leaves half of
+        the variance to the seeds, but no fewer than the pilot's."""
+        fewest = self.claims_needed(difference, MOST_SEEDS)
+        if fewest is None:
+            return None, None
+        claims = max(2 * fewest, self.claims) if self.seeded else fewest
+        return self.seeds_needed(difference, claims), claims
 
 
 def _fewest(power: Callable[[int], float], low: int, high: int) -> int | None:

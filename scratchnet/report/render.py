@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from scratchnet.files.outputs import Output
-from scratchnet.messages import ScratchnetError, some, spelled_out, suggest
-from scratchnet.report import tables
+from scratchnet.messages import ScratchnetError, some, spelled_out
+from scratchnet.report import latex, tables
 from scratchnet.report.summary import Summary
 
 if TYPE_CHECKING:
@@ -25,63 +25,81 @@ class Report(NamedTuple):
     recommendation: str | None = None
     claims: Callable[[], dict[str, Any]] | None = None  # for a page's list of claims
     statement: Sequence[str] = ()
+    methods: str = ""
 
 
 def report_output(path: Path, *, overwrite: bool) -> Output:
     if path.suffix.lower() not in SUFFIXES:
-        raise ScratchnetError(f"{path} has an unknown extension. Use one of {some(SUFFIXES)}.")
+        raise ScratchnetError(
+            f"{path} has an unknown extension. Use one of {some(SUFFIXES)}, "
+            "or name a figure for an image."
+        )
     output = Output(path, overwrite)
     output.check()
     return output
 
 
 def write_report(
-    summary: Summary, output: Output, table: str | None = None, *, precision_recall: bool = False
+    summary: Summary,
+    outputs: Sequence[Output],
+    table: str | None = None,
+    *,
+    precision_recall: bool = False,
 ) -> None:
-    found = tables.tables_of(summary, precision_recall=precision_recall)
-    if not found:
+    """All tables, or only one. A page has the figures too."""
+    if not summary.systems:
         raise ScratchnetError(f"{summary.title} has no finished runs yet. Run the study first.")
-    if table and table not in found:
-        raise ScratchnetError(f"There is no table {table}. {suggest(table, found)}")
+    if table:
+        chosen = {table: summary.table(table, precision_recall=precision_recall)}
+    elif all(output.path.suffix.lower() == ".csv" for output in outputs):
+        chosen = summary.tables(["results"], precision_recall=precision_recall)
+    else:
+        chosen = summary.tables(precision_recall=precision_recall)
 
     def figures() -> Iterator[tuple[str, "Figure"]]:
         from scratchnet.report.figures import draw
 
         yield from draw(summary)
 
-    chosen = {table: found[table]} if table else found
-    claims = functools.partial(_claim_list, summary)
-    statement = () if table else summary.statement
-    report = Report(
-        summary.title, summary.notes, chosen, figures(), summary.recommendation, claims, statement
-    )
-    render(report, output)
+    for output in outputs:
+        report = Report(
+            summary.title,
+            summary.notes,
+            chosen,
+            figures(),
+            summary.recommendation,
+            functools.partial(_claim_list, summary),
+            () if table else summary.statement,
+            "" if table else summary.methods,
+        )
+        render(report, output)
 
 
 def render(report: Report, output: Output) -> None:
     """Write in the format that the extension names. A CSV file holds the first table."""
     notes, chosen = [*report.notes, *filter(None, [report.recommendation])], report.tables.values()
+    methods = [f"Methods: {report.methods}"] if report.methods else []
     match output.path.suffix.lower():
         case ".csv":
-            parts = [tables.to_csv(next(iter(chosen)))]
+            text = tables.to_csv(next(iter(chosen)))
         case ".md":
             parts = [f"{tables.escape_markdown(note)}\n" for note in notes]
             parts += map(tables.to_markdown, chosen)
-            parts += [f"{tables.escape_markdown(line)}\n" for line in report.statement]
+            parts += [f"{tables.escape_markdown(line)}\n" for line in (*methods, *report.statement)]
+            text = "\n".join(parts)
         case ".tex":
-            parts = [f"{tables.escape_latex(note)}\n" for note in notes]
-            parts += [tables.to_latex(table, name) for name, table in report.tables.items()]
-            parts += [f"{tables.escape_latex(line)}\n" for line in report.statement]
-            parts = [tables.latex_file(parts)]
+            parts = [latex.to_latex(table, name) for name, table in report.tables.items()]
+            parts += [f"{latex.escape_latex(line)}\n" for line in report.statement]
+            text = latex.latex_file([*notes, *methods], parts)
         case _:
-            parts = [_page(report)]
-    output.write_text("\n".join(parts))
+            text = _page(report)
+    output.write_text(text)
 
 
 def _page(report: Report) -> str:
     import jinja2
 
-    from scratchnet.report.figures import as_svg
+    from scratchnet.report.canvas import as_svg
 
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     environment = jinja2.Environment(

@@ -1,29 +1,25 @@
-"""Make a summary of a run, or of prediction files."""
+"""The summary of a run, with its statement; and the notes and baseline that others share."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from scratchnet.checker import FactChecker
-from scratchnet.config.data import DataConfig
 from scratchnet.config.presets import Config
-from scratchnet.data.dataset import SYNTHETIC, Dataset
-from scratchnet.data.predictions import read_predictions
+from scratchnet.data.dataset import SYNTHETIC, Dataset, evidence_for
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import warn_if_seen
-from scratchnet.evaluation.costs import cost_path, read_cost
-from scratchnet.evaluation.outcomes import accuracy, match, outcomes
-from scratchnet.evaluation.scores import warn_of_spellings
-from scratchnet.messages import ScratchnetError
-from scratchnet.report.summary import Summary, System
+from scratchnet.evaluation.outcomes import accuracy
+from scratchnet.report.scoreboard import CLAIM_ALONE, System
+from scratchnet.report.summary import Summary
 from scratchnet.runs.probe import can_probe, probe_run, read_minimal_pairs
 from scratchnet.runs.score import diagnose, training_claims
 from scratchnet.search.searcher import Searcher
 from scratchnet.store.run import Run
+from scratchnet.verdict.plan import REFEREE
 
-CLAIM_ALONE = "claim alone"
 CLAIM_ALONE_KEYS: dict[str, Any] = {"model.kind": "linear", "verdict.linear_passages": 0}
 
 
@@ -65,72 +61,8 @@ def claim_alone_baseline(training: Sequence[Claim], claims: Sequence[Claim]) -> 
 
 def with_gold_texts(claims: Sequence[Claim], searcher: Searcher) -> list[Claim]:
     """The claims, each carrying its gold passages, for a report that must stand alone."""
-    return [replace(c, passages=own) for c, own in zip(claims, searcher.gold(claims), strict=True)]
-
-
-def summarise_files(
-    paths: Sequence[Path],
-    claims: Sequence[Claim],
-    *,
-    allow_missing: bool = False,
-    evidence: str = "retrieved",
-    training: Sequence[Claim] = (),
-    config: DataConfig | None = None,
-) -> Summary:
-    """Any systems' prediction files. See `summarise_systems`."""
-    # A pattern such as results/*.json takes in the cost records too.
-    paths = [path for path in paths if path not in set(map(cost_path, paths))]
-    short = len({path.name for path in paths}) == len(paths)
-    names = [path.name if short else str(path) for path in paths]
-    systems = []
-    for number, (name, path) in enumerate(zip(names, paths, strict=True), 1):
-        title = name if names.count(name) == 1 else f"{name} ({number})"
-        systems.append(System(title, {0: read_predictions(path, config)}, cost=read_cost(path)))
-    return summarise_systems(
-        systems, claims, allow_missing=allow_missing, evidence=evidence, training=training
-    )
-
-
-def summarise_systems(
-    systems: Sequence[System],
-    claims: Sequence[Claim],
-    *,
-    allow_missing: bool,
-    evidence: str,
-    training: Sequence[Claim] = (),
-) -> Summary:
-    """Systems of one run each. With `allow_missing`, on the claims that all of them have.
-
-    With given evidence, a baseline is trained on the `training` claims alone.
-    """
-    common = list(claims)
-    for system in systems:
-        try:
-            found, own = match(system.runs[0], claims, allow_missing=allow_missing)
-            outcomes([found], own)
-            warn_of_spellings(found, own)
-        except ScratchnetError as error:
-            raise ScratchnetError(f"{system.name}: {error}") from None
-        ids = {claim.id for claim in own}
-        common = [claim for claim in common if claim.id in ids]
-    if not common:
-        raise ScratchnetError("The files have no claim in common. Predict the same claims in each.")
-
-    def in_order(system: System) -> System:
-        by_id = {prediction.id: prediction for prediction in system.runs[0]}
-        return replace(system, runs={0: [by_id[claim.id] for claim in common]})
-
-    systems = list(map(in_order, systems))
-    notes = [
-        f"Scored on {len(common):,} of the {len(claims):,} claims given.",
-        "The files don't say which claims chose the models.",
-        "Each file is one run, so the tests don't cover what another seed would change.",
-        majority_note(common),
-    ]
-    if evidence == "given":
-        notes.append("The evidence was given.")
-        systems += [claim_alone_baseline(training, common)] if training else []
-    return Summary("Comparison", common, systems, notes, "accuracy", evidence=evidence)
+    pairs = zip(claims, searcher.gold(claims), strict=True)
+    return [replace(claim, passages=gold) for claim, gold in pairs]
 
 
 def majority_note(claims: Sequence[Claim]) -> str:
@@ -143,9 +75,10 @@ def summarise_run(
     checker: FactChecker,
     data: Dataset,
     split: str,
-    evidence: Literal["retrieved", "given"],
+    asked_evidence: str | None,
 ) -> Summary:
     claims, training, config = data.split(split), training_claims(data), checker.config
+    evidence = evidence_for(claims, data, asked_evidence)
     warn_if_seen(claims, checker.run.seen)
     predictions, diagnostics, baselines = checker.predict(claims, evidence=evidence), {}, []
     if evidence == "retrieved":
@@ -163,8 +96,8 @@ def summarise_run(
         majority_note(claims),
         *source_notes(data.source),
         *(
-            f"Its {part} is the user's own: {own}."
-            for part, own in checker.run.facts["own_parts"].items()
+            f"Its {part} is the user's own: {called}."
+            for part, called in checker.run.facts["own_parts"].items()
         ),
     ]
     shown = with_gold_texts(claims, checker.searcher)
@@ -233,7 +166,9 @@ def _word_lists(run: Run) -> list[str]:
     if config.text.stemmer != "none":
         what = "dictionary" if config.text.stemmer == "lemma" else "rules"
         lists.append(f"the {what} of the stemmer {run.facts['stemmer']}")
-    has_reader = any("reader." in name for name in run.learned["verdict"].weights)
-    if has_reader or (config.model.is_network and (config.model.marks or config.verdict.contrasts)):
+    has_referee = bool(run.learned["verdict"].part(REFEREE).weights)
+    if has_referee or (
+        config.model.is_network and (config.model.marks or config.verdict.contrasts)
+    ):
         lists.append("model-written lists of English opposites, synonyms, numbers and verb forms")
     return lists

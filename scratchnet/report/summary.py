@@ -1,117 +1,109 @@
-"""Systems scored on the same claims: their scores, their paired tests and the recommendation."""
+"""A summary: a scoreboard with its tables, as users get it."""
 
-import functools
-import itertools
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from scratchnet.data.records import Claim, Prediction
-from scratchnet.evaluation import statistics
-from scratchnet.evaluation.outcomes import MEASURES, Outcomes, outcomes
+from scratchnet.evaluation.outcomes import MEASURES
+from scratchnet.messages import ScratchnetError, suggest
+from scratchnet.notebook import html_table
+from scratchnet.report import chance_tables, pair_tables, result_tables
+from scratchnet.report.methods import methods
+from scratchnet.report.scoreboard import Scoreboard
+from scratchnet.report.tables import Table
 
-Conclusion = Literal["better", "worse", "can't be told apart"]
+_SEEDS = "a system with two or more seeds"
+_TRIALS = "a study with `trials` and a `space`"
+# In the order of a report, each with what it needs.
+_TABLES: dict[str, tuple[Callable[[Scoreboard], Table], str]] = {
+    "results": (result_tables.results, "finished runs"),
+    "means": (result_tables.means, _SEEDS),
+    "costs": (result_tables.costs, "cost records"),
+    "comparisons": (pair_tables.comparisons, "two systems"),
+    "wins": (pair_tables.wins, f"two systems, and {_SEEDS}"),
+    "equivalence": (pair_tables.equivalence, "two systems and a `margin`"),
+    "exploratory": (pair_tables.exploratory, "named `comparisons`, and other pairs"),
+    "power": (pair_tables.power, "two systems that differ on some claims"),
+    "diagnostics": (result_tables.diagnostics, "a run or a study with retrieved evidence"),
+    "seeds": (result_tables.seeds, _SEEDS),
+    "variance": (chance_tables.variance, "a study with `vary`"),
+    "flips": (chance_tables.flips, _SEEDS),
+    "unstable": (chance_tables.unstable, "seeds that differ on a claim"),
+    "tuning": (chance_tables.tuning, _TRIALS),
+    "trials": (chance_tables.trials, _TRIALS),
+    "sizes": (result_tables.sizes, "a study with a grid of data.train_size"),
+    "runs": (result_tables.runs, "finished runs"),
+    "probe": (lambda board: result_tables.probe_table(board.probe or {}), "a run"),
+    "checklist": (
+        lambda board: Table("For a reproducibility checklist", ["Item", "Value"], board.checklist),
+        "a study",
+    ),
+    "mistakes": (result_tables.mistakes, "a wrong verdict"),
+}
+_AT_A_GLANCE = ("results", "comparisons", "wins", "equivalence", "exploratory", "variance", "flips")
+_MOST_EXPLORATORY = 12  # rows at a glance
 
 
-@dataclass(frozen=True)
-class System:
-    name: str
-    runs: Mapping[int, Sequence[Prediction]]  # by seed, in the order of the claims
-    network: bool = False
-    diagnostics: Mapping[str, float] = field(default_factory=dict)
-    histories: Sequence[Sequence[Mapping[str, float]]] = ()
-    cost: Mapping[str, float] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Comparison:
-    first: str
-    second: str
-    measure: str
-    difference: statistics.Difference
-    adjusted_p: float
+class Summary(Scoreboard):
+    def __repr__(self) -> str:
+        names = ", ".join(system.name for system in self.systems)
+        return f"<{self.title}, with {self.evidence} evidence: {names}>"
 
     @property
-    def conclusion(self) -> Conclusion:
-        if self.adjusted_p >= statistics.ALPHA:
-            return "can't be told apart"
-        return "better" if self.difference.value > 0 else "worse"
+    def methods(self) -> str:
+        """A paragraph for a paper."""
+        return methods(self)
 
+    def table(
+        self,
+        name: str = "results",
+        *,
+        measure: str | None = None,
+        difference: float | None = None,
+        precision_recall: bool = False,
+    ) -> Table:
+        """One of the report's tables. A notebook shows it, and `to_pandas` makes a DataFrame.
 
-@dataclass(frozen=True, repr=False)
-class Summary:
-    title: str
-    claims: Sequence[Claim]
-    systems: Sequence[System]
-    notes: Sequence[str]  # which claims chose the models, which scored them, and any caveats
-    measure: str = "macro_f1"
-    failed: Sequence[str] = ()
-    pending: int = 0
-    evidence: str = "retrieved"
-    probe: Mapping[str, Any] | None = None  # of a run, on the shipped minimal pairs
-    statement: Sequence[str] = ()  # of a run: what its weights were learned from
+        Args:
+            measure: For a table of one measure: which, if not the one that decides.
+            difference: For `power`: the true difference that is to be shown.
+            precision_recall: For `results` and `means`: add macro precision and recall.
+        """
+        if name not in _TABLES:
+            raise ScratchnetError(f"There is no table {name}. {suggest(name, _TABLES)}")
+        summary = self.asking(measure=measure, difference=difference)
+        if table := summary.tables([name], precision_recall=precision_recall).get(name):
+            return table
+        raise ScratchnetError(f"{self.title} has no table {name}, which needs {_TABLES[name][1]}.")
 
-    def __repr__(self) -> str:
-        return f"<{self.title}: {', '.join(system.name for system in self.systems)}>"
+    def tables(
+        self, names: Sequence[str] | None = None, *, precision_recall: bool = False
+    ) -> dict[str, Table]:
+        """Those of `names` that have rows. By default all but the long list of mistakes."""
+        found = {}
+        for name in names or [name for name in _TABLES if name != "mistakes"]:
+            if precision_recall and name == "results":
+                found[name] = result_tables.results(self, precision_recall)
+            elif precision_recall and name == "means":
+                found[name] = result_tables.means(self, precision_recall)
+            else:
+                found[name] = _TABLES[name][0](self)
+        return {name: table for name, table in found.items() if table.rows}
+
+    def at_a_glance(self, further: Sequence[str], *, every_measure: bool = False) -> list[Table]:
+        """The tables for a screen, with the tests in the measure that decides."""
+        shown = []
+        names = [name for name in _TABLES if name in (*_AT_A_GLANCE, *further)]
+        for name, table in self.tables(names).items():
+            rows = table.rows
+            if table.header[0] == "Measure" and not every_measure:
+                rows = [row for row in rows if row[0] == MEASURES[self.measure]]
+            if name == "exploratory" and len(rows) > _MOST_EXPLORATORY:
+                caption = f"{table.caption} (the report has all {len(table.rows)})"
+                table, rows = replace(table, caption=caption), rows[:_MOST_EXPLORATORY]
+            shown.append(replace(table, rows=rows))
+        return shown
 
     def _repr_html_(self) -> str:
-        from scratchnet.report.tables import summary_html  # it imports this module
-
-        return summary_html(self)
-
-    @property
-    def measures(self) -> dict[str, str]:
-        """Those worth showing. Given evidence is always found, so F and H say nothing then."""
-        if self.evidence == "given":
-            return {name: MEASURES[name] for name in ("accuracy", "macro_f1")}
-        return MEASURES
-
-    @functools.cached_property
-    def outcomes(self) -> dict[str, Outcomes]:
-        return {
-            system.name: outcomes(list(system.runs.values()), self.claims)
-            for system in self.systems
-        }
-
-    @functools.cached_property
-    def scores(self) -> dict[str, dict[str, Any]]:
-        """For each system: each measure's mean over seeds, `intervals`, and `by_seed`."""
-        return {
-            name: {measure: float(values.mean()) for measure, values in own.measures().items()}
-            | {"intervals": statistics.intervals(own)}
-            | {"by_seed": {measure: values.tolist() for measure, values in own.measures().items()}}
-            for name, own in self.outcomes.items()
-        }
-
-    @functools.cached_property
-    def comparisons(self) -> list[Comparison]:
-        """Every pair in every measure, with Holm's correction over the pairs."""
-        pairs = list(itertools.combinations(self.outcomes, 2))
-        by_pair = [statistics.differences(self.outcomes[a], self.outcomes[b]) for a, b in pairs]
-        found = []
-        for measure in sorted(self.measures, key=lambda name: name != self.measure):
-            differences = [own[measure] for own in by_pair]
-            adjusted = statistics.holm([difference.p for difference in differences])
-            for (first, second), difference, p in zip(pairs, differences, adjusted, strict=True):
-                found.append(Comparison(first, second, measure, difference, p))
-        return found
-
-    @property
-    def recommended(self) -> str | None:
-        """The best network that beats the linear baseline; if none does, that baseline."""
-        if self.pending or "linear" not in self.scores or not any(s.network for s in self.systems):
-            return None
-        won = {
-            {"better": c.first, "worse": c.second}.get(c.conclusion)
-            for c in self.comparisons
-            if c.measure == self.measure and "linear" in (c.first, c.second)
-        }
-        networks = [system.name for system in self.systems if system.network and system.name in won]
-        return max(networks, key=lambda name: self.scores[name][self.measure], default="linear")
-
-    @property
-    def recommendation(self) -> str:
-        measure, name = MEASURES[self.measure], self.recommended
-        if name == "linear":
-            return f"Use linear: no network beats it in {measure} on the paired test."
-        return f"Use {name}: it beats linear in {measure} on the paired test." if name else ""
+        lines = [[line] for line in (*self.notes, self.recommendation) if line]
+        tables = self.at_a_glance(["means", "probe"])
+        return html_table(self.title, [], lines) + "".join(table._repr_html_() for table in tables)

@@ -251,6 +251,8 @@ def _differences(old: Learned, new: Learned) -> list[str]:
         found.append("the vocabulary")
     for name in old.weights | new.weights:
         before, after = old.weights.get(name), new.weights.get(name)
+        if not any(array is not None and array.size for array in (before, after)):
+            continue  # 0.2.0 stored empty arrays for parts that a run did not have
         if before is None or after is None or after.shape != before.shape:
             found.append(f"{name} (its shape)")
         elif after.tobytes() != before.tobytes():

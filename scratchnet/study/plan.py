@@ -1,21 +1,24 @@
-"""What a study is to run: variants, times a grid, times seeds, and the two baselines."""
+"""What a study is to run: variants, times a grid, times seeds, and the baselines."""
 
 import itertools
+import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from scratchnet.config.own import IN_NETWORK, OwnKeys, OwnParts
 from scratchnet.config.parts import BASELINES, ModelConfig, TrainingConfig, VerdictConfig
 from scratchnet.config.presets import Config, find_toml, load_config, read_toml
 from scratchnet.config.section import Section, config_key, flatten
 from scratchnet.files.cache import shipped
 from scratchnet.messages import ScratchnetError, suggest
-from scratchnet.report.sources import CLAIM_ALONE, CLAIM_ALONE_KEYS
+from scratchnet.report.scoreboard import BASELINE_NAMES, CLAIM_ALONE, Pair, checked_pairs
+from scratchnet.report.sources import CLAIM_ALONE_KEYS
+from scratchnet.study.space import Space, draw, read_space
 
-EVERY_VARIANT = "*"
+SOURCES_OF_CHANCE = ("init", "order", "dropout", "sample")
+SIZE = "data.train_size"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +34,18 @@ class Design(Section):
         "macro_f1", "The measure that the recommendation rests on. Choose it before you look."
     )
     seeds_together: int = config_key(1, "Seeds that train as members of one program.", 1)
+    margin: float = config_key(0.0, "Test whether systems are within this of each other.", 0, 0.5)
+    trials: int = config_key(0, "Settings that each variant tries from its space.", 0, 1000)
+    search_seed: int = config_key(0, "Seed of the random search.", 0)
+
+
+class Point(NamedTuple):
+    """Where a variant stands in the grid."""
+
+    title: str  # as the plan names the variant
+    cell: Mapping[str, Any]  # the grid's values here
+    series: str = ""  # its name without its training size, if the grid has sizes
+    full_size: str = ""  # if this is a smaller size: the variant at the largest
 
 
 @dataclass(frozen=True)
@@ -39,58 +54,36 @@ class Plan:
     base: Config
     variants: dict[str, Config]
     seeds: tuple[int, ...]
-    titles: dict[str, str] = field(
-        default_factory=dict
-    )  # of the variant that each grid point is of
+    points: dict[str, Point] = field(default_factory=dict)
+    spaces: dict[str, Space] = field(default_factory=dict)  # of the variants that are tuned
+    comparisons: tuple[Pair, ...] = ()
+    vary: tuple[str, ...] = ()
+
+    def point(self, name: str) -> Point:
+        return self.points.get(name, Point(name, {}))
+
+    def trials_of(self, name: str) -> list[dict[str, Any]]:
+        """The settings that tuning chooses from for this variant."""
+        if name not in self.spaces:
+            return []
+        return draw(self.spaces[name], self.design.trials, self.design.search_seed)
+
+    def candidates(self, name: str) -> list[Config]:
+        """Every config that the variant may come to be trained with."""
+        config = self.variants[name]
+        return [config.override(settings) for settings in self.trials_of(name)] or [config]
 
 
-def for_given_evidence(plan: Plan) -> Plan:
-    """With a baseline that shows how much the claims alone give away."""
-    if plan.design.measure in ("evidence_f", "harmonic_mean"):
-        raise ScratchnetError(f"With given evidence, the measure can't be {plan.design.measure}.")
-    alone = plan.variants["linear"].override(CLAIM_ALONE_KEYS)
-    return replace(
-        plan, variants=plan.variants | {CLAIM_ALONE: plan.variants.get(CLAIM_ALONE, alone)}
-    )
-
-
-def with_own_parts(
-    plan: Plan, parts: Mapping[str, Mapping[str, Any]]
-) -> tuple[Plan, dict[str, OwnParts]]:
-    """The plan with the parts' hyper-parameters, and the parts of each of its variants.
-
-    Parts are given for a variant, which means all its grid points; for one grid point; or for
-    `EVERY_VARIANT`, which means those that have a place for them.
-    """
-    known = [*dict.fromkeys([*plan.titles.values(), *plan.variants]), EVERY_VARIANT]
-    for name in parts.keys() - known:
-        raise ScratchnetError(f"There is no variant {name} for its parts. {suggest(name, known)}")
-    variants, own, unused = {}, {}, {key for c in plan.variants.values() for key in c.own}
-    for name, config in plan.variants.items():
-        shared = parts.get(EVERY_VARIANT, {}).items()
-        given = {k: part for k, part in shared if config.model.is_network or k not in IN_NETWORK}
-        given |= {**parts.get(plan.titles.get(name, name), {}), **parts.get(name, {})}
-        own[name] = OwnParts.of(given)
-        keys = {k: v for k, v in config.own.items() if k.partition(".")[0] in own[name].given}
-        unused -= keys.keys()
-        try:
-            variants[name] = replace(config, own=OwnKeys(keys)).with_parts(own[name])
-        except ScratchnetError as error:
-            raise ScratchnetError(f"In the variant {name}: {error}") from None
-    if unused:
-        raise ScratchnetError(f"No variant has the part that own.{min(unused)} is for. Give it.")
-    return replace(plan, variants=variants), own
-
-
-def seeds_of(config: Config, seeds: tuple[int, ...]) -> tuple[int, ...]:
-    """A model without randomness is run once."""
-    return seeds if config.has_network else (0,)
-
-
-def group_size(config: Config, design: Design) -> int:
-    """Seeds can train together only where they learn from the same examples."""
-    has_own_examples = config.verdict.contrasts or config.ranker.network_names
-    return design.seeds_together if config.model.is_network and not has_own_examples else 1
+def for_evidence(plan: Plan, evidence: str) -> Plan:
+    """For given evidence, with a baseline that shows how much the claims alone give away."""
+    if evidence == "given":
+        if (measure := plan.design.measure) in ("evidence_f", "harmonic_mean"):
+            raise ScratchnetError(f"With given evidence, the measure can't be {measure}.")
+        alone = plan.variants["linear"].override(CLAIM_ALONE_KEYS)
+        variants = plan.variants | {CLAIM_ALONE: plan.variants.get(CLAIM_ALONE, alone)}
+        plan = replace(plan, variants=variants)
+    checked_pairs(plan.comparisons, list(plan.variants))
+    return plan
 
 
 def load_plan(
@@ -101,70 +94,126 @@ def load_plan(
 ) -> Plan:
     """From a study's file or preset, a plain config, or a dict of the same keys."""
     if isinstance(source, Mapping):
-        return _plan(dict(source), dict(overrides or {}), preset, Path())
+        return _Reader(dict(source), dict(overrides or {}), preset, Path(), "model").plan()
     presets = shipped("configs")
     path = find_toml(source, presets / "studies", presets)
     values = read_toml(path)
     try:
-        return _plan(values, dict(overrides or {}), preset, path.parent, path.stem)
+        return _Reader(values, dict(overrides or {}), preset, path.parent, path.stem).plan()
     except ScratchnetError as error:
         raise ScratchnetError(f"{path}: {error}") from None
 
 
-def _plan(
-    values: dict[str, Any],
-    overrides: dict[str, Any],
-    preset: str,
-    folder: Path,
-    name: str = "model",
-) -> Plan:
-    def take(key: str, default: Any) -> Any:
-        value = overrides.pop(key, values.pop(key, default))
+class _Reader:
+    """Takes the study's keys out of a plan. What is left are config keys for every variant."""
+
+    def __init__(
+        self, values: dict[str, Any], flags: dict[str, Any], preset: str, folder: Path, name: str
+    ) -> None:
+        self.values, self.flags, self.folder, self.name = values, flags, folder, name
+        self.known: list[str] = []
+        self.design = Design(
+            **{key: self.take(key, value) for key, value in Design().flat().items()}
+        )
+        seeds = self.take("seeds", [values.pop("seed", 0)])
+        self.seeds = tuple(Config(seed=seed).seed for seed in seeds)
+        self.preset, self.variants = self.take("preset", preset), self.take("variants", {})
+        self.grid, self.space = flatten(self.take("grid", {})), read_space(self.take("space", {}))
+        self.comparisons, self.vary = self.take("comparisons", []), self.take("vary", [])
+        self.shared = flatten(values) | flatten(flags)
+
+    def take(self, key: str, default: Any) -> Any:
+        self.known.append(key)
+        value = self.values.pop(key, default)
+        value = self.flags.pop(key, self.flags.pop(key.replace("_", "-"), value))
         if isinstance(default, dict) and not isinstance(value, Mapping):
             raise ScratchnetError(f"{key} must be a table, not {value!r}.")
         if isinstance(default, list) and not isinstance(value, list | tuple):
-            raise ScratchnetError(f"{key} must be a list, not {value!r}.")
+            raise ScratchnetError(f"{key} must be a list in the plan, not {value!r}.")
         return value
 
-    def config(preset: Any, changes: Mapping[str, Any]) -> Config:
-        beside = folder / str(preset)
-        return load_config(beside if beside.is_file() else str(preset), shared | dict(changes))
+    def plan(self) -> Plan:
+        self._check_keys()
+        plan = Plan(self.design, self._config(self.preset, {}), {}, self.seeds)
+        for title, keys in (self.variants or {"": {}}).items():
+            self._add_variant(plan, title, keys)
+        _add_baselines(plan, self.grid.get(SIZE, ()))
+        if self.design.trials and not plan.spaces:
+            raise ScratchnetError("trials are drawn from a [space] of settings. Add one.")
+        if plan.spaces and not self.design.trials:
+            raise ScratchnetError("a space needs a budget. Add one at the top: trials = 20.")
+        comparisons = _expanded(self.comparisons, plan)
+        return replace(plan, comparisons=comparisons, vary=_sources(self.vary, plan))
 
-    design = Design(**{key: take(key, default) for key, default in Design().flat().items()})
-    seeds = tuple(Config(seed=seed).seed for seed in take("seeds", [values.pop("seed", 0)]))
-    preset, named, grid = take("preset", preset), take("variants", {}), flatten(take("grid", {}))
-    shared = flatten(values) | flatten(overrides)
-    if not seeds or len(set(seeds)) < len(seeds):
-        raise ScratchnetError(f"seeds must be one or more different numbers, not {list(seeds)}.")
-    for key, choices in grid.items():
-        if not isinstance(choices, list | tuple) or not choices:
-            raise ScratchnetError(f"grid.{key} must be a list of values, not {choices!r}.")
+    def _check_keys(self) -> None:
+        if not self.seeds or len(set(self.seeds)) < len(self.seeds):
+            raise ScratchnetError(
+                f"seeds must be one or more different numbers, not {list(self.seeds)}."
+            )
+        for key, choices in self.grid.items():
+            if not isinstance(choices, list | tuple) or not choices:
+                raise ScratchnetError(f"grid.{key} must be a list of values, not {choices!r}.")
+        for key in self.shared:
+            hint = suggest(key.partition(".")[0], self.known)
+            if key not in Config().flat() and hint.startswith("Did you mean"):
+                raise ScratchnetError(f"{key} is not a key of a study. {hint}")
+        for key in self.space.keys() & flatten(self.values).keys():
+            raise ScratchnetError(f"{key} has both a value and a space. Keep one.")
+        if SIZE in self.grid:
+            self.grid[SIZE] = [
+                Config().override({SIZE: n}).data.train_size for n in self.grid[SIZE]
+            ]
 
-    base, variants, titles = config(preset, {}), {}, {}
-    for title, own in (named or {"": {}}).items():
-        if not isinstance(own, Mapping):
+    def _config(self, preset: Any, changes: Mapping[str, Any]) -> Config:
+        beside = self.folder / str(preset)
+        return load_config(beside if beside.is_file() else str(preset), self.shared | dict(changes))
+
+    def _add_variant(self, plan: Plan, title: str, keys: Any) -> None:
+        """At every point of the grid."""
+        if not isinstance(keys, Mapping):
             raise ScratchnetError(f"variants.{title} must be a table of config keys.")
-        changes = flatten(own)
-        if shadowed := [key for key in flatten(overrides) if key in changes or key in grid]:
-            raise ScratchnetError(f"{shadowed[0]} varies in this study, so a flag can't set it.")
-        own_preset = changes.pop("preset", preset)
-        for point in itertools.product(*grid.values()):
-            cell = dict(zip(grid, point, strict=True))
-            values_here = [f"{_short(key, grid)}={value}" for key, value in cell.items()]
-            label = " ".join([title, *values_here]).strip() or name
-            titles[label] = title or name
+        changes = flatten(keys)
+        preset = changes.pop("preset", self.preset)
+        space = self._space_of(title, changes)
+        for key in flatten(self.flags).keys() & {*changes, *self.grid, *space}:
+            raise ScratchnetError(f"{key} varies in this study, so a flag can't set it.")
+        for values in itertools.product(*self.grid.values()):
+            cell = dict(zip(self.grid, values, strict=True))
+            name = self._label(title, cell)
+            plan.points[name] = self._point(title, cell)
             try:
-                variants[label] = _checked(config(own_preset, changes | cell), base, changes | cell)
+                config = self._config(preset, changes | cell)
+                plan.variants[name] = _checked(config, plan.base, changes | cell)
+                if space:
+                    plan.spaces[name] = space
+                    _check_space(plan, name)
             except ScratchnetError as error:
-                raise ScratchnetError(f"in the variant {label}, {error}") from None
-    # The baselines get the same passages, but none of the settings that were meant for a network.
-    plain = replace(
-        base, model=ModelConfig(), verdict=VerdictConfig(), training=TrainingConfig(), seed=0
-    )
-    for kind in BASELINES:
-        if variants.setdefault(kind, plain.override({"model.kind": kind})).model.kind != kind:
-            raise ScratchnetError(f"the name {kind} is the baseline's. Rename that variant.")
-    return Plan(design, base, variants, seeds, titles)
+                raise ScratchnetError(f"in the variant {name}, {error}") from None
+
+    def _space_of(self, title: str, changes: dict[str, Any]) -> Space:
+        """The plan's space less what the variant fixes, and the variant's, which leaves `changes`."""
+        in_space = [key for key in changes if key.partition(".")[0] == "space"]
+        space = read_space({key.removeprefix("space."): changes.pop(key) for key in in_space})
+        for key in space.keys() & changes.keys():
+            raise ScratchnetError(
+                f"in the variant {title}, {key} has a value and a space. Keep one."
+            )
+        space = {key: axis for key, axis in self.space.items() if key not in changes} | space
+        for key in space.keys() & self.grid.keys():
+            raise ScratchnetError(f"{key} is both in the grid and in a space. Keep one.")
+        return space
+
+    def _label(self, title: str, cell: Mapping[str, Any]) -> str:
+        values = [f"{_short(key, self.grid)}={value}" for key, value in cell.items()]
+        return " ".join([title, *values]).strip() or self.name
+
+    def _point(self, title: str, cell: dict[str, Any]) -> Point:
+        if SIZE not in cell:
+            return Point(title or self.name, cell)
+        series = self._label(title, {key: value for key, value in cell.items() if key != SIZE})
+        at_largest = cell | {SIZE: _largest(self.grid[SIZE])}
+        full_size = "" if cell == at_largest else self._label(title, at_largest)
+        return Point(title or self.name, cell, series, full_size)
 
 
 def _short(key: str, grid: Mapping[str, Any]) -> str:
@@ -172,9 +221,74 @@ def _short(key: str, grid: Mapping[str, Any]) -> str:
     return last if sum(other.endswith(last) for other in grid) == 1 else key
 
 
+def _largest(sizes: Sequence[int]) -> int:
+    return max(sizes, key=lambda size: size or math.inf)  # 0 takes all claims
+
+
 def _checked(config: Config, base: Config, changes: Mapping[str, Any]) -> Config:
     if "seed" in changes:
         raise ScratchnetError("seed can't be set. List the seeds at the top: seeds = [1, 2, 3].")
-    if config.data.override({"split_seed": 0}) != base.data.override({"split_seed": 0}):
+    may_differ = {"split_seed": 0, "train_size": 0}
+    if config.data.override(may_differ) != base.data.override(may_differ):
         raise ScratchnetError("the data is read differently. Paired tests need the same claims.")
     return config.override({"seed": 0})
+
+
+def _check_space(plan: Plan, name: str) -> None:
+    """Each trial must be a valid config, and so must each end or choice beside the first trial."""
+    for config in plan.candidates(name)[:1]:
+        for key, axis in plan.spaces[name].items():
+            for value in axis.values:
+                config.override({key: value})
+
+
+def _add_baselines(plan: Plan, sizes: Sequence[int]) -> None:
+    """They get the same passages and training sizes, but none of a network's settings."""
+    plain = replace(
+        plan.base, model=ModelConfig(), verdict=VerdictConfig(), training=TrainingConfig(), seed=0
+    )
+    plain = plain.override({SIZE: _largest(sizes)} if sizes else {})
+    linear = plain.override({"model.kind": "linear"})
+    if sizes and all(point.title != "linear" for point in plan.points.values()):
+        plan.points["linear"] = Point("linear", {SIZE: _largest(sizes)}, "linear")
+        for size in sizes:
+            if size != _largest(sizes):
+                name = f"linear train_size={size}"
+                plan.variants[name] = linear.override({SIZE: size})
+                plan.points[name] = Point("linear", {SIZE: size}, "linear", "linear")
+    for kind in BASELINES:
+        if plan.variants.setdefault(kind, plain.override({"model.kind": kind})).model.kind != kind:
+            raise ScratchnetError(f"the name {kind} is the baseline's. Rename that variant.")
+
+
+def _expanded(comparisons: Any, plan: Plan) -> tuple[Pair, ...]:
+    """A variant's title stands for each of its grid points, against the other at the same point."""
+    every = list(dict.fromkeys([*plan.variants, *BASELINE_NAMES]))
+    titles = [point.title for point in plan.points.values()]
+
+    def meant(word: str) -> list[str]:
+        return [name for name in every if word in (name, plan.point(name).title)]
+
+    def stand_together(first: str, second: str) -> bool:
+        here, there = plan.point(first).cell, plan.point(second).cell
+        return all(here[key] == there[key] for key in here.keys() & there.keys())
+
+    pairs = []
+    for first, second in checked_pairs(comparisons, list(dict.fromkeys([*titles, *every]))):
+        candidates = list(itertools.product(meant(first), meant(second)))
+        matching = [pair for pair in candidates if stand_together(*pair)]
+        pairs += matching or candidates
+    return tuple(checked_pairs(pairs, every))
+
+
+def _sources(vary: Sequence[Any], plan: Plan) -> tuple[str, ...]:
+    for source in vary:
+        if source not in SOURCES_OF_CHANCE:
+            raise ScratchnetError(
+                f"vary can't hold {source!r}. {suggest(str(source), SOURCES_OF_CHANCE)}"
+            )
+    if vary and len(plan.seeds) < 2:
+        raise ScratchnetError("vary makes a run of each source for each seed. List two or more.")
+    if vary and not any(config.has_network for config in plan.variants.values()):
+        raise ScratchnetError("vary is for networks, and no variant has one. Leave it out.")
+    return tuple(source for source in SOURCES_OF_CHANCE if source in vary)

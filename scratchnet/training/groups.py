@@ -26,10 +26,14 @@ def member_streams(streams: Streams, count: int) -> list[Streams]:
 
 
 class SeedGroup:
-    """When the first run asks for its networks, those of all the runs with its sample train."""
+    """When the first run asks for its networks, those of all the runs with its sample train.
 
-    def __init__(self, runs: Sequence[Streams]) -> None:
-        self.runs = tuple(runs)
+    Args:
+        checkpoints: A folder for the whole group, in place of that of the run that asks.
+    """
+
+    def __init__(self, runs: Sequence[Streams], checkpoints: Path | None = None) -> None:
+        self.runs, self.checkpoints = tuple(runs), checkpoints
         self.sizes: dict[Streams, int] = {}  # how many runs were in each one's program
         self._outcomes: dict[tuple[str, Streams], Outcome] = {}
 
@@ -42,6 +46,7 @@ class SeedGroup:
 
     def checkpoint(self, folder: Path | None, name: str, runs: Sequence[Streams]) -> Path | None:
         """A group may have to train in several parts, so each part has a file."""
+        folder = self.checkpoints or folder
         part = f"-{value_hash(runs)[:8]}" if len(self.runs) > 1 else ""
         return folder / f"{name.replace(' ', '-')}{part}.bin" if folder else None
 

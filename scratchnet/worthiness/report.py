@@ -9,9 +9,10 @@ import numpy as np
 from scratchnet.data.splits import claim_hash
 from scratchnet.evaluation import statistics
 from scratchnet.evaluation.metrics import Answers, Curve, Margins, Value
+from scratchnet.evaluation.statistics import Estimate
 from scratchnet.messages import some, warn
 from scratchnet.report.render import Report
-from scratchnet.report.tables import Estimate, Table
+from scratchnet.report.tables import Table
 from scratchnet.worthiness.ensemble import ENSEMBLE
 from scratchnet.worthiness.items import Items
 from scratchnet.worthiness.run import WorthinessRun
@@ -176,7 +177,7 @@ def _tables(result: Mapping[str, Any]) -> dict[str, Table]:
 def _curves(systems: Mapping[str, Scorer], gold: Answers) -> Iterator[tuple[str, "Figure"]]:
     from matplotlib.figure import Figure
 
-    from scratchnet.report.figures import short_name
+    from scratchnet.report.canvas import short_name
 
     figures = [Figure((9, 5), layout="constrained") for _ in range(2)]
     precision_recall, roc = (figure.subplots() for figure in figures)

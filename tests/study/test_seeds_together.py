@@ -10,7 +10,8 @@ from flax import nnx
 from helpers import QUICK, SAMPLES, TINY
 
 from scratchnet import ScratchnetWarning, load_dataset, run_study
-from scratchnet.study.plan import group_size, load_plan
+from scratchnet.study.plan import load_plan
+from scratchnet.study.record import group_size
 from scratchnet.training import loop
 
 DATA = SAMPLES / "course"
@@ -107,5 +108,5 @@ def test_results_of_another_group_size_are_not_reused(tmp_path):
 @pytest.mark.parametrize("change", [{"verdict.contrasts": 600}, {"ranker.kind": "pair"}])
 def test_seeds_with_examples_of_their_own_train_one_at_a_time(change):
     plan = load_plan({"seeds_together": 4, "variants": {"own": change, "shared": {}}})
-    sizes = [group_size(config, plan.design) for config in plan.variants.values()]
+    sizes = [group_size(config, plan.design.seeds_together) for config in plan.variants.values()]
     assert sizes[:2] == [1, 4]

@@ -26,7 +26,8 @@ from scratchnet import (
     provenance,
     run_study,
 )
-from scratchnet.report.summary import Summary, System
+from scratchnet.report.scoreboard import System
+from scratchnet.report.summary import Summary
 from scratchnet.study.plan import load_plan
 
 DATA = SAMPLES / "course"

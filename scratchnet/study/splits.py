@@ -1,0 +1,55 @@
+"""Which claims a study trains on and which it scores, and the hashes that pin them down."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from scratchnet.config.data import DataConfig
+from scratchnet.data.checks import check_given, training_labels
+from scratchnet.data.dataset import Dataset
+from scratchnet.data.records import claim_fields
+from scratchnet.data.splits import Split, claim_hash, deal, partition, warn_if_seen
+from scratchnet.files.manifests import value_hash
+from scratchnet.messages import ScratchnetError
+from scratchnet.search.index import Index
+from scratchnet.store.manifest import further_hash
+
+
+def study_splits(
+    data: Dataset, name: str, folds: int, config: DataConfig, evidence: str
+) -> list[Split]:
+    """One for each fold of `cv`; or the training claims with the split that `name` names."""
+    train = data.split("train")
+    training_labels(train, data.source or "The training claims")
+    if name != "cv" and (data.evidence, evidence) == ("given", "retrieved"):
+        raise ScratchnetError(
+            f"The corpus holds only the training table's passages, so those of {name} can't be "
+            "retrieved. Use --evidence given, or --split cv."
+        )
+    if name == "train":
+        raise ScratchnetError('A study can\'t score the claims it trains on. Use split = "cv".')
+    if name == "cv":
+        splits = [partition(train, held_out) for held_out in deal(train, folds, config)]
+        if len(splits) < folds:
+            raise ScratchnetError(f"{folds} folds need {folds} distinct claims. Use fewer folds.")
+    else:
+        splits = [(train, data.split(name))]
+    for number, (rest, scored) in enumerate(splits, 1):
+        training_labels(rest, f"Without fold {number}")
+        warn_if_seen(scored, map(claim_hash, rest))
+        if not scored or not all(claim.label for claim in scored):
+            raise ScratchnetError(f"The {name} split has no labels to score with. Choose another.")
+        if evidence == "given":
+            check_given(scored)
+    return splits
+
+
+def identity_of(name: str, splits: Sequence[Split], index: Index, data: Dataset) -> dict[str, Any]:
+    """All that must stay the same for a study's results to belong together."""
+    sides = [[list(map(claim_fields, side)) for side in split] for split in splits]
+    return {
+        "split": name,
+        "folds": len(splits),
+        "the claims or their split": value_hash(sides),
+        "the corpus": index.content_hash,
+        "the further data": further_hash(data),
+    }
