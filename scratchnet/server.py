@@ -1,11 +1,13 @@
 """A page on which to try a run, and the JSON routes that it calls. See docs/serve.md."""
 
+import contextlib
 import dataclasses
 import ipaddress
 import secrets
 import socket
 import threading
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -18,9 +20,10 @@ from scratchnet.checker import FactChecker
 from scratchnet.data.dataset import SYNTHETIC
 from scratchnet.data.records import Claim, Evidence, Prediction
 from scratchnet.files.reading import is_unicode
+from scratchnet.memo import forget_texts
 from scratchnet.messages import ScratchnetError, ScratchnetWarning, spelled_out, warn
 from scratchnet.search.searcher import matched_words
-from scratchnet.text.tokens import document_sentences
+from scratchnet.text.sentences import document_sentences
 from scratchnet.verdict.explanation import UNSETTLED
 from scratchnet.worthiness.run import WorthinessRun, ranked_sentences
 
@@ -83,7 +86,7 @@ class Answers:
         self._warm_up()
 
     def check(self, claim: str, passages: list[Evidence] | None) -> dict[str, Any]:
-        with self._turn, warnings.catch_warnings(action="ignore", category=ScratchnetWarning):
+        with self._taking_turn():
             why = self._checker.explain(claim, passages)
             note = {"note": None if why.is_settled else UNSETTLED}
             return (
@@ -91,7 +94,7 @@ class Answers:
             )
 
     def article(self, text: str) -> dict[str, Any]:
-        with self._turn, warnings.catch_warnings(action="ignore", category=ScratchnetWarning):
+        with self._taking_turn():
             if not (sentences := document_sentences(text, self._checker.config.text.language)):
                 raise ScratchnetError("The article has no sentences.")
             rows = ranked_sentences(sentences, self._worthiness)
@@ -100,6 +103,14 @@ class Answers:
             for row, prediction in zip(chosen, self._checker.predict(claims), strict=True):
                 row |= self._verdict(prediction)
         return {"sentences": sorted(rows, key=lambda row: row["number"])} | self.record
+
+    @contextlib.contextmanager
+    def _taking_turn(self) -> Iterator[None]:
+        with self._turn, warnings.catch_warnings(action="ignore", category=ScratchnetWarning):
+            try:
+                yield
+            finally:
+                forget_texts()
 
     def _verdict(self, prediction: Prediction) -> dict[str, Any]:
         analyzer, claim = self._checker.searcher.index.analyzer, prediction.text

@@ -1,7 +1,9 @@
+import gc
 import json
 import os
 import signal
 import socket
+import tracemalloc
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +12,8 @@ import pytest
 from helpers import BROWSER, BROWSER_FLAGS, SAMPLES, finish, start
 from playwright.sync_api import expect, sync_playwright
 
-from scratchnet import FactChecker, Worthiness, read_claims
+from scratchnet import Evidence, FactChecker, Worthiness, read_claims
+from scratchnet.server import Answers
 
 CLAIM = "The harbour of Avrel freezes"
 TRAP = "<img src=x onerror=\"document.title='hit'\"> {{ 7 * 7 }} harbour"
@@ -78,6 +81,34 @@ def test_the_json_routes_answer_as_python_does_alone_and_ten_at_once(url, traine
             b"POST /api/check HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9000000\r\n\r\n"
         )
         assert b" 413 " in reply.readline()
+
+
+def test_a_score_may_be_a_whole_number_of_any_length(url):
+    def answer(score):
+        return ask(url, body={"claim": CLAIM, "passages": [{"text": CLAIM, "score": score}]})
+
+    assert answer(10**25) == answer(1e25)
+    assert answer(10**25)[0] == 200
+
+
+def test_the_server_keeps_nothing_of_a_request(trained):
+    answers = Answers(FactChecker.load(trained), None)
+
+    def traced_after(numbers):
+        for n in numbers:
+            words = " ".join(f"harbour{n}x{i}" for i in range(100))
+            answers.check(f"{CLAIM} {n}", [Evidence("p", words)])
+        gc.collect()
+        snapshot = tracemalloc.take_snapshot()
+        ours = snapshot.filter_traces([tracemalloc.Filter(True, "*/scratchnet/*.py")])
+        return sum(trace.size for trace in ours.traces)
+
+    tracemalloc.start()
+    try:
+        before, after = traced_after(range(2)), traced_after(range(2, 12))
+    finally:
+        tracemalloc.stop()
+    assert after - before < 20_000  # their words alone take 60,000 bytes
 
 
 def test_a_port_that_is_taken_gets_a_remedy(cli, trained):

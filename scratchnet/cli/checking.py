@@ -26,7 +26,7 @@ from scratchnet.messages import ScratchnetError, some
 from scratchnet.ranking import ranker
 from scratchnet.runs.score import run_cost
 from scratchnet.store.run import load_run
-from scratchnet.text.tokens import document_sentences
+from scratchnet.text.sentences import document_sentences
 from scratchnet.verdict.explanation import UNSETTLED, Explanation
 
 

@@ -197,6 +197,10 @@ class RankerConfig(Section):
         return self.threshold or usual, self.second_threshold
 
     @property
+    def is_seeded(self) -> bool:
+        return bool(self.network_names) or (self.kind == "features" and self.hidden > 0)
+
+    @property
     def network_names(self) -> tuple[str, ...]:
         chosen = self.networks if self.kind == "features" else self.kind
         return tuple(name for name in ("siamese", "pair") if chosen in (name, "both"))

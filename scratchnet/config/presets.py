@@ -111,8 +111,13 @@ class Config(Section):
 
     @property
     def has_network(self) -> bool:
-        """Whether it needs JAX, and so depends on the seed."""
+        """Whether it needs JAX."""
         return self.model.is_network or bool(self.ranker.network_names)
+
+    @property
+    def is_seeded(self) -> bool:
+        """Whether another seed gives another model."""
+        return self.model.is_network or self.ranker.is_seeded
 
     @property
     def has_referee(self) -> bool:

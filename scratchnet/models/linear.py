@@ -77,13 +77,16 @@ def fit_perceptron(
     labels: Int[np.ndarray, " rows"],
     weights: Float[np.ndarray, " rows"],
     units: int,
+    seed: int,
 ) -> tuple[Hidden, Logistic]:
     """A hidden layer, and the regression from its units to the labels 0 and 1."""
     from sklearn.neural_network import MLPClassifier
 
     batch = min(len(labels), 512)
     epochs = max(_EPOCHS, _STEPS * batch // len(labels))
-    model = MLPClassifier((units,), alpha=0.03, batch_size=batch, max_iter=epochs, random_state=0)
+    model = MLPClassifier(
+        (units,), alpha=0.03, batch_size=batch, max_iter=epochs, random_state=seed
+    )
     # Reaching the limit is no fault. A `catch_warnings` would drop the filter under another thread.
     warnings.filterwarnings("ignore", "Stochastic Optimizer: Maximum iterations")
     with one_thread():

@@ -67,7 +67,10 @@ class Fusion(nnx.Module):
         """Where a picture is not `shown`, its patches are masked like padding."""
         image_seeds = None if seeds is None else seeds + 1  # other masks than the text encoder's
         dropout = Dropout(self.config.dropout, image_seeds)
-        shown &= Dropout(_HIDDEN, None if image_seeds is None else ~image_seeds)(jnp.ones(len(shown))) > 0
+        shown &= (
+            Dropout(_HIDDEN, None if image_seeds is None else ~image_seeds)(jnp.ones(len(shown)))
+            > 0
+        )
         text = self.from_text(self.text.states(tokens, segments, seeds))
         image = self.from_image(self.image.states(pixels, dropout))
         x = jax.nn.relu(jnp.concatenate([text, image], axis=1))

@@ -1,6 +1,5 @@
 """Texts as bags of keywords: the form in which the feature ranker compares them."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
+from scratchnet.memo import remembering
 from scratchnet.models.linear import unit
 from scratchnet.search.bm25 import lucene_idf
 from scratchnet.search.index import Index, Rows, differs_from_last
@@ -78,7 +78,7 @@ class BagMaker:
         self._idf = lucene_idf(np.diff(index.offsets), len(index)).astype(np.float32)
         self._matrix = np.pad(vectors.matrix, ((0, 1), (0, 0))).astype(np.float32)
         self._vector_rows = np.full(len(index.terms), _NOT_LOOKED_UP, np.int32)
-        self._term_and_hash = functools.lru_cache(2**16)(self._look_up)
+        self._term_and_hash = remembering(self._look_up, 2**16)
         stop_hashes = [stem_hash(index.analyzer.stem(word)) for word in index.tokens.stop_words]
         self._pronouns = np.array([stem_hash(index.analyzer.stem(word)) for word in PRONOUNS])
         self._hashes = np.append(np.array(stop_hashes, np.uint32), index.terms.hashes())

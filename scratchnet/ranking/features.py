@@ -4,15 +4,20 @@ A new feature is a new entry in `text_features`. A stored ranker names the ones 
 from and ignores the others, so never change what a name means.
 """
 
+import re
+from collections.abc import Sequence
+
 import numpy as np
 from jaxtyping import Bool, Float
 
 from scratchnet.models.linear import unit
 from scratchnet.ranking.bags import NO_TERM, Bags, values_at
 from scratchnet.search.bm25 import Scores
+from scratchnet.text.roles import PRONOUNS
 
 Features = dict[str, Float[np.ndarray, " passages"]]
 _OPENING = 6  # keywords
+_PRONOUN = re.compile(rf"\W*({'|'.join(sorted(PRONOUNS))})\b", re.IGNORECASE)
 
 
 def matches(claim: Bags, passages: Bags) -> Bool[np.ndarray, "passages claim_terms"]:
@@ -57,7 +62,7 @@ def text_features(claim: Bags, passages: Bags, bm25: Scores) -> Features:
     return features
 
 
-def opening_features(claim: Bags, passages: Bags) -> Features:
+def opening_features(claim: Bags, passages: Bags, texts: Sequence[str]) -> Features:
     """Whether a passage is about the claim's subject. Both tend to open with theirs, unless the
     passage says "he" or "it"; then only the rest of the claim can match."""
     held, share = matches(claim, passages), claim.idf / claim.idf.sum()
@@ -71,7 +76,7 @@ def opening_features(claim: Bags, passages: Bags) -> Features:
         "has_subject": held[:, is_subject].all(axis=1),
         "rest_coverage": held @ rest / (rest.sum() or 1),
         "same_opening": np.log1p(agrees_so_far.sum(axis=1)),
-        "opens_with_pronoun": passages.starts_with_pronoun,
+        "opens_with_pronoun": _opens_with_pronoun(passages, texts),
     }
     for name in ("has_subject", "opens_with_pronoun"):
         features[f"rest_coverage_if_{name}"] = features[name] * features["rest_coverage"]
@@ -80,6 +85,15 @@ def opening_features(claim: Bags, passages: Bags) -> Features:
         features[f"coverage_by_first_{count}"] = is_match.any(axis=1) @ share
         features[f"matches_in_first_{count}"] = is_match.any(axis=2).mean(axis=1)
     return features
+
+
+def _opens_with_pronoun(passages: Bags, texts: Sequence[str]) -> Bool[np.ndarray, " passages"]:
+    """After its title, if it has one. A title is the first of several lines."""
+    opens = passages.starts_with_pronoun.copy()
+    for number, text in enumerate(texts):
+        if body := text.partition("\n")[2]:
+            opens[number] = bool(_PRONOUN.match(body))
+    return opens
 
 
 def _closest_terms(claim: Bags, passages: Bags) -> Float[np.ndarray, "passages claim_terms"]:

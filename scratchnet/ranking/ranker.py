@@ -96,7 +96,7 @@ class Ranker:
                 taught, lambda member, at: self._candidates(member, pick(texts, at)), folds & sample
             )
             kept = dict(zip(np.flatnonzero(sample), found.only_outputs(), strict=True))
-            weighings = self._weighings(kept, solved, ~folds)
+            weighings = self._weighings(kept, solved, ~folds, seed)
 
             def choose(member: int, at: Positions) -> list[Ranking]:
                 others = [texts[n] for n in at if n not in kept]
@@ -170,13 +170,15 @@ class Ranker:
         kept: Mapping[int, Candidates],
         solved: Sequence[Solved],
         allowed: Bool[np.ndarray, "members claims"],
+        seed: int,
     ) -> Sequence[Weighing | None]:
         if not kept:
             return [None] * len(allowed)
         samples = {n: Sample.of(candidates, solved[n].gold) for n, candidates in kept.items()}
         names = list(kept[min(kept)].features)
         learned_from = [[samples[n] for n in kept if may_learn[n]] for may_learn in allowed]
-        return in_threads(functools.partial(Weighing.fit, names, self.config.hidden), learned_from)
+        fit = functools.partial(Weighing.fit, names, self.config.hidden, seed=seed)
+        return in_threads(fit, learned_from)
 
     def _teach(
         self,
@@ -237,7 +239,10 @@ class Ranker:
         found = iter(track(in_processes(find, texts, least=WORTH_A_PROCESS), "Ranking", len(texts)))
         for start in range(0, len(texts), _AT_ONCE):
             batch = list(itertools.islice(found, _AT_ONCE))
-            claims, rows = texts[start : start + _AT_ONCE], [candidates.rows for candidates in batch]
+            claims, rows = (
+                texts[start : start + _AT_ONCE],
+                [candidates.rows for candidates in batch],
+            )
             for name, network in taught.networks.items():
                 scores = network.scores(self.searcher.index, claims, rows)
                 for candidates, values in zip(batch, scores, strict=True):
@@ -273,7 +278,7 @@ def _with_features(
     passages = maker.passages(rows)
     features = text_features(claim, passages, searcher.bm25.score(terms, rows))
     if config.openings:
-        features |= opening_features(claim, passages)
+        features |= opening_features(claim, passages, [searcher.index.texts[row] for row in rows])
     if config.names:
         features |= name_features(text, claim, passages, searcher.index)
     features |= memory.features(claim, passages, rows)

@@ -31,7 +31,7 @@ class Retriever:
             options = {"seed": seed, "devices": devices, "checkpoints": checkpoints}
             return self._ranker, self._ranker.fit(claims, folds, **options)  # type: ignore[arg-type]
 
-        randomness = (seed, devices) if config.ranker.network_names else ()
+        randomness = (seed, devices) if config.ranker.is_seeded else ()
         inputs = (self.unlabelled, self.own.features, claims_hash(claims))
         self._claims = claims
         self._ranker, self._out_of_fold = once(

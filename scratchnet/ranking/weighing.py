@@ -67,13 +67,15 @@ class Weighing(NamedTuple):
     hidden: Hidden | None = None
 
     @classmethod
-    def fit(cls, names: list[str], units: int, samples: Sequence[Sample]) -> "Weighing":
+    def fit(
+        cls, names: list[str], units: int, samples: Sequence[Sample], seed: int = 0
+    ) -> "Weighing":
         features, is_gold, weights = map(np.concatenate, zip(*samples, strict=True))
         scaler = fit_scaler(features)
         if units and 0 < is_gold.sum() < len(is_gold):  # only the regression copes with one class
             # Claim by claim: in double precision, all at once would take several times the memory.
             inputs = np.vstack([scaled(one.features, scaler).astype(np.float32) for one in samples])
-            hidden, logistic = fit_perceptron(inputs, is_gold, weights, units)
+            hidden, logistic = fit_perceptron(inputs, is_gold, weights, units, seed)
             return cls(names, scaler, logistic, hidden)
         inputs = scaled(features, scaler)
         logistic = fit_logistic(
@@ -90,7 +92,9 @@ class Weighing(NamedTuple):
         return self.logistic(self.hidden(inputs) if self.hidden else inputs)[:, 1]
 
     def learned(self) -> Learned:
-        learned = Learned({"scaler": self.scaler, **self.logistic._asdict()}, {"features": self.names})
+        learned = Learned(
+            {"scaler": self.scaler, **self.logistic._asdict()}, {"features": self.names}
+        )
         if self.hidden:
             learned |= Learned.of({"hidden": Learned(self.hidden._asdict())})
         return learned

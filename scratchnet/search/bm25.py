@@ -3,18 +3,19 @@
 score(q, d) = sum over t in q of idf(t) * tf * (k1 + 1) / (tf + k1 * (1 - b + b * |d| / mean |d|))
 """
 
-import functools
 import threading
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+import cachetools
 import numpy as np
 from jaxtyping import Float, Int
 
 from scratchnet.search.index import Index, Rows, differs_from_last
 
 Scores = Float[np.ndarray, " passages"]
+_CACHE_BYTES = 2**27  # of the scores of recent terms
 _ROUNDING = 1.001  # room for what float32 can add to a sum
 
 
@@ -43,6 +44,10 @@ def best(rows: Rows, scores: Scores, k: int) -> Ranking:
     return Ranking(rows[order], scores[order])
 
 
+def _bytes_of(ranking: Ranking) -> int:
+    return ranking.rows.nbytes + ranking.scores.nbytes + 500  # and Python's objects
+
+
 class _Sums(threading.local):
     """Scratch space for a query's scores. Each thread gets its own."""
 
@@ -63,7 +68,9 @@ class BM25:
         relative_lengths = index.lengths / (index.lengths.mean() or 1)
         self._damping = (k1 * (1 - b + b * relative_lengths)).astype(dtype)
         self._sums = _Sums(len(index), dtype)
-        self._term = functools.lru_cache(4096)(self._term_scores)  # claims share their costly terms
+        self._term = cachetools.cached(  # claims share their costly terms
+            cachetools.LRUCache(_CACHE_BYTES, _bytes_of), key=int, lock=threading.Lock()
+        )(self._term_scores)
 
     def score(self, terms: Sequence[int], rows: Rows) -> Scores:
         """The scores of the given passages."""

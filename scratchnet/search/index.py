@@ -16,6 +16,7 @@ from scratchnet.data.records import Evidence
 from scratchnet.files.cache import cache_dir, cached
 from scratchnet.files.manifests import misfit, opening, peek, read_manifest, value_hash
 from scratchnet.files.writing import atomic
+from scratchnet.memo import remembering
 from scratchnet.messages import ScratchnetError, warn
 from scratchnet.provenance import code_hash
 from scratchnet.search.indexing import build_index
@@ -55,7 +56,7 @@ class Index:
             self.ids = Strings(folder, "ids")
             self.texts = Strings(folder, "texts")
             self.terms = Strings(folder, "terms")
-            self.term_of = functools.lru_cache(2**16)(self.terms.find)
+            self.term_of = remembering(self.terms.find, 2**16)
             self.lengths = load_array(folder / "lengths.npy")
             self.offsets = load_array(folder / "postings.offsets.npy")
             self._rows = load_array(folder / "postings.rows.npy")

@@ -1,6 +1,5 @@
 """The first stage of retrieval, which learns nothing: BM25, prematch, or one after the other."""
 
-import functools
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from scratchnet.config.parts import RetrievalConfig
 from scratchnet.cores import in_processes
 from scratchnet.data.records import Claim, Evidence, Passage
+from scratchnet.memo import remembering
 from scratchnet.messages import ScratchnetError, require_finite, some, warn
 from scratchnet.progress import track
 from scratchnet.search.bm25 import BM25, Ranking, ReferenceBM25, best
@@ -27,7 +27,7 @@ class Searcher:
             if config.engine == "rank-bm25"
             else BM25(index, k1=config.k1, b=config.b, idf=config.engine)
         )
-        self.candidates = functools.lru_cache(2**12)(self._candidates)
+        self.candidates = remembering(self._candidates, 2**12)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Searcher, (self.index, self.config)

@@ -191,7 +191,7 @@ class _Reader:
                 raise ScratchnetError(f"in the variant {name}, {error}") from None
 
     def _space_of(self, title: str, changes: dict[str, Any]) -> Space:
-        """The plan's space less what the variant fixes, and the variant's, which leaves `changes`."""
+        """The variant's space (taken out of `changes`) over what it leaves of the plan's."""
         in_space = [key for key in changes if key.partition(".")[0] == "space"]
         space = read_space({key.removeprefix("space."): changes.pop(key) for key in in_space})
         for key in space.keys() & changes.keys():
@@ -289,6 +289,6 @@ def _sources(vary: Sequence[Any], plan: Plan) -> tuple[str, ...]:
             )
     if vary and len(plan.seeds) < 2:
         raise ScratchnetError("vary makes a run of each source for each seed. List two or more.")
-    if vary and not any(config.has_network for config in plan.variants.values()):
+    if vary and not any(config.is_seeded for config in plan.variants.values()):
         raise ScratchnetError("vary is for networks, and no variant has one. Leave it out.")
     return tuple(source for source in SOURCES_OF_CHANCE if source in vary)

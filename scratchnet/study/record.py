@@ -60,7 +60,7 @@ def _variant(plan: Plan, name: str, conditions: Sequence[Any]) -> Record:
     size = min(group_size(candidate, plan.design.seeds_together) for candidate in candidates)
     if config.model.is_network and size < plan.design.seeds_together:
         log.info("Each seed of %s has its own examples, so they train one at a time", name)
-    has_chance = any(candidate.has_network for candidate in candidates)
+    has_chance = any(candidate.is_seeded for candidate in candidates)
     variant = {
         "key": value_hash(config, conditions, size)[:16],
         "seeds_together": size,
@@ -109,7 +109,7 @@ def _variations(plan: Plan, name: str, conditions: Sequence[Any]) -> Record:
 def group_size(config: Config, wanted: int, varied: Sequence[str] = ("seed",)) -> int:
     """Runs can train together only where they learn from the same examples."""
     has_new_contrasts = "seed" in varied and config.verdict.contrasts
-    examples_differ = has_new_contrasts or "sample" in varied or config.ranker.network_names
+    examples_differ = has_new_contrasts or "sample" in varied or config.ranker.is_seeded
     return wanted if config.model.is_network and not examples_differ else 1
 
 

@@ -93,7 +93,7 @@ class Schedule:
 
 
 def counted(jobs: Sequence[Job]) -> str:
-    """Such as "52 trainings: 20 trials, 12 runs under the seeds and 20 for the sources of chance"."""
+    """Such as "32 trainings (20 for tuning, 12 for the results)"."""
     trials, varied = sum(bool(job.trial) for job in jobs), sum(bool(job.varied) for job in jobs)
     total = f"{len(jobs):,} training{'s' if len(jobs) != 1 else ''}"
     if not (trials or varied):

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from scratchnet.config.parts import LayoutConfig, TextConfig
 from scratchnet.cores import in_processes
+from scratchnet.memo import remembering
 from scratchnet.progress import track
 from scratchnet.text.marks import Marker
 from scratchnet.text.stems import Analyzer, stem_hash
@@ -44,10 +45,8 @@ class Layout:
     def __init__(self, analyzer: Analyzer, config: LayoutConfig, *, marks: bool = False) -> None:
         self.analyzer, self.config = analyzer, config
         self._marker = Marker(analyzer) if marks else None
-        self._kept_input = functools.lru_cache(2**14)(self._input)  # for a study's next seed
-        self.stems = functools.lru_cache(2**15)(
-            functools.partial(analyzer.stems, words=config.words)
-        )
+        self._kept_input = remembering(self._input, 2**14)  # for a study's next seed
+        self.stems = remembering(functools.partial(analyzer.stems, words=config.words), 2**15)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return shared_layout, (self.analyzer.config, self.config, self._marker is not None)

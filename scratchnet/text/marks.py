@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from scratchnet.memo import remembering
 from scratchnet.text.english import (
     ENTRIES,
     MULTIPLIERS,
@@ -29,6 +30,7 @@ _CAPITALISED = re.compile(r"\b[A-Z\u00c0-\u00de]\w*")
 _NUMERAL = re.compile(r"(\d{1,15}(?:\.\d+)?)(?:st|nd|rd|th|s)?")
 _SCOPE = 3  # stems that a negation reaches
 _ROOT = 5  # first letters that make two stems akin, as in `conduct` and `conductor`
+_CLAIM_WORDS, _PASSAGE_WORDS = 300, 3000  # in which roles are looked for: each meets each
 _NEAR = 4  # stems on each side of a number that say what it counts
 
 
@@ -57,9 +59,9 @@ class Marker:
                 for word in synonyms:
                     self._akin[word] |= synonyms - {word}
                     self._opposite[word] |= set().union(*alternatives) - synonyms
-        self.capitalised = functools.lru_cache(2**12)(self._capitalised)
-        self._sentence = functools.lru_cache(2**12)(
-            lambda text: Sentence(text, self.capitalised(text), analyzer)
+        self.capitalised = remembering(self._capitalised, 2**12)
+        self._sentence = remembering(
+            lambda text, most: Sentence(text, self.capitalised(text), analyzer, most), 2**12
         )
 
     def __call__(
@@ -84,15 +86,15 @@ class Marker:
                 marks = AKIN, AKIN
             in_claim[number.place] |= marks[0]
             in_evidence[counterpart.place] |= marks[1]
-        for stem, mark in self.other_roles(texts[0], texts[1:]):
+        for stem, mark in set(self.other_roles(texts[0], texts[1:])):
             for stems, side in ((claim, in_claim), (evidence, in_evidence)):
                 for place in (n for n, found in enumerate(stems) if found == stem):
                     side[place] |= mark
         return in_claim, in_evidence
 
     def other_roles(self, claim_text: str, texts: Sequence[str]) -> Iterator[tuple[str, int]]:
-        claim = self._sentence(claim_text)
-        for passage in map(self._sentence, texts):
+        claim = self._sentence(claim_text, _CLAIM_WORDS)
+        for passage in (self._sentence(text, _PASSAGE_WORDS) for text in texts):
             yield from ((stem, REVERSED) for stem in reversed_stems(claim, passage))
             yield from ((stem, DISPLACED) for stem in displaced_stems(claim, passage, self._akin))
 
@@ -164,13 +166,15 @@ class Marker:
         return found
 
 
-@functools.lru_cache(2**16)
-def _without_prefix(stem: str) -> str | None:
+def _find_without_prefix(stem: str) -> str | None:
     """`safe` for `unsafe`."""
     for prefix in NEGATIVE_PREFIXES:
         if stem.startswith(prefix) and len(stem) >= len(prefix) + 4:
             return stem.removeprefix(prefix)
     return None
+
+
+_without_prefix = remembering(_find_without_prefix, 2**16)
 
 
 def _likeness(number: Number, other: Number) -> float:

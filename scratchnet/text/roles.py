@@ -3,7 +3,10 @@
 Both are guesses from word order, made without a parser. They only mark a network's input.
 """
 
+import bisect
+import functools
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -32,11 +35,11 @@ class Term(NamedTuple):
 
 
 class Sentence:
-    def __init__(self, text: str, names: Collection[str], analyzer: Analyzer) -> None:
-        """`names` are the stems of its capitalised words."""
-        self.words, self.terms = analyzer.words(text), list[Term]()
+    def __init__(self, text: str, names: Collection[str], analyzer: Analyzer, most: int) -> None:
+        """Of the first `most` words. `names` are the stems of its capitalised words."""
+        self.words, self.terms = analyzer.words(text)[:most], list[Term]()
         places = [n for n, word in enumerate(self.words) if word not in analyzer.stop_words]
-        for place, stem in zip(places, analyzer.keywords(text), strict=True):
+        for place, stem in zip(places, analyzer.keywords(text), strict=False):
             kind = "name" if stem in names else _kind_of(self.words[place])
             last = self.terms[-1] if self.terms else None
             if last and last.kind == kind == "name" and last.stop == place:
@@ -53,8 +56,9 @@ class Sentence:
         found = [term for stem in stems for term in self.holders.get(stem, ())]
         if len(found) < 2:
             return found
-        most = max(map(found.count, found))
-        return sorted({term for term in found if found.count(term) == most})
+        counts = Counter(term.start for term in found)
+        most = max(counts.values())
+        return sorted({term.start: term for term in found if counts[term.start] == most}.values())
 
     def between(self, one: Term, other: Term) -> Sequence[str]:
         return self.words[min(one.stop, other.stop) : max(one.start, other.start)]
@@ -78,7 +82,7 @@ def reversed_stems(claim: Sentence, passage: Sentence) -> Iterator[str]:
         first, second = sorted([*subjects, *targets])
         link = passage.between(first, second)
         verbs = passage.find(verb.stems)
-        is_elsewhere = verbs and not any(first < own < second for own in verbs)
+        is_elsewhere = verbs and not any(first < found < second for found in verbs)
         if is_elsewhere or not _links_two_roles(link):
             continue
         actor = second if "by" in link else first
@@ -104,34 +108,39 @@ def displaced_stems(
 ) -> Iterator[str]:
     """Those of a name or number and of its rival: one that the claim lacks, and that stands
     nearer to the claim's other words. "Born in Ely, she died in Hesk" displaces "born in Hesk"."""
-    for term in claim.terms:
-        if term.kind == "plain" or not (rivals := _rivals(term, claim, passage)):
-            continue
-        anchors = [
+
+    @functools.cache
+    def nearness(term: Term) -> float:
+        anchors = (
             passage.find(other.stems) or passage.find(akin.get(other.stems[0], ()))
             for other in claim.terms
             if other.kind == "plain"
-        ]
-        own = sum(_nearness(passage, found, anchors) for found in passage.find(term.stems))
-        best, rival = max((_nearness(passage, rival, anchors), rival) for rival in rivals)
-        if best > max(_CLEARLY * own, _NEAR_ENOUGH):
+        )
+        return sum(1 / _distance(passage, term, places) for places in anchors if places)
+
+    for term in claim.terms:
+        if term.kind == "plain" or not (rivals := _rivals(term, claim, passage)):
+            continue
+        of_itself = sum(map(nearness, passage.find(term.stems)))
+        best, rival = max((nearness(rival), rival) for rival in rivals)
+        if best > max(_CLEARLY * of_itself, _NEAR_ENOUGH):
             yield from term.stems + rival.stems
 
 
 def _rivals(term: Term, claim: Sentence, passage: Sentence) -> list[Term]:
-    alike = [own for own in passage.terms if own.kind == term.kind]
-    owns = passage.find(term.stems)
-    if not 0 < len(alike) <= _MOST_ALIKE or len(owns) > 1:  # nearness would mean little
+    alike = [other for other in passage.terms if other.kind == term.kind]
+    same = passage.find(term.stems)
+    if not 0 < len(alike) <= _MOST_ALIKE or len(same) > 1:  # nearness would mean little
         return []
-    if owns == passage.terms[:1] and not _BE.isdisjoint(passage.words[: owns[0].stop + 2]):
+    if same == passage.terms[:1] and not _BE.isdisjoint(passage.words[: same[0].stop + 2]):
         return []  # the whole passage is about it
-    if not owns and (term.kind != "name" or not PRONOUNS.isdisjoint(passage.words)):
+    if not same and (term.kind != "name" or not PRONOUNS.isdisjoint(passage.words)):
         return []  # a pronoun may stand for it
     return [
         rival
         for rival in alike
         if not claim.find(rival.stems)
-        and not any(_are_listed(passage, rival, own) for own in owns)
+        and not any(_are_listed(passage, rival, itself) for itself in same)
         and passage.words[rival.start - 1] not in ("a", "an")  # as in "an Irish singer"
     ]
 
@@ -142,9 +151,8 @@ def _are_listed(passage: Sentence, one: Term, other: Term) -> bool:
     return not any(term.kind == "plain" and first < term < second for term in passage.terms)
 
 
-def _nearness(passage: Sentence, term: Term, anchors: Sequence[Sequence[Term]]) -> float:
-    def distance(anchor: Term) -> int:
-        link = passage.between(term, anchor)
-        return 1 + len(link) + 3 * sum(word in _CLAUSE_STARTS for word in link)
-
-    return sum(1 / min(map(distance, places)) for places in anchors if places)
+def _distance(passage: Sentence, term: Term, places: Sequence[Term]) -> int:
+    """To the nearest of these places, which are in order."""
+    after = bisect.bisect(places, term)
+    links = (passage.between(term, place) for place in places[max(after - 1, 0) : after + 1])
+    return min(1 + len(link) + 3 * sum(word in _CLAUSE_STARTS for word in link) for link in links)

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Callable
 
 from scratchnet.config.parts import LANGUAGES, TextConfig
+from scratchnet.memo import remembering
 from scratchnet.messages import ScratchnetError
 from scratchnet.text.tokens import (
     FILLERS,
@@ -27,8 +28,8 @@ class Analyzer:
 
     def __init__(self, config: TextConfig) -> None:
         self.config = config
-        self._cached_stem = functools.lru_cache(2**17)(self.stem)
-        self.words = functools.lru_cache(2**15)(self._words)
+        self._cached_stem = remembering(self.stem, 2**17)
+        self.words = remembering(self._words, 2**15)
 
     @functools.cached_property
     def stop_words(self) -> frozenset[str]:

@@ -1,6 +1,5 @@
 """TF-IDF features that are stored as a list of terms and one array."""
 
-import functools
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,6 +7,8 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Float
+
+from scratchnet.memo import remembering
 
 # Parts that share no term, each with the length that its features are scaled to.
 Document = Sequence[tuple[Sequence[str], float]]
@@ -50,7 +51,9 @@ def character_ngrams(words: Sequence[str], sizes: range) -> list[str]:
     return list(itertools.chain.from_iterable(_ngrams_of(word, sizes) for word in words))
 
 
-@functools.lru_cache(2**13)
-def _ngrams_of(word: str, sizes: range) -> list[str]:
+def _all_ngrams(word: str, sizes: range) -> list[str]:
     spaced = f" {word} "
     return [spaced[i : i + n] for n in sizes for i in range(len(spaced) - n + 1)]
+
+
+_ngrams_of = remembering(_all_ngrams, 2**13)

@@ -6,8 +6,6 @@ import unicodedata
 
 import regex  # unlike `re`, it knows the combining marks that Hindi or Thai words contain
 
-from scratchnet.config.parts import LANGUAGES
-
 # These two are traces of Wikipedia's markup. Left in, they would tell a learned ranker which
 # articles a passage came from, instead of what it says.
 _EDITORIAL = re.compile(r"\[(?:[a-z ]+ needed|[a-z ]+\?|update|vague|specify|dubious[^\]]{0,20})\]")
@@ -104,32 +102,3 @@ def tokenize(text: str) -> list[str]:
 def split_sentences(text: str) -> list[str]:
     """Roughly, to shorten a passage. Stored networks depend on these very cuts."""
     return [sentence.strip() for sentence in _SENTENCE_END.split(text) if sentence.strip()]
-
-
-_SPEAKER_OR_BULLET = re.compile(r"(?:[A-Z][A-Z.'-]+(?: [A-Z][A-Z.'-]*){0,3}:|[-*\u2022])(?:\s+|$)")
-_FULL_LINE = 60  # a line this long was broken by wrapping, and a shorter one by its writer
-
-
-def document_sentences(text: str, language: str = "english") -> list[str]:
-    """In order, without bullets and speakers' names ("HOST:"). A heading counts as a sentence."""
-    from sentencex import segment
-
-    found = (
-        sentence for paragraph in _paragraphs(text) for sentence in segment(LANGUAGES[language], paragraph)
-    )
-    return [sentence.strip() for sentence in found if any(map(str.isalpha, sentence))]
-
-
-def _paragraphs(text: str) -> list[str]:
-    lines = [" ".join(line.split()) for line in text.splitlines()]
-    # Where much of the text is in lines far longer than a page is wide, nothing was wrapped.
-    long = [line for line in lines if line.rfind(" ") > 2 * _FULL_LINE]
-    wrapped = 4 * sum(map(len, long)) <= sum(map(len, lines))
-    paragraphs: list[list[str]] = []
-    for before, line in zip(["", *lines], lines, strict=False):
-        opening = _SPEAKER_OR_BULLET.match(line)
-        goes_on = line[:1].islower() or (wrapped and len(before) >= _FULL_LINE)
-        if opening or not before or not goes_on:
-            paragraphs.append([])
-        paragraphs[-1].append(line[opening.end() if opening else 0 :])
-    return [" ".join(paragraph).strip() for paragraph in paragraphs]

@@ -333,10 +333,15 @@ class Editor:
         bare = [word for word in link if word not in _ARTICLES]
         word = bare[-2] if pivot == "than" and len(bare) > 1 else pivot
         if pivot in _ORDERING:
-            if not (found := [found_in for found_in in self._contraries(word) if len(found_in[0]) == 2]):
+            if not (
+                found := [found_in for found_in in self._contraries(word) if len(found_in[0]) == 2]
+            ):
                 return None
             entry, number = found[0]
-            return [self.draw.choice(entry[1 - number]) if linking == word else linking for linking in link]
+            return [
+                self.draw.choice(entry[1 - number]) if linking == word else linking
+                for linking in link
+            ]
         if bare[-2:] == [pivot, "by"]:
             return [pivot]
         return (

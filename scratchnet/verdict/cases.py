@@ -22,7 +22,8 @@ def as_evidence(passages: str | Sequence[str | Passage | Evidence]) -> tuple[Evi
         if isinstance(passage, str):
             evidence.append(Evidence(f"given-{number}", passage))
         elif isinstance(passage, Evidence):
-            evidence.append(Evidence(passage.id, passage.text, passage.score))
+            score = None if passage.score is None else float(passage.score)
+            evidence.append(Evidence(passage.id, passage.text, score))
         else:
             evidence.append(Evidence(passage.id, passage.text))
     return tuple(evidence)

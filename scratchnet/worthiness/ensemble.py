@@ -77,14 +77,18 @@ class Ensemble:
             log.info("SVM: %s", name)
             scores[name] = rows @ self._svm(rows[~held], items.gold[~held])
             self.svms[name] = self._svm(rows, items.gold)
-        return {name: margins[held] for name, margins in (scores | _classifier_scores(views)).items()}
+        return {
+            name: margins[held] for name, margins in (scores | _classifier_scores(views)).items()
+        }
 
     def __call__(self, items: Items) -> dict[str, Margins]:
         """The scores of the ensemble, of each member's SVM and of each network's classifier."""
         items = self._with_pictures(items, False)
         views = {name: member(items) for name, member in self.members.items()}
         kernels = ((name, rows) for name, rows in _kernels(views) if name in self.svms)
-        scores = {name: rows @ self.svms[name] for name, rows in kernels} | _classifier_scores(views)
+        scores = {name: rows @ self.svms[name] for name, rows in kernels} | _classifier_scores(
+            views
+        )
         require_finite(list(scores.values()), "The scores")
         return scores
 

@@ -214,7 +214,8 @@ def test_the_fused_attention_is_asked_for_what_the_plain_one_computes(monkeypatc
 
     monkeypatch.setattr(modern, "has_fused_attention", lambda: True)
     monkeypatch.setattr(jax.nn, "dot_product_attention", on_xla)
-    np.testing.assert_allclose(block(x, mask, None)[0], plain.astype(jnp.float32), atol=0.05)
+    fused, _ = block(x, mask, None)
+    np.testing.assert_allclose(fused[mask], plain[mask].astype(jnp.float32), atol=0.05)
     assert asked == ["cudnn"]
 
 

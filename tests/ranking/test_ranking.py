@@ -3,7 +3,7 @@ import random
 
 import numpy as np
 import pytest
-from helpers import index_of, tiny
+from helpers import index_of, tiny, unlearnable
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -230,13 +230,32 @@ def test_opening_features_tell_a_passage_about_the_subject_from_one_that_mention
     texts = ["Ada Byron wrote notes", "Babbage thanked Ada Byron", "She wrote notes", "", "The ada"]
     maker = BagMaker(index_of(texts), StemVectors([], np.zeros((0, 2))))
     features = opening_features(
-        maker.claims(["Ada Byron wrote the notes"]), maker.passages(np.arange(5))
+        maker.claims(["Ada Byron wrote the notes"]), maker.passages(np.arange(5)), texts
     )
     assert np.expm1(features["same_opening"]) == pytest.approx([4, 0, 0, 0, 1])
     assert features["subject_coverage"] == pytest.approx([1, 1, 0, 0, 0.5])
     assert features["matches_in_first_3"] * 3 == pytest.approx([3, 1, 2, 0, 1])
     assert features["rest_coverage_if_has_subject"] == pytest.approx([1, 0, 0, 0, 0])
     assert features["rest_coverage_if_opens_with_pronoun"] == pytest.approx([0, 0, 1, 0, 0])
+
+
+def test_a_passage_opens_with_a_pronoun_after_its_title():
+    texts = ["Ada Byron\nShe wrote notes", "It\nThe novel has notes", "Ada\nHerbs and notes"]
+    maker = BagMaker(index_of(texts), StemVectors([], np.zeros((0, 2))))
+    features = opening_features(maker.claims(["Ada wrote"]), maker.passages(np.arange(3)), texts)
+    assert features["opens_with_pronoun"].tolist() == [True, False, False]
+
+
+def test_a_rankers_hidden_layer_follows_the_seed_even_where_fits_share_their_work():
+    data, shared = unlearnable(20), {}
+
+    def kernel(seed):
+        config = tiny(**QUICK, ranker__hidden=4, seed=seed)
+        assert config.is_seeded
+        checker = FactChecker(config).fit(data, shared=shared if seed else None)
+        return checker.run.learned["ranker"].weights["logistic.hidden.kernel"].tobytes()
+
+    assert len({kernel(0), kernel(1), kernel(2), kernel(0)}) == 3
 
 
 def test_a_hidden_layer_learns_what_no_sum_of_features_can():

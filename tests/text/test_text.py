@@ -21,6 +21,7 @@ from scratchnet.text.marks import (
     SMALLER,
     Marker,
 )
+from scratchnet.text.sentences import document_sentences
 from scratchnet.text.stems import Analyzer
 from scratchnet.text.tokens import normalise, split_sentences, split_words, tokenize
 
@@ -194,3 +195,25 @@ def test_roles_mark_only_stems_of_the_two_texts(claim, passage):
     keywords = Analyzer(TextConfig(stemmer="none")).keywords
     stems = {stem for stem, _ in marked_roles(claim, passage)}
     assert stems <= {*keywords(claim), *keywords(passage)}
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["In the '90s prices rose.", "Then the farmers' union met.", "It ended."],
+        ["In the ‘90s prices rose.", "Then the farmers’ union met."],
+        ["He gave 'em hay.", "They ate.", "The cows' shed fell."],
+        ['A 5" nail broke.', 'A 7" one held.'],
+        ["He said 'It is so. Go home.'", "Then he left.", "'Why?' she asked."],
+        ['He said "Go. Now."', "Then he left."],
+    ],
+)
+def test_an_apostrophe_or_an_inch_mark_opens_no_quotation(sentences):
+    assert document_sentences(" ".join(sentences)) == sentences
+
+
+def test_roles_are_sought_only_in_the_start_of_a_very_long_text():
+    marker, filler = Marker(Analyzer(TextConfig())), "The sheep graze. " * 20_000
+    claim, passage = "Avrel invaded Hesk. ", "Hesk invaded Avrel. "
+    assert set(marker.other_roles(claim + filler, [passage + filler])) >= {("avrel", REVERSED)}
+    assert not set(marker.other_roles(claim, [filler + passage]))

@@ -15,6 +15,7 @@ from scratchnet import ScratchnetError
 from scratchnet.config.parts import TrainingConfig
 from scratchnet.files.manifests import array_bytes
 from scratchnet.models.classifier import SequenceClassifier
+from scratchnet.models.encoders import modern
 from scratchnet.models.linear import class_weights
 from scratchnet.training import engine, loop
 from scratchnet.training.batches import (
@@ -244,7 +245,7 @@ def test_a_non_finite_loss_stops_training():
         fit(tiny(training__learning_rate=1e30))
 
 
-def lowered_for_accelerators(config, devices=1):
+def lowered_for_accelerators(config, devices=1, platforms=("cuda", "tpu"), **options):
     examples, start = examples_of(), [network_of(config)] * 2
     task, inputs, state = loop.prepare_task(start, cross_entropy, examples, config.training, 1)
     plan = plan_epoch(np.ones((2, 27)), np.zeros(27, int), [0, 1], 1, config.training)
@@ -254,7 +255,7 @@ def lowered_for_accelerators(config, devices=1):
     leaves, tree = jax.tree.flatten(arguments)
     compiled = engine.compiled(task._replace(vmapped=True), tuple(jax.devices("cpu")[:devices]))
     flat = jax.jit(lambda *leaves: jax.tree.leaves(compiled(*tree.unflatten(leaves))))
-    return jax.export.export(flat, platforms=["cuda", "tpu"])(*leaves)
+    return jax.export.export(flat, platforms=platforms, **options)(*leaves)
 
 
 @pytest.mark.usefixtures("on_cpu")
@@ -268,6 +269,21 @@ def test_the_engine_lowers_for_cuda_and_tpu(changes, devices):
     exported = lowered_for_accelerators(tiny(**changes), devices)
     assert exported.nr_devices == devices
     assert ("all_reduce" in exported.mlir_module()) == (devices > 1)
+
+
+@pytest.mark.usefixtures("on_cpu")
+def test_cudnns_own_attention_lowers_for_cuda_with_two_members(monkeypatch):
+    """Only the questions about the machine are answered for it."""
+    from jax._src.cudnn import fused_attention_stablehlo as cudnn
+
+    monkeypatch.setattr(cudnn, "check_cudnn_version", lambda: 91_000)
+    monkeypatch.setattr(cudnn, "check_compute_capability", lambda least: True)
+    monkeypatch.setattr(modern, "has_fused_attention", lambda: True)
+    config = tiny(model__kind="modern", model__width=16, model__dtype="bfloat16")
+    calls = ["__cudnn$fmhaSoftmax", "__cudnn$fmhaSoftmaxBackward"]
+    allowed = list(map(jax.export.DisabledSafetyCheck.custom_call, calls))
+    program = lowered_for_accelerators(config, 1, ["cuda"], disabled_checks=allowed).mlir_module()
+    assert all(call in program for call in calls)
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,12 @@ class RotaryAttention(nnx.Module):
         if self._can_fuse(query):
             lengths = mask.sum(axis=1, dtype=jnp.int32).clip(min=1)
             mixed = jax.nn.dot_product_attention(
-                query, key, value, key_value_seq_lengths=lengths, implementation="cudnn"
+                query,
+                key,
+                value,
+                query_seq_lengths=lengths,  # left out, it would lack the members' axis under vmap
+                key_value_seq_lengths=lengths,
+                implementation="cudnn",
             )
         else:
             mixed = matmul(weights.astype(x.dtype), value.swapaxes(1, 2)).swapaxes(1, 2)

@@ -1,0 +1,57 @@
+"""Cut a document into the sentences that a person would see in it."""
+
+import re
+
+from scratchnet.config.parts import LANGUAGES
+
+_SPEAKER_OR_BULLET = re.compile(r"(?:[A-Z][A-Z.'-]+(?: [A-Z][A-Z.'-]*){0,3}:|[-*\u2022])(?:\s+|$)")
+_FULL_LINE = 60  # a line this long was broken by wrapping, and a shorter one by its writer
+_QUOTE_MARKS = re.compile(
+    r"""
+      (?P<speech>
+          (?<!\w) ['\u2018] (?=[A-Z]) (?:[^'\u2019]|['\u2019]\w){1,500}? [.,!?] ['\u2019]
+        | (?<!\w) " [^"]{1,500} "
+      )
+    | ['\u2018\u2019]
+    | (?<=\d) "
+    """,
+    re.VERBOSE,
+)
+_NO_QUOTE = "\u02bc"  # an apostrophe that counts as a letter
+
+
+def document_sentences(text: str, language: str = "english") -> list[str]:
+    """In order, without bullets and speakers' names ("HOST:"). A heading counts as a sentence."""
+    return [one for _, paragraph in paragraphs(text) for one in sentences_of(paragraph, language)]
+
+
+def sentences_of(paragraph: str, language: str) -> list[str]:
+    """sentencex never cuts between two quotation marks, so it must not see those that are
+    apostrophes or inches, as in "the '90s" and "the farmers' union"."""
+    from sentencex import segment
+
+    masked = _QUOTE_MARKS.sub(lambda found: found["speech"] or _NO_QUOTE, paragraph)
+    sentences, stop = [], 0
+    for piece in segment(LANGUAGES[language], masked):
+        start = masked.index(piece, stop)
+        stop = start + len(piece)
+        sentences.append(paragraph[start:stop].strip())
+    return [sentence for sentence in sentences if any(map(str.isalpha, sentence))]
+
+
+def paragraphs(text: str) -> list[tuple[int, str]]:
+    """Each with the number of its first line, and with its hard-wrapped lines joined."""
+    lines = [" ".join(line.split()) for line in text.splitlines()]
+    # Where much of the text is in lines far longer than a page is wide, nothing was wrapped.
+    long = [line for line in lines if line.rfind(" ") > 2 * _FULL_LINE]
+    wrapped = 4 * sum(map(len, long)) <= sum(map(len, lines))
+    found: list[tuple[int, list[str]]] = []
+    before = ""
+    for number, line in enumerate(lines, 1):
+        opening = _SPEAKER_OR_BULLET.match(line)
+        goes_on = line[:1].islower() or (wrapped and len(before) >= _FULL_LINE)
+        if opening or not before or not goes_on:
+            found.append((number, []))
+        found[-1][1].append(line[opening.end() if opening else 0 :])
+        before = line
+    return [(number, " ".join(parts).strip()) for number, parts in found]
