@@ -100,6 +100,18 @@ def test_scifacts_scores_count_a_sentence_only_with_its_whole_set(tmp_path):
     assert [scores[f"{name}_f1"] for name in names] == pytest.approx([2 / 5, 0, 4 / 10, 2 / 10])
 
 
+@pytest.mark.filterwarnings("ignore:Never predicted")
+@pytest.mark.parametrize(("sentences", "score"), [([3, 2, 1, 0, 9], 1), ([9, 0, 1, 2, 3], 0)])
+def test_scifact_counts_as_many_sentences_as_the_smallest_gold_set_has(tmp_path, sentences, score):
+    gold = {"1": [{"label": "SUPPORT", "sentences": [0, 1, 2, 3]}]}
+    predicted = {"1": {"label": "SUPPORT", "sentences": sentences}}
+    scores = evaluate(
+        read_predictions(save(tmp_path / "p.jsonl", [{"id": 7, "evidence": predicted}])),
+        read_claims(save(tmp_path / "dev.jsonl", [{"id": 7, "claim": "A", "evidence": gold}])),
+    )
+    assert scores["abstract_rationalized_f1"] == score
+
+
 def test_rationales_and_their_sides_are_learned_and_stored(cli, tmp_path):
     corpus, claims = [], []
     for n in range(60):
