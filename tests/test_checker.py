@@ -85,6 +85,7 @@ def test_labels_and_gold_evidence_do_not_affect_predict(cli, trained, course, tm
 def test_every_prediction_format_scores_as_the_run_does(cli, trained, tmp_path, suffix):
     cli("predict", trained, DEV, "--out", out := tmp_path / f"out{suffix}")
     from_file = cli("eval", "--predictions", out, "--groundtruth", DEV, "--json").json
+    assert from_file.pop("split") == "dev-claims.json"
     assert from_file.items() <= cli("eval", trained, "--json").json.items()
     assert from_file["evidence_f"] > 0
 
@@ -301,7 +302,7 @@ def test_each_source_of_randomness_has_a_seed_of_its_own():
 def test_only_the_sample_of_train_size_is_learned_from():
     config = tiny(model__kind="linear", ranker__kind="none", data__train_size=60)
     checker = FactChecker(config).fit(load_dataset("synthetic"))
-    assert 50 <= checker.run.facts["data"]["claims"] <= 60
+    assert 50 <= len(checker.run.seen) <= 60
     assert repr(checker).startswith("<FactChecker: linear")
 
 

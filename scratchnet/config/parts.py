@@ -373,6 +373,13 @@ class VerdictConfig(LayoutConfig):
     contrasts: int = config_key(
         0, "How many generated contrasts are mixed into the training of the verdict's networks.", 0
     )
+    version: int = config_key(
+        2,
+        "The version of the rules for contrasts and for settling a claim. Version 1 teaches no "
+        "denials, reports or loosely related passages.",
+        1,
+        2,
+    )
     rationales: bool = config_key(
         True,
         "The run learns which sentences settle a claim, if the data marks them as SciFact does.",
@@ -468,6 +475,9 @@ class TrainingConfig(Section):
     )
     batch_size: int = config_key(
         32, "How many examples one step takes, over all devices together.", 1, 2**20
+    )
+    start_from: str = config_key(
+        "", "The folder of a run, whose vocabulary and networks this one starts from."
     )
     learning_rate: float = config_key(1e-3, "Adam's step size.", 1e-12)
     schedule: Literal["constant", "linear"] = config_key(

@@ -49,7 +49,7 @@ class Dataset:
         self.unlabelled = tuple(map(_as_corpus, unlabelled))
         self.source, self.files = source, tuple(files)
         self._splits = dict(splits)
-        self.default_split = "test" if "test" in splits and "dev" not in splits else "dev"
+        self.is_scored_whole = False
         self.single_table: Sequence[Claim] = ()  # every row, if the splits were cut from one table
 
     def __repr__(self) -> str:
@@ -69,12 +69,14 @@ class Dataset:
         """This single table with the further split `all`, which is then its default."""
         data = copy.copy(self)
         data._splits = self._splits | {"all": self.single_table}
-        data.default_split = "all"
+        data.is_scored_whole = True
         return data
 
     @property
-    def is_scored_whole(self) -> bool:
-        return self.default_split == "all"
+    def default_split(self) -> str:
+        if self.is_scored_whole:
+            return "all"
+        return "test" if "test" in self._splits and "dev" not in self._splits else "dev"
 
     @property
     def evidence(self) -> EvidenceSource:

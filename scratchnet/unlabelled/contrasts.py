@@ -2,26 +2,27 @@
 
 An edit gives two rival passages, and a claim is cut from each. Every claim then meets the passage
 that supports it, the one that refutes it, and a related one that settles nothing. So each claim
-has each label once, and neither a claim nor a passage alone tells a label.
+has each label once, and a claim alone tells nothing. doubts.py then makes some of them harder.
 """
 
 import itertools
 import math
 import random
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from scratchnet.config.parts import RetrievalConfig
 from scratchnet.data.labels import NOT_ENOUGH_INFO, REFUTES, SUPPORTS
 from scratchnet.data.records import Pair
 from scratchnet.progress import log
 from scratchnet.search.index import Index
+from scratchnet.search.searcher import Searcher
 from scratchnet.text.english import NUMBER_WORDS
 from scratchnet.text.marks import Marker
 from scratchnet.text.tokens import FILLERS, split_sentences, without_bracket_marks
-from scratchnet.unlabelled.edits import Edit, Editor, Words, is_content, is_negator
+from scratchnet.unlabelled.doubts import Doubter, Trio
+from scratchnet.unlabelled.edits import Edit, Editor, Words, is_content, is_negator, words_of
 
-_WORD = re.compile(r"\w+(?:[.,'-]\w+)*")
 _AMONG = (SUPPORTS, REFUTES, NOT_ENOUGH_INFO)
 _PADDING = (
     "the",
@@ -42,6 +43,10 @@ _PADDING = (
 _PAIRS_AN_EDIT = 6
 _EDITS_A_SENTENCE = 12  # at most, where a corpus is small
 _FEWEST_WORDS = 2000  # distinct ones; fewer would teach a network nothing about English
+TOO_LITTLE_ENGLISH = (
+    "The corpus has too little English to generate contrasts from. Add text with --unlabelled, or "
+    "start from a run that has learned to read with --start-from."
+)
 
 
 class Rivals(NamedTuple):
@@ -50,13 +55,15 @@ class Rivals(NamedTuple):
     hollow: list[Words]  # the passages, with what the claims are about cut out
 
 
-def generate_contrasts(indexes: Sequence[Index], count: int, seed: int) -> list[Pair]:
+def generate_contrasts(
+    indexes: Sequence[Index], count: int, seed: int, *, with_doubts: bool = False
+) -> list[Pair]:
     """About `count` pairs; fewer from a small corpus, and none from one that is not English."""
     edits = math.ceil(count / _PAIRS_AN_EDIT)
     sentences = _related_sentences(indexes, max(edits + edits // 10, _FEWEST_WORDS))
     is_english = indexes[0].analyzer.config.language == "english"
     if not is_english or len({word for words in sentences for word in words}) < _FEWEST_WORDS:
-        log.info("The corpus has too little English to generate contrasts from")
+        log.info(TOO_LITTLE_ENGLISH)
         return []
     log.info("Generating contrasts from %s sentences", f"{len(sentences):,}")
     analyzer = indexes[0].analyzer
@@ -64,16 +71,20 @@ def generate_contrasts(indexes: Sequence[Index], count: int, seed: int) -> list[
     neighbours = zip(sentences, [*sentences[1:], sentences[0]], strict=True)
     drafts = itertools.starmap(writer.rivals, list(neighbours) * _EDITS_A_SENTENCE)
     found = list(itertools.islice(filter(None, drafts), edits + edits % 2))
-    pairs = []
+    trios = []
     for one, other in zip(found[::2], found[1::2], strict=False):
         for draft, related in ((one, other), (other, one)):
             unsettling = draft.hollow if writer.chance(0.6) else related.passages
             unsettling = writer.draw.sample(unsettling, 2)
-            for n, claim in enumerate(map(_text, draft.claims)):
-                passages = draft.passages[n], draft.passages[1 - n], unsettling[n]
-                for passage, label in zip(passages, _AMONG, strict=True):
-                    pairs.append(Pair(claim, (_text(passage),), label, _AMONG))
-    return pairs
+            for n, claim in enumerate(draft.claims):
+                trios.append(Trio(claim, draft.passages[n], draft.passages[1 - n], unsettling[n]))
+    if with_doubts:
+        trios = list(map(Doubter(writer.editor, Searcher(indexes[0], RetrievalConfig())), trios))
+    return [
+        Pair(_text(claim), (_text(passage),), label, _AMONG)
+        for claim, *passages in trios
+        for passage, label in zip(passages, _AMONG, strict=True)
+    ]
 
 
 def _related_sentences(indexes: Sequence[Index], count: int) -> list[Words]:
@@ -84,7 +95,7 @@ def _related_sentences(indexes: Sequence[Index], count: int) -> list[Words]:
             if len(found) >= count:
                 return found
             for sentence in split_sentences(without_bracket_marks(index.texts[row])):
-                words = _WORD.findall(sentence)
+                words = words_of(sentence)
                 is_english = (
                     sum(word in FILLERS and len(word) > 1 for word in words) >= len(words) / 7
                 )

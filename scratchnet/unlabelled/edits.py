@@ -13,7 +13,8 @@ from scratchnet.text.stems import Analyzer
 from scratchnet.text.tokens import STOP_WORDS
 
 Words = list[str]
-_AUXILIARIES = frozenset(
+_WORD = re.compile(r"\w+(?:[.,'-]\w+)*")
+AUXILIARIES = frozenset(
     "is are was were has have had do does did can could will would may might must should".split()  # noqa: SIM905
 )
 _ARTICLES = frozenset({"a", "an", "the", "some", "any", "its", "their", "his", "her"})
@@ -63,6 +64,10 @@ class Edit(NamedTuple):
     stands_alone: bool = False  # the claim must take no further words from around the span
 
 
+def words_of(sentence: str) -> Words:
+    return _WORD.findall(sentence)
+
+
 def is_content(word: str) -> bool:
     return word.lower() not in STOP_WORDS and word.lower() not in NEGATORS
 
@@ -82,24 +87,24 @@ class Editor:
 
     def __init__(self, sentences: Sequence[Words], analyzer: Analyzer, draw: random.Random) -> None:
         self.draw = draw
-        self._stem = functools.cache(lambda word: analyzer.stem(word.lower()))
+        self.stem = functools.cache(lambda word: analyzer.stem(word.lower()))
         self._listed: dict[str, list[tuple[list[Words], int]]] = defaultdict(list)
         for entry in ENTRIES:
             for number, words in enumerate(entry):
-                for stem in dict.fromkeys(map(self._stem, words)):
+                for stem in dict.fromkeys(map(self.stem, words)):
                     self._listed[stem].append((entry, number))
         inner = Counter(word for words in sentences for word in words[1:])
         lower = {word for word in inner if word.islower()}
-        self._names = [w for w in inner if w[0].isupper() and inner[w] > 2 * inner[w.lower()]]
-        self._is_name = set(self._names).__contains__
+        self.names = [w for w in inner if w[0].isupper() and inner[w] > 2 * inner[w.lower()]]
+        self._is_name = set(self.names).__contains__
         self.plain_words = [
             w for sentence in sentences[:5000] for w in sentence if w.islower() and is_content(w)
         ]
         pairs = (pair for words in sentences for pair in itertools.pairwise(words))
         infinitives = {
-            self._stem(word) for before, word in pairs if before == "to" and word in lower
+            self.stem(word) for before, word in pairs if before == "to" and word in lower
         }
-        self._verbs = infinitives & {self._stem(word) for word in lower if word.endswith("ed")}
+        self._verbs = infinitives & {self.stem(word) for word in lower if word.endswith("ed")}
         self._past_forms = [word for word in self.plain_words if word.endswith("ed")] or ["used"]
         self._kinds = {
             self.negation: 24,
@@ -121,14 +126,14 @@ class Editor:
         return None
 
     def synonym(self, word: str) -> str:
-        if found := self._listed.get(self._stem(word)):
+        if found := self._listed.get(self.stem(word)):
             entry, number = self.draw.choice(found)
             return self.draw.choice(entry[number])
         return word
 
     def negation(self, words: Words) -> Edit | None:
         """Passage and claim each say no in a way of their own."""
-        place = self._place(words, lambda n: words[n] in _AUXILIARIES or self._is_verb(words, n))
+        place = self._place(words, lambda n: words[n] in AUXILIARIES or self._is_verb(words, n))
         if place is None or place + 1 == len(words):
             return None
         stop, plain = place + 1, [words[place]]
@@ -219,7 +224,7 @@ class Editor:
         if not (runs := self._name_runs(words)):
             return None
         start, stop = self.draw.choice(runs)
-        name, other = words[start:stop], self.draw.choices(self._names, k=stop - start)
+        name, other = words[start:stop], self.draw.choices(self.names, k=stop - start)
         if len(name) > 1 and self.draw.random() < 0.4:
             other[-1] = name[-1]  # another river, or another of the family
         claims = (name, other)
@@ -305,9 +310,9 @@ class Editor:
         if not word.islower() or not is_content(word) or word.endswith("ing"):
             return False
         follows_subject = (
-            is_content(before) or before in _AUXILIARIES or before in ("he", "she", "it", "they")
+            is_content(before) or before in AUXILIARIES or before in ("he", "she", "it", "they")
         )
-        return follows_subject and (word.endswith("ed") or self._stem(word) in self._verbs)
+        return follows_subject and (word.endswith("ed") or self.stem(word) in self._verbs)
 
     def _other_verb(self, verb: str) -> str:
         """Now and then a random one, which stands for a synonym that no list has."""
@@ -316,7 +321,7 @@ class Editor:
         )
 
     def _denied(self, word: str) -> Words:
-        if word in _AUXILIARIES:
+        if word in AUXILIARIES:
             return [word, *self.draw.choice(("not", "not", "not", "never", "no longer")).split()]
         return [
             *self.draw.choice(
@@ -326,16 +331,14 @@ class Editor:
         ]
 
     def _contraries(self, word: str) -> list[tuple[list[Words], int]]:
-        return [found for found in self._listed.get(self._stem(word), ()) if len(found[0]) > 1]
+        return [found for found in self._listed.get(self.stem(word), ()) if len(found[0]) > 1]
 
     def _turned(self, link: Words, pivot: str) -> Words | None:
         """The link that says the same with its two sides exchanged."""
         bare = [word for word in link if word not in _ARTICLES]
         word = bare[-2] if pivot == "than" and len(bare) > 1 else pivot
         if pivot in _ORDERING:
-            if not (
-                found := [found_in for found_in in self._contraries(word) if len(found_in[0]) == 2]
-            ):
+            if not (found := [one for one in self._contraries(word) if len(one[0]) == 2]):
                 return None
             entry, number = found[0]
             return [

@@ -43,7 +43,7 @@ class Unlabelled:
         self.searcher, self.config, self._claims = searcher, config, claims
         self.indexes = [searcher.index, *further]
         self._vectors: StemVectors | None = None
-        self._contrasts: tuple[tuple[int, int], list[Pair]] = (0, 0), []
+        self._contrasts: tuple[tuple[int, ...], list[Pair]] = (), []
 
     @property
     def vectors(self) -> StemVectors:
@@ -51,11 +51,12 @@ class Unlabelled:
             self._vectors = stem_vectors(self.searcher.bm25, self.config, self._claims)
         return self._vectors
 
-    def contrasts(self, count: int, seed: int) -> list[Pair]:
+    def contrasts(self, count: int, seed: int, version: int) -> list[Pair]:
         from scratchnet.unlabelled.contrasts import generate_contrasts
 
-        if count and self._contrasts[0] != (count, seed):  # a study asks again in each fold
-            self._contrasts = (count, seed), generate_contrasts(self.indexes, count, seed)
+        if count and self._contrasts[0] != (count, seed, version):  # a study asks in each fold
+            pairs = generate_contrasts(self.indexes, count, seed, with_doubts=version > 1)
+            self._contrasts = (count, seed, version), pairs
         return self._contrasts[1] if count else []
 
     def learned(self) -> Learned:

@@ -53,10 +53,11 @@ class Judge:
         )
 
         for_panel, for_referee = plan.contrasts()
-        if contrasts := unlabelled.contrasts(for_referee, plan.config.contrast_seed):
+        seed, version = plan.config.contrast_seed, plan.config.verdict.version
+        if contrasts := unlabelled.contrasts(for_referee, seed, version):
             self.referee = self._taught_referee(material, contrasts, further, once)
             further = []  # the referee has learned them in the panel's place
-        pairs = unlabelled.contrasts(for_panel, plan.config.contrast_seed) + further
+        pairs = unlabelled.contrasts(for_panel, seed, version) + further
         fitted = self.panel.fit(material._replace(pairs=pairs))
         if self.referee:
             self.overrule = plan.overrule(self.referee)
@@ -115,7 +116,7 @@ class Judge:
         return once(
             lambda: self.plan.referee().fit(material._replace(pairs=contrasts + further)),
             "referee",
-            config.referee,
+            (config.referee, config.verdict.version),
             randomness,
             value_hash(further),
         )

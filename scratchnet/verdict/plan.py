@@ -62,7 +62,7 @@ class Plan:
         return self._one_network(self._networks("verdict"))
 
     def referee(self) -> Referee:
-        return Referee(REFEREE, self.analyzer, self.config.referee, self.config.training.devices)
+        return Referee(REFEREE, self.analyzer, self.config)
 
     def overrule(self, referee: Referee) -> Overrule:
         return Overrule(referee, self.labels, self.config.referee)

@@ -11,7 +11,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Float
 
-from scratchnet.config.parts import LayoutConfig, ModelConfig, RefereeConfig, TrainingConfig
+from scratchnet.config.parts import LayoutConfig, ModelConfig, TrainingConfig
+from scratchnet.config.presets import Config
 from scratchnet.data.labels import NOT_ENOUGH_INFO, REFUTES, SUPPORTS
 from scratchnet.progress import log
 from scratchnet.text.layout import Layout
@@ -20,7 +21,10 @@ from scratchnet.verdict.cases import Case
 from scratchnet.verdict.opinion import Material
 
 _SIDES = (SUPPORTS, REFUTES)
-_LAYOUT = LayoutConfig(passages="joined", words="linked", max_length=56, vocabulary_size=2000)
+_LAYOUTS = {  # by `verdict.version`; a denial or a question shows in the small words
+    1: LayoutConfig(passages="joined", words="linked", max_length=56, vocabulary_size=2000),
+    2: LayoutConfig(passages="joined", words="all", max_length=64, vocabulary_size=3000),
+}
 
 
 class Reading(NamedTuple):
@@ -32,9 +36,10 @@ class Reading(NamedTuple):
 
 
 class Referee:
-    def __init__(self, name: str, analyzer: Analyzer, config: RefereeConfig, devices: int) -> None:
+    def __init__(self, name: str, analyzer: Analyzer, of_run: Config) -> None:
         from scratchnet.verdict.stances import StanceNetworks  # only this needs JAX
 
+        config = of_run.referee
         model = ModelConfig(
             kind="modern",
             width=config.width,
@@ -56,9 +61,9 @@ class Referee:
             masked_tokens=config.masked_tokens,
             class_weights="inverse",
             buckets=4,
-            devices=devices,
+            devices=of_run.training.devices,
         )
-        layout = Layout(analyzer, _LAYOUT, marks=True)
+        layout = Layout(analyzer, _LAYOUTS[of_run.verdict.version], marks=True)
         self.networks = StanceNetworks(name, layout, model, training, (*_SIDES, NOT_ENOUGH_INFO))
 
     def fit(self, material: Material) -> Self:

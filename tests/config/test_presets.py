@@ -69,7 +69,7 @@ def test_every_preset_trains_and_opens_again_at_a_tiny_size(preset, tmp_path):
         (301, True, {"model.width": 34}, "default"),
         (301, True, {"reader.contrasts": 0}, "default"),
         (301, True, {"verdict.combine": "learned"}, "default"),
-        (301, True, {"verdict.folds": 3}, "default"),
+        (301, True, {"verdict.repeats": 3}, "default"),
         (301, True, {"ranker.candidates": 50}, "default"),
         (301, False, {"training.held_out": 0}, "default"),
     ],
