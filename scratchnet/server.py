@@ -19,11 +19,11 @@ from werkzeug.exceptions import HTTPException
 from scratchnet.checker import FactChecker
 from scratchnet.data.dataset import SYNTHETIC
 from scratchnet.data.records import Claim, Evidence, Prediction
+from scratchnet.data.sentences import document_sentences
 from scratchnet.files.reading import is_unicode
 from scratchnet.memo import forget_texts
 from scratchnet.messages import ScratchnetError, ScratchnetWarning, spelled_out, warn
 from scratchnet.search.searcher import matched_words
-from scratchnet.text.sentences import document_sentences
 from scratchnet.verdict.explanation import UNSETTLED
 from scratchnet.worthiness.run import WorthinessRun, ranked_sentences
 

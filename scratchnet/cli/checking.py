@@ -19,6 +19,7 @@ from scratchnet.data.claims import read_claims
 from scratchnet.data.dataset import SYNTHETIC
 from scratchnet.data.predictions import prediction_output, write_predictions
 from scratchnet.data.records import Claim, Prediction
+from scratchnet.data.sentences import document_sentences
 from scratchnet.evaluation.costs import cost_output, write_cost
 from scratchnet.files.manifests import kind_of
 from scratchnet.files.reading import read_text
@@ -26,7 +27,6 @@ from scratchnet.messages import ScratchnetError, some
 from scratchnet.ranking import ranker
 from scratchnet.runs.score import run_cost
 from scratchnet.store.run import load_run
-from scratchnet.text.sentences import document_sentences
 from scratchnet.verdict.explanation import UNSETTLED, Explanation
 
 

@@ -49,6 +49,8 @@ def print_passages(passages: Sequence[Evidence], claim: str, analyzer: Analyzer)
         head = safe(f"{rank}. [{passage.id}] (score {passage.score:.2f}{stance})")
         pieces = matched_words(safe(passage.text), claim, analyzer)
         print(head, "".join(before + text + after if hit else text for text, hit in pieces))
+        if passage.source:
+            say(f"   From {passage.source}")
 
 
 def print_overlap(found: Mapping[str, Any]) -> None:

@@ -8,14 +8,24 @@ from pathlib import Path
 from typing import Any
 
 from scratchnet.config.data import DataConfig
+from scratchnet.data.documents import READERS, missing_libraries, read_documents
 from scratchnet.data.hooks import hooks
+from scratchnet.data.records import Source
 from scratchnet.files.cells import as_id, as_text
 from scratchnet.files.columns import Column
-from scratchnet.files.folders import check_shards, corpus_files
+from scratchnet.files.folders import (
+    EXTRACTED,
+    all_files,
+    check_shards,
+    corpus_files,
+    find_file,
+    is_data_file,
+    is_stray,
+)
 from scratchnet.files.manifests import file_hash, value_hash
-from scratchnet.files.reading import require_file
-from scratchnet.files.records import PANDAS_INDEX, Source, as_frame
-from scratchnet.files.tables import read_rows
+from scratchnet.files.reading import MAX_TEXT, require_file
+from scratchnet.files.records import PANDAS_INDEX, Frame, as_frame
+from scratchnet.files.tables import has_columns, read_rows
 from scratchnet.messages import ScratchnetError
 
 _IDS = "id doc_id evidence_id passage_id corpus_id document_id pid docno uid"
@@ -23,10 +33,38 @@ _TEXTS = "text passage abstract evidence evidence_text contents body sentence"
 _ID = Column((*_IDS.split(), PANDAS_INDEX), flag="--data.corpus-id-column")
 _TITLE = Column(("title",), flag="--data.corpus-title-column")
 _TEXT = Column(tuple(_TEXTS.split()), required=True, flag="--data.corpus-text-column")
+_SOURCE = Column(("source", "url"))
+_EVIDENCE = Column(("evidence", "evidences", "premise", "sentence1"), required=True)
+Record = tuple[str, str, Source | None]
+
+
+def documents_in(path: Path) -> list[Path]:
+    """No files, unless it is a document, or a folder with more of them than of tables of passages."""
+    if not path.is_dir():
+        return [path] if path.suffix.lower() in READERS.keys() - {".txt"} else []
+    if find_file(path, "evidence", "corpus"):
+        return []
+    files = all_files(path)
+    documents = [file for file in files if file.suffix.lower() in READERS]
+    tables = set(filter(_holds_passages, files)) if documents else set()
+    documents = [file for file in documents if file not in tables]
+    besides_readmes = [file for file in documents if not is_stray(file)]
+    return documents if not tables or len(besides_readmes) > len(tables) else []
+
+
+def _holds_passages(file: Path) -> bool:
+    if not is_data_file(file):
+        return False
+    if file.suffix.lower() == ".txt":
+        with file.open("rb") as lines:
+            if b"\t" not in lines.readline(MAX_TEXT):
+                return False
+    has_any = (has_columns(file, {"text": column}) for column in (_TEXT, _EVIDENCE))
+    return bool(EXTRACTED.fullmatch(file.name)) or any(has_any)
 
 
 class Corpus:
-    """Iterates over `(id, text)`. Made from a file, a folder of files, or texts by id."""
+    """Iterates over `(id, text)`. Made from a file, a folder of files or documents, or texts by id."""
 
     def __init__(self, source: Any, config: DataConfig | None = None) -> None:
         self._config = config = config or DataConfig()
@@ -34,14 +72,16 @@ class Corpus:
             "id": _ID.named(config.corpus_id_column),
             "title": _TITLE.named(config.corpus_title_column),
             "text": _TEXT.named(config.corpus_text_column),
+            "source": _SOURCE,
         }
         if frame := as_frame(source):
             source = _by_id(frame, self._passages(frame))
         self.path = None if isinstance(source, Mapping) else Path(source)
         self._texts = source if isinstance(source, Mapping) else {}
         self.source = str(self.path.resolve()) if self.path else ""  # for `load_corpus`
-        self.files = [self.path] if self.path else []
-        if self.path and self.path.is_dir():
+        self.documents = documents_in(self.path) if self.path else []
+        self.files = self.documents or ([self.path] if self.path else [])
+        if self.path and self.path.is_dir() and not self.documents:
             self.files = corpus_files(self.path) or self.files
             check_shards(self.files)
         for file in self.files:
@@ -55,11 +95,24 @@ class Corpus:
         return len(self._texts)
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
+        return ((id, text) for id, text, _ in self.records())
+
+    def records(self, language: str = "english") -> Iterator[Record]:
+        """With each passage's source. Documents are cut into sentences by the language's rules."""
+        if self.path and self.documents:
+            folder = self.path if self.path.is_dir() else self.path.parent
+            yield from read_documents(folder, self.documents, language)
+            return
         for file in self.files:
-            in_a_format = (read(file) for read in hooks("read_passages"))
-            yield from next(filter(None, in_a_format), None) or self._passages(file)
-        for id, text in self._texts.items():
-            yield str(id).strip(), as_text(text, Path("the corpus"), id, "passage")
+            in_a_format = next(filter(None, (read(file) for read in hooks("read_passages"))), None)
+            yield from (
+                ((*pair, None) for pair in in_a_format) if in_a_format else self._passages(file)
+            )
+        for id, value in self._texts.items():
+            text, source = value, None
+            if isinstance(value, dict) and value.keys() == {"text", "source"}:
+                text, source = value["text"], Source(value["source"])
+            yield str(id).strip(), as_text(text, Path("the corpus"), id, "passage"), source
 
     @functools.cached_property
     def sha256(self) -> str:
@@ -68,6 +121,8 @@ class Corpus:
     @property
     def key(self) -> str:
         """The same only for corpora that are read as the same passages."""
+        if self.documents:
+            return value_hash(self.sha256, self.documents[0].name, missing_libraries())
         return value_hash(self.sha256, self._columns, self._config.dialect if self.path else None)
 
     def hash_now(self) -> str:
@@ -75,22 +130,26 @@ class Corpus:
         if not self.files:
             return hashlib.sha256(self.to_bytes()).hexdigest()
         hashes = [file_hash(file) for file in self.files]
-        return hashes[0] if self.files == [self.path] else value_hash(hashes)
+        if self.files == [self.path]:
+            return hashes[0]
+        names = [file.relative_to(str(self.path)).as_posix() for file in self.documents]
+        return value_hash(hashes + names)  # a document's name is in its passages' ids
 
     def to_bytes(self) -> bytes:
-        return json.dumps(dict(self), indent=0, ensure_ascii=False).encode()
+        by_id = _by_id(self.path or Path(), self.records())
+        return json.dumps(by_id, indent=0, ensure_ascii=False).encode()
 
     def sentences(self, ids: Collection[str]) -> dict[str, list[str]]:
         """Of those passages that the file gives as lists of sentences, as SciFact's does."""
         found = {}
-        for file in self.files:
+        for file in () if self.documents else self.files:
             for place, row in read_rows(file, self._columns, self._config.dialect):
                 id = as_id(row.get("id"), file, place)
                 if id in ids and isinstance(row["text"], list):
                     found[id] = [as_text(one, file, place, "passage") for one in row["text"]]
         return found
 
-    def _passages(self, path: Source) -> Iterator[tuple[str, str]]:
+    def _passages(self, path: Path | Frame) -> Iterator[Record]:
         for number, (place, row) in enumerate(
             read_rows(path, self._columns, self._config.dialect), 1
         ):
@@ -107,13 +166,15 @@ class Corpus:
             id = as_id(row["id"], path, place) if "id" in row else f"passage-{number}"
             if not id:
                 raise ScratchnetError(f"{path}, {place}: the id is empty. Fill it in.")
-            yield id, text
+            source = row.get("source")
+            yield id, text, Source(source.strip()) if source and type(source) is str else None
 
 
-def _by_id(source: Source, passages: Iterable[tuple[str, str]]) -> dict[str, str]:
-    texts: dict[str, str] = {}
-    for id, text in passages:
+def _by_id(where: Path | Frame, passages: Iterable[Record]) -> dict[str, Any]:
+    """Each text, or a record of it and its source."""
+    texts: dict[str, Any] = {}
+    for id, text, source in passages:
         if id in texts:
-            raise ScratchnetError(f"{source}: the id {id} is a duplicate. Make the ids unique.")
-        texts[id] = text
+            raise ScratchnetError(f"{where}: the id {id} is a duplicate. Make the ids unique.")
+        texts[id] = {"text": text, "source": source.file} if source else text
     return texts

@@ -50,6 +50,7 @@ class Dataset:
         self.source, self.files = source, tuple(files)
         self._splits = dict(splits)
         self.is_scored_whole = False
+        self.has_named_corpus = False  # so that `load_dataset` needs it beside `source`
         self.single_table: Sequence[Claim] = ()  # every row, if the splits were cut from one table
 
     def __repr__(self) -> str:

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from scratchnet.config.data import DataConfig
+from scratchnet.config.own import is_file
 from scratchnet.data.catalogue import catalogue, download
 from scratchnet.data.claims import read_claims
-from scratchnet.data.corpus import Corpus
+from scratchnet.data.corpus import Corpus, documents_in
 from scratchnet.data.dataset import SYNTHETIC, Dataset, choose_split
 from scratchnet.data.formats import beir, synthetic
 from scratchnet.data.formats.tables import dataset_of_frames
@@ -28,26 +29,50 @@ _CLAIMS_WITH_EVIDENCE = {
 
 
 def load_dataset(
-    source: Any = SYNTHETIC,
+    source: Any = None,
     config: DataConfig | None = None,
     *,
+    corpus: str | os.PathLike[str] | None = None,
     also: Sequence[str | os.PathLike[str]] = (),
     unlabelled: Sequence[str | os.PathLike[str]] = (),
     labels: Mapping[Any, str] | str | None = None,
 ) -> Dataset:
-    """Open a folder, one file, a name from the catalogue, or `synthetic`.
+    """Open a folder, one file, a name from the catalogue, or `synthetic`, the default.
 
     A pandas DataFrame or a Hugging Face Dataset is read as one table, and a dict of them as splits.
 
     Args:
+        corpus: The passages to search, in place of the data set's. Its claims then need no
+            evidence, and without a `source` there are no claims.
         also: Further data sets of labelled pairs, to train on too.
         unlabelled: Further corpora, to learn from without labels.
         labels: New names for the labels in its files, such as `{0: "SUPPORTS", 1: "REFUTES"}`.
     """
     config = with_labels(config or DataConfig(), labels)
-    data = _open(source, config)
+    if corpus is None:
+        data = _open(SYNTHETIC if source is None else source, config)
+    else:
+        data = _with_corpus(source, load_corpus(Path(corpus), config), config)
     data.also = tuple(_open(other, DataConfig(labels=config.labels)) for other in also)
     data.unlabelled = tuple(load_corpus(Path(corpus)) for corpus in unlabelled)
+    return data
+
+
+def _with_corpus(source: Any, corpus: Corpus, config: DataConfig) -> Dataset:
+    """A table of claims is all for training: a fifth of a handful would score nothing."""
+    table = as_frame(source) or (
+        Path(source) if is_file(source) and Path(source).is_file() else None
+    )
+    if source is None:
+        data = Dataset(corpus, {"train": []})
+    elif table is None:
+        data = _open(source, config)
+    else:
+        data = Dataset(corpus, {"train": read_claims(table, config, fields="any")})
+        data.single_table = data.split("train")
+        if isinstance(table, Path):
+            data.source, data.files = str(table.resolve()), (table,)
+    data.corpus, data.has_named_corpus = corpus, True
     return data
 
 
@@ -74,7 +99,8 @@ def _open(source: Any, config: DataConfig) -> Dataset:
     raise ScratchnetError(
         f"{path} has no training claims that scratchnet recognises. A data folder holds "
         "train-claims.json, dev-claims.json and evidence.json (plain, .gz or .xz); or tables named "
-        "train, dev and test; or FEVER's, SciFact's or BEIR's files. Or give one table."
+        "train, dev and test; or FEVER's, SciFact's or BEIR's files. Or give one table. Give "
+        "documents with --corpus."
     )
 
 
@@ -99,8 +125,10 @@ def is_folder_of_pages(path: Path) -> bool:
 
 
 def load_corpus(source: Path, config: DataConfig | None = None) -> Corpus:
-    """A corpus file, or the corpus of any data set."""
+    """A corpus file, a folder of documents, or the corpus of any data set."""
     dialect = (config or DataConfig()).dialect
+    if documents_in(source):
+        return Corpus(source)
     if source.is_file() and not has_columns(source, _CLAIMS_WITH_EVIDENCE, dialect):
         return Corpus(source, config)
     if is_folder_of_pages(source):

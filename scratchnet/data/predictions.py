@@ -86,8 +86,9 @@ def write_predictions(
         for id in (id for p in predictions for id in (p.id, *p.evidence_ids)):
             if spelled_out(id) != id:  # it would be read back as another id
                 raise ScratchnetError(f"A table can't hold the id {id!r}. Write .json instead.")
-        rows = [_row(p) | {f"p_{k}": v for k, v in p.probabilities.items()} for p in predictions]
-        cells = [list(rows[0]), *(row.values() for row in rows)]
+        rows = list(map(_table_row, predictions))
+        header = list(dict.fromkeys(name for row in rows for name in row))
+        cells = [header, *([row.get(name, "") for name in header] for row in rows)]
         text = csv_text(cells, delimiter="\t" if extension == ".tsv" else ",")
     output.write_text(text)
 
@@ -165,12 +166,36 @@ def _course_entry(prediction: Prediction) -> dict[str, Any]:
 
 
 def _row(prediction: Prediction) -> dict[str, Any]:
-    return {"id": prediction.id, **_course_entry(prediction)}
+    """An empty label says that the model abstained."""
+    label = {"claim_label": ""} if prediction.abstained else {}
+    return {
+        "id": prediction.id,
+        "claim_text": prediction.text,
+        **label,
+        **_course_entry(prediction),
+    }
 
 
 def _scores(prediction: Prediction) -> dict[str, Any]:
-    scores = {"scores": [passage.score for passage in prediction.evidence]}
-    return scores | ({"probabilities": prediction.probabilities} if prediction.label else {})
+    scores: dict[str, Any] = {"scores": [passage.score for passage in prediction.evidence]}
+    if any(passage.source for passage in prediction.evidence):
+        scores["sources"] = [passage.source for passage in prediction.evidence]
+    if prediction.probabilities:
+        scores["probabilities"] = prediction.probabilities
+    return scores | _grounds(prediction)
+
+
+def _table_row(prediction: Prediction) -> dict[str, Any]:
+    """Later releases' columns come last, so that a script can still count the earlier ones."""
+    row = _row(prediction) | {f"p_{label}": p for label, p in prediction.probabilities.items()}
+    row |= _grounds(prediction)
+    if any(passage.source for passage in prediction.evidence):
+        row["sources"] = [str(passage.source or "") for passage in prediction.evidence]
+    return row
+
+
+def _grounds(prediction: Prediction) -> dict[str, bool]:
+    return {} if prediction.settled is None else {"settled": prediction.settled}
 
 
 def _trec_lines(prediction: Prediction) -> str:

@@ -67,6 +67,21 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Source:
+    """Where a passage stands. For a table's passage, `file` is its `source` or `url`."""
+
+    file: str
+    title: str = ""
+    line: int | None = None
+    page: int | None = None
+
+    def __str__(self) -> str:
+        line, page = self.line and f"line {self.line}", self.page and f"page {self.page}"
+        place = ", ".join(filter(None, [self.file, line, page]))
+        return f"{self.title} ({place})" if self.title else place
+
+
+@dataclass(frozen=True)
 class Evidence:
     """A passage chosen for a claim. Passages that were given, not retrieved, have no score.
 
@@ -79,17 +94,42 @@ class Evidence:
     score: float | None = None
     stance: str | None = None
     sentences: tuple[int, ...] = ()
+    source: Source | None = None
+
+    @property
+    def cited(self) -> str:
+        """The text, followed by its source."""
+        return f"{self.text} [{self.source}]" if self.source else self.text
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """The verdict on one claim, with its passages, best first."""
+    """The verdict on one claim, with its passages, best first.
+
+    `settled` says whether a passage settled the claim; if not, the verdict is a guess from wording.
+    A model that abstains gives probabilities, but no label.
+    """
 
     id: str
     text: str
     label: str | None
     evidence: tuple[Evidence, ...] = ()
     probabilities: Mapping[str, float] = field(default_factory=dict)
+    settled: bool | None = None  # None where that is unknown, as for another system's file
+
+    @property
+    def abstained(self) -> bool:
+        return self.label is None and bool(self.probabilities)
+
+    @property
+    def verdict(self) -> str:
+        """The label, with what it rests on."""
+        if self.abstained:
+            return "no answer (not sure enough)"
+        if self.settled is None:
+            return self.label or ""
+        ground = "settled by a passage" if self.settled else "a guess: no passage settles the claim"
+        return f"{self.label} ({ground})"
 
     @property
     def evidence_ids(self) -> list[str]:
@@ -98,10 +138,10 @@ class Prediction:
     def _repr_html_(self) -> str:
         chances = ", ".join(f"{label} {p:.2f}" for label, p in self.probabilities.items())
         rows = [
-            [p.id, "" if p.score is None else p.score, p.stance or "", p.text]
+            [p.id, "" if p.score is None else p.score, p.stance or "", p.cited]
             for p in self.evidence
         ]
-        caption = f"{self.text} Verdict: {self.label} ({chances})" if self.label else self.text
+        caption = f"{self.text} Verdict: {self.verdict}. {chances}" if self.verdict else self.text
         return html_table(caption, ["Passage", "Score", "Stance", "Text"], rows)
 
 
@@ -113,7 +153,7 @@ class Predictions(list[Prediction]):
             [
                 p.id,
                 p.text,
-                p.label or "",
+                p.verdict,
                 p.probabilities.get(p.label or "", ""),
                 some(p.evidence_ids),
             ]

@@ -12,11 +12,10 @@ from scratchnet.messages import ScratchnetError, some
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".parquet", ".xlsx")
 EXTRACTED = re.compile(r"wiki_\d+(\.(gz|xz|bz2))?")  # WikiExtractor's files have no extension
 _SHARD = re.compile(r"[-_.]?(?P<number>\d+)[-_]of[-_](?P<count>\d+)")
+_HIDDEN = re.compile(r"(\.|~\$).*|__MACOSX|__pycache__")  # Office's locks start with ~$
 _STRAY = re.compile(
     r"""
-      (\.|~\$).*  # hidden files, and Office's locks
-    | __MACOSX | __pycache__
-    | (readme|licen[cs]e|copying|changelog|citation|notice|requirements)(\.md|\.txt)?
+      (readme|licen[cs]e|copying|changelog|citation|notice|requirements)(\.md|\.txt)?
     | (dataset_infos?|dataset_dict|dataset-metadata|state)\.json  # from hubs of data sets
     | .*\.cost\.json
     """,
@@ -26,12 +25,11 @@ _STRAY = re.compile(
 
 def data_files(folder: Path) -> list[Path]:
     """Those directly in the folder, without what programs and publishers leave beside data."""
-    files = [path for path in sorted(folder.iterdir()) if path.is_file() and not _is_stray(path)]
-    return [file for file in files if suffix(file) in _SUFFIXES or EXTRACTED.fullmatch(file.name)]
+    return [path for path in sorted(folder.iterdir()) if path.is_file() and is_data_file(path)]
 
 
 def subfolders(folder: Path) -> list[Path]:
-    return [path for path in sorted(folder.iterdir()) if path.is_dir() and not _is_stray(path)]
+    return [path for path in sorted(folder.iterdir()) if path.is_dir() and not is_stray(path)]
 
 
 def corpus_files(folder: Path) -> list[Path]:
@@ -42,8 +40,20 @@ def corpus_files(folder: Path) -> list[Path]:
     return [file for path in inner for file in corpus_files(path)]
 
 
-def _is_stray(path: Path) -> bool:
-    return bool(_STRAY.fullmatch(path.name))
+def all_files(folder: Path) -> list[Path]:
+    """At any depth, without hidden ones. Among documents, a README is one too."""
+    shown = [path for path in sorted(folder.iterdir()) if not _HIDDEN.fullmatch(path.name)]
+    inner = [path for path in shown if path.is_dir() and not path.is_symlink()]
+    return [*filter(Path.is_file, shown), *(file for path in inner for file in all_files(path))]
+
+
+def is_data_file(path: Path) -> bool:
+    has_data_name = suffix(path) in _SUFFIXES or EXTRACTED.fullmatch(path.name)
+    return bool(has_data_name) and not is_stray(path)
+
+
+def is_stray(path: Path) -> bool:
+    return bool(_HIDDEN.fullmatch(path.name) or _STRAY.fullmatch(path.name))
 
 
 def check_shards(files: Sequence[Path]) -> None:

@@ -107,11 +107,11 @@ def read_lines(path: Path) -> Iterator[str]:
         yield rest + "\n"
 
 
-def read_text(path: Path, remedy: str) -> str:
+def read_text(path: Path, remedy: str, most: int = MAX_TEXT) -> str:
     text = ""
     for block in read_blocks(path):
-        if len(text := text + block) > MAX_TEXT:
-            raise ScratchnetError(f"{path} has over {MAX_TEXT:,} characters, too many. {remedy}")
+        if len(text := text + block) > most:
+            raise ScratchnetError(f"{path} has over {most:,} characters, too many. {remedy}")
     return text
 
 

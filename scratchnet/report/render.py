@@ -126,7 +126,7 @@ def _claim_list(summary: Summary) -> dict[str, Any]:
     systems = []
     for system in summary.systems:
         run, correct = next(iter(system.runs.values())), summary.outcomes[system.name].correct[0]
-        texts |= {p.id: p.text for prediction in run for p in prediction.evidence if p.text}
+        texts |= {p.id: p.cited for prediction in run for p in prediction.evidence if p.text}
         rows = [
             [p.label, bool(right), p.evidence_ids] for p, right in zip(run, correct, strict=True)
         ]

@@ -135,7 +135,7 @@ def mistakes(board: Scoreboard) -> Table:
         for at in sorted(wrong, key=confidence.__getitem__, reverse=True):
             claim, prediction = board.claims[at], run[at]
             texts = dict(claim.passages)
-            read = [p.text or texts.get(p.id, p.id) for p in prediction.evidence]
+            read = [p.cited or texts.get(p.id, p.id) for p in prediction.evidence]
             gold = [texts.get(id, id) for id in claim.evidence]
             if board.evidence == "given" and not read:  # other systems' files need not list them
                 read = list(texts.values())

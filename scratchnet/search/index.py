@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from jaxtyping import Bool, Int
 from scratchnet.config.parts import TextConfig
 from scratchnet.config.presets import Config, as_stored
 from scratchnet.data.corpus import Corpus
-from scratchnet.data.records import Evidence
+from scratchnet.data.records import Evidence, Source
 from scratchnet.files.cache import cache_dir, cached
 from scratchnet.files.manifests import misfit, opening, peek, read_manifest, value_hash
 from scratchnet.files.writing import atomic
@@ -30,6 +31,8 @@ _RUN = 16  # passages that stay side by side in `related_order`
 INDEX_CODE = (
     "files/",
     "data/corpus",
+    "data/documents",
+    "data/sentences",
     "data/formats/",
     "text/tokens",
     "text/stems",
@@ -55,6 +58,8 @@ class Index:
             self.analyzer = Analyzer(_text_config(manifest))
             self.ids = Strings(folder, "ids")
             self.texts = Strings(folder, "texts")
+            has_sources = "sources.bin" in manifest["files"]
+            self._sources = Strings(folder, "sources") if has_sources else None
             self.terms = Strings(folder, "terms")
             self.term_of = remembering(self.terms.find, 2**16)
             self.lengths = load_array(folder / "lengths.npy")
@@ -114,7 +119,9 @@ class Index:
         return rows[np.argsort(run_order[np.arange(len(rows)) // _RUN], kind="stable")]
 
     def evidence(self, row: int, score: float | None = None) -> Evidence:
-        return Evidence(self.ids[row], self.texts[row], score)
+        stored = self._sources[row] if self._sources else ""
+        source = Source(**json.loads(stored)) if stored else None
+        return Evidence(self.ids[row], self.texts[row], score, source=source)
 
 
 def differs_from_last(values: Int[np.ndarray, " values"]) -> Bool[np.ndarray, " values"]:

@@ -21,7 +21,7 @@ import numpy as np
 
 from scratchnet.config.parts import TextConfig
 from scratchnet.cores import core_count
-from scratchnet.data.corpus import Corpus
+from scratchnet.data.corpus import Corpus, Record
 from scratchnet.files.manifests import write_manifest
 from scratchnet.messages import ScratchnetError
 from scratchnet.progress import log, track
@@ -41,13 +41,17 @@ def build_index(corpus: Corpus, config: TextConfig, folder: Path) -> int:
     folder.mkdir()
     ids = StringWriter(folder, "ids", searchable=True)
     texts = StringWriter(folder, "texts", searchable=False)
-    store = _analysed(corpus, _stored_batches(corpus, ids, texts), analyzer)
+    sources = StringWriter(folder, "sources", searchable=False)
+    batches = _stored_batches(corpus.records(config.language), ids, texts, sources)
+    store = _analysed(corpus, batches, analyzer)
     if not len(store):
         raise ScratchnetError(f"{corpus} holds no passages. Add at least one.")
     with ThreadPoolExecutor(1) as thread:
         postings = thread.submit(_write_postings, store, folder)
         _write_tokens(store, folder)
         texts.finish()
+        if sources.has_text:
+            sources.finish()
         ids.finish()
         _refuse_repeats(corpus, ids)
         if corpus.files and corpus.hash_now() != corpus_hash:
@@ -59,15 +63,15 @@ def build_index(corpus: Corpus, config: TextConfig, folder: Path) -> int:
 
 
 def _stored_batches(
-    corpus: Corpus, ids: StringWriter, texts: StringWriter
+    passages: Iterator[Record], ids: StringWriter, texts: StringWriter, sources: StringWriter
 ) -> Iterator[Sequence[str]]:
     """The passages' texts, a batch at a time, each after it was stored."""
-    passages = iter(corpus)
     batches = iter(lambda: list(itertools.islice(passages, _BATCH)), [])
     for batch in track(batches, "Indexing"):
-        batch_ids, batch_texts = zip(*batch, strict=True)
+        batch_ids, batch_texts, batch_sources = zip(*batch, strict=True)
         ids.extend(batch_ids)
         texts.extend(batch_texts)
+        sources.extend(json.dumps(vars(source)) if source else "" for source in batch_sources)
         yield batch_texts
 
 

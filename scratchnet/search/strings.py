@@ -24,6 +24,10 @@ class StringWriter:
         self._sizes, self._hashes = array.array("I", [0]), array.array("I")
         self._blob = bytearray()
 
+    @property
+    def has_text(self) -> bool:
+        return bool(np.any(self._sizes))
+
     def extend(self, strings: Iterable[str]) -> None:
         encoded = list(map(str.encode, strings))
         self._sizes.extend(map(len, encoded))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from scratchnet.data.records import Claim, Evidence, Passage, Prediction, claim_fields
+from scratchnet.data.records import Claim, Evidence, Passage, Prediction, Source, claim_fields
 from scratchnet.files.manifests import (
     json_bytes,
     json_text,
@@ -129,8 +129,10 @@ class Store:
 
 
 def stored_prediction(fields: dict[str, Any]) -> Prediction:
-    evidence = tuple(
-        Evidence(**passage | {"sentences": tuple(passage.get("sentences", ()))})
-        for passage in fields["evidence"]
-    )
+    evidence = tuple(_stored_evidence(passage) for passage in fields["evidence"])
     return dataclasses.replace(Prediction(**fields), evidence=evidence)
+
+
+def _stored_evidence(fields: dict[str, Any]) -> Evidence:
+    source = Source(**fields["source"]) if fields.get("source") else None
+    return Evidence(**fields | {"sentences": tuple(fields.get("sentences", ())), "source": source})

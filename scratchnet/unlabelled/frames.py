@@ -21,7 +21,8 @@ _FRAMES: dict[Attitude, str] = {
     """,
     "denies": """
         it is FALSE that _ | it is a MYTH that _ | it is not TRUE that _ | _ is a MYTH | _ is FALSE
-        | it is FALSE to SAY that _ | it is a common MYTH that _ | that _ is a MYTH | that _ is FALSE
+        | it is FALSE to SAY that _ | it is a common MYTH that _ | that _ is a MYTH
+        | that _ is FALSE
         | the IDEA that _ is FALSE | the IDEA that _ is a MYTH | the IDEA that _ is not TRUE
         | the IDEA that _ has been REFUTED | IDEA that _ were REFUTED | STUDIES REFUTED that _
         | STUDIES have REFUTED the IDEA that _ | the FALSE IDEA that _ | the MYTH that _ persists
@@ -50,8 +51,8 @@ _LISTS = {
     "FALSE": """false untrue wrong incorrect mistaken inaccurate erroneous baseless unfounded bogus
         misleading groundless absurd impossible fake fictitious nonsense invalid flawed""",
     "FALSELY": "falsely wrongly mistakenly incorrectly erroneously",
-    "MYTH": """myth misconception lie hoax fallacy falsehood fiction mistake error fabrication legend
-        misunderstanding illusion fantasy superstition fraud""",
+    "MYTH": """myth misconception lie hoax fallacy falsehood fiction mistake error fabrication
+        legend misunderstanding illusion fantasy superstition fraud""",
     "REFUTED": """refuted disproved disproven debunked rejected denied discredited dismissed
         contradicted retracted falsified rebutted""",
     "IDEA": "idea claim claims notion belief theory story rumor rumour assertion view statement",

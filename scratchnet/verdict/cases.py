@@ -23,7 +23,7 @@ def as_evidence(passages: str | Sequence[str | Passage | Evidence]) -> tuple[Evi
             evidence.append(Evidence(f"given-{number}", passage))
         elif isinstance(passage, Evidence):
             score = None if passage.score is None else float(passage.score)
-            evidence.append(Evidence(passage.id, passage.text, score))
+            evidence.append(Evidence(passage.id, passage.text, score, source=passage.source))
         else:
             evidence.append(Evidence(passage.id, passage.text))
     return tuple(evidence)

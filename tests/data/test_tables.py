@@ -12,7 +12,7 @@ from scratchnet.config.data import DataConfig
 from scratchnet.config.parts import TextConfig
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.predictions import read_predictions
-from scratchnet.text.sentences import document_sentences
+from scratchnet.data.sentences import document_sentences
 from scratchnet.text.stems import Analyzer
 
 ROWS = [

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from scratchnet.config.parts import LayoutConfig, TextConfig
 from scratchnet.data.corpus import Corpus
+from scratchnet.data.sentences import document_sentences
 from scratchnet.search.index import cached_index
 from scratchnet.text.chunks import ChunkIds, ChunkTable
 from scratchnet.text.layout import SPECIAL, UNKNOWN, Layout, Vocabulary
@@ -21,7 +22,6 @@ from scratchnet.text.marks import (
     SMALLER,
     Marker,
 )
-from scratchnet.text.sentences import document_sentences
 from scratchnet.text.stems import Analyzer
 from scratchnet.text.tokens import normalise, split_sentences, split_words, tokenize
 

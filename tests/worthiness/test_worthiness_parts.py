@@ -9,10 +9,10 @@ from scipy import optimize, sparse
 from sklearn import metrics
 
 from scratchnet import ScratchnetError, ScratchnetWarning
+from scratchnet.data.sentences import document_sentences
 from scratchnet.evaluation.metrics import Curve
 from scratchnet.models.linear import fit_svm, unit
 from scratchnet.models.vision import patches
-from scratchnet.text.sentences import document_sentences
 from scratchnet.text.tweets import tweet_words
 from scratchnet.worthiness import pictures
 from scratchnet.worthiness.ensemble import side_by_side

@@ -178,5 +178,6 @@ def _corpus_of(claims: Sequence[Claim], path: Source) -> dict[str, str]:
             "Give the folder that also holds it: evidence.json, corpus.jsonl or FEVER's wiki-pages."
         )
     raise ScratchnetError(
-        f"{path} has no evidence texts. Name their column with --data.evidence-column."
+        f"{path} has no evidence texts. Name their column with --data.evidence-column, or give "
+        "the passages to search with --corpus."
     )

@@ -1,6 +1,7 @@
 """Cut a document into the sentences that a person would see in it."""
 
 import re
+from collections.abc import Iterator
 
 from scratchnet.config.parts import LANGUAGES
 
@@ -22,25 +23,31 @@ _NO_QUOTE = "\u02bc"  # an apostrophe that counts as a letter
 
 def document_sentences(text: str, language: str = "english") -> list[str]:
     """In order, without bullets and speakers' names ("HOST:"). A heading counts as a sentence."""
-    return [one for _, paragraph in paragraphs(text) for one in sentences_of(paragraph, language)]
+    by_paragraph = (sentences_of(paragraph, language) for _, paragraph in paragraphs(text))
+    return [sentence for sentences in by_paragraph for _, sentence in sentences]
 
 
-def sentences_of(paragraph: str, language: str) -> list[str]:
-    """sentencex never cuts between two quotation marks, so it must not see those that are
-    apostrophes or inches, as in "the '90s" and "the farmers' union"."""
+def sentences_of(paragraph: str, language: str) -> Iterator[tuple[int, str]]:
+    """Each with the number of line breaks before it."""
     from sentencex import segment
 
-    masked = _QUOTE_MARKS.sub(lambda found: found["speech"] or _NO_QUOTE, paragraph)
-    sentences, stop = [], 0
-    for piece in segment(LANGUAGES[language], masked):
-        start = masked.index(piece, stop)
-        stop = start + len(piece)
-        sentences.append(paragraph[start:stop].strip())
-    return [sentence for sentence in sentences if any(map(str.isalpha, sentence))]
+    # It never cuts between two quotation marks, so it must not see those that are apostrophes or
+    # inches, as in "the '90s" and "the farmers' union".
+    one_line = re.sub(r"\s", " ", paragraph)
+    masked = _QUOTE_MARKS.sub(lambda found: found["speech"] or _NO_QUOTE, one_line)
+    start = line_breaks = 0
+    for piece in filter(None, map(str.strip, segment(LANGUAGES[language], masked))):
+        before, start = start, masked.index(piece, start)
+        line_breaks += paragraph.count("\n", before, start)
+        sentence = paragraph[start : start + len(piece)]
+        if any(map(str.isalpha, sentence)):
+            yield line_breaks, " ".join(sentence.split())
+        start += len(piece)
+        line_breaks += sentence.count("\n")
 
 
 def paragraphs(text: str) -> list[tuple[int, str]]:
-    """Each with the number of its first line, and with its hard-wrapped lines joined."""
+    """Each with the number of its first line, and its line breaks. Hard-wrapped lines stay in one paragraph."""
     lines = [" ".join(line.split()) for line in text.splitlines()]
     # Where much of the text is in lines far longer than a page is wide, nothing was wrapped.
     long = [line for line in lines if line.rfind(" ") > 2 * _FULL_LINE]
@@ -54,4 +61,4 @@ def paragraphs(text: str) -> list[tuple[int, str]]:
             found.append((number, []))
         found[-1][1].append(line[opening.end() if opening else 0 :])
         before = line
-    return [(number, " ".join(parts).strip()) for number, parts in found]
+    return [(number, "\n".join(parts)) for number, parts in found]

@@ -1,0 +1,164 @@
+"""A folder of documents as a corpus: each sentence is a passage, which knows where it stands."""
+
+import importlib.util
+import re
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from scratchnet.data.records import Source
+from scratchnet.data.sentences import paragraphs, sentences_of
+from scratchnet.files.cells import as_text
+from scratchnet.files.reading import MAX_RECORD, MAX_UNPACKED, packed_table, read_text
+from scratchnet.messages import ScratchnetError, spelled_out, warn
+
+if TYPE_CHECKING:
+    from bs4 import Tag
+
+_SPLIT_IT = "Split it."
+_NOT_CONTENT = """head, script, style, template, noscript, svg, nav, aside, footer, button, select,
+header:not(main header, article header), pre:has(code), [hidden], [aria-hidden=true],
+[role=navigation], [role=banner], [role=contentinfo], [role=search]"""
+_BLOCKS = """p li dt dd tr h1 h2 h3 h4 h5 h6 pre blockquote caption figcaption summary address div
+section article header main body""".split()  # noqa: SIM905
+_FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n", re.DOTALL)
+_BROKEN_WORD = re.compile(r"(?<=[a-z])-\n(?=[a-z])")
+_EXTRA = {".pdf": "pypdf", ".docx": "docx"}
+
+
+class Paragraph(NamedTuple):
+    text: str  # with the line breaks that it has in its file
+    line: int | None = None
+    page: int | None = None
+
+
+class Document(NamedTuple):
+    title: str
+    paragraphs: Sequence[Paragraph]
+
+
+def _text(path: Path) -> Document:
+    found = paragraphs(read_text(path, _SPLIT_IT, MAX_RECORD))
+    return Document("", [Paragraph(text, line) for line, text in found])
+
+
+def _markdown(path: Path) -> Document:
+    from markdown_it import MarkdownIt
+
+    text = read_text(path, _SPLIT_IT, MAX_RECORD)
+    text = _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), text)
+    parser = MarkdownIt().enable(["table", "strikethrough"])
+    tokens = parser.parse(text)
+    for token in tokens:
+        if token.map:
+            token.attrSet("data-line", token.map[0] + 1)
+    html = parser.renderer.render(tokens, parser.options, {})
+    return _from_html(html, lambda tag: int(str(tag.get("data-line", 0))) or None)
+
+
+def _html(path: Path) -> Document:
+    _check_size(path, MAX_RECORD)
+    return _from_html(path.read_bytes(), lambda tag: tag.sourceline)
+
+
+def _from_html(html: str | bytes, line_of: "Callable[[Tag], int | None]") -> Document:
+    from bs4 import BeautifulSoup, UnusualUsageWarning
+
+    with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):
+        page = BeautifulSoup(html, "html.parser")
+    heading = page.title or page.h1
+    title = heading.get_text() if heading else ""
+    for tag in page.select(_NOT_CONTENT):
+        tag.extract()
+    for tag in page.select("br, td, th"):
+        tag.insert_before(" ")
+    found: list[tuple[Tag | None, list[str]]] = []
+    for string in (page.main or page).strings:
+        block = string.find_parent(_BLOCKS)  # type: ignore[attr-defined]
+        if not found or found[-1][0] is not block:
+            found.append((block, []))
+        found[-1][1].append(string)
+    return Document(
+        title, [Paragraph("".join(parts), line_of(tag) if tag else None) for tag, parts in found]
+    )
+
+
+def _pdf(path: Path) -> Document:
+    import logging
+
+    from pypdf import PdfReader
+
+    _check_size(path, MAX_UNPACKED)
+    logging.getLogger("pypdf").setLevel(logging.ERROR)  # it notes every flaw that it mends
+    reader, found = PdfReader(path), []
+    for number, page in enumerate(reader.pages, 1):
+        text = _BROKEN_WORD.sub("", page.extract_text())
+        found += [Paragraph(paragraph, page=number) for _, paragraph in paragraphs(text)]
+    return Document((reader.metadata and reader.metadata.title) or "", found)
+
+
+def _word(path: Path) -> Document:
+    import docx
+
+    packed_table(path)  # refuses an archive that unpacks past the limit
+    document, texts = docx.Document(str(path)), []
+    for block in document.iter_inner_content():
+        if isinstance(block, docx.table.Table):
+            texts += [" ".join(cell.text for cell in row.cells) for row in block.rows]
+        else:
+            texts.append(block.text)
+    return Document(document.core_properties.title, list(map(Paragraph, texts)))
+
+
+def _check_size(path: Path, most: int) -> None:
+    if path.stat().st_size > most:
+        raise ScratchnetError(f"{path} has over {most:,} bytes, too many. {_SPLIT_IT}")
+
+
+READERS = {
+    ".txt": _text,
+    ".md": _markdown,
+    ".markdown": _markdown,
+    ".html": _html,
+    ".htm": _html,
+    ".pdf": _pdf,
+    ".docx": _word,
+}
+
+
+def missing_libraries() -> list[str]:
+    """The kinds of document that need the extra, where that is not installed."""
+    return [kind for kind, library in _EXTRA.items() if not importlib.util.find_spec(library)]
+
+
+def read_documents(
+    folder: Path, files: Sequence[Path], language: str
+) -> Iterator[tuple[str, str, Source]]:
+    """A passage's id is its file's name and its number there, so no other file changes it."""
+    skipped = 0
+    for file in files:
+        try:
+            yield from _passages(file, folder, language)
+        except Exception as error:  # each library has errors of its own
+            reason = error if isinstance(error, ScratchnetError) else f"{file}: {error!r}."
+            warn(f"A document is skipped. {reason}")
+            skipped += 1
+    if skipped:
+        warn(f"{skipped:,} of the {len(files):,} documents in {folder} could not be read.")
+
+
+def _passages(file: Path, folder: Path, language: str) -> list[tuple[str, str, Source]]:
+    if file.suffix.lower() in missing_libraries():
+        raise ScratchnetError(f'{file} needs an extra. In a clone: pip install ".[documents]"')
+    document = READERS[file.suffix.lower()](file)
+    name = spelled_out(file.relative_to(folder).as_posix())
+    title, passages = " ".join(document.title.split()), []
+    for text, line, page in document.paragraphs:
+        for lines_before, sentence in sentences_of(text, language):
+            source = Source(name, title, line and line + lines_before, page)
+            id = f"{name.replace('%', '%25').replace(' ', '%20')}#{len(passages) + 1}"
+            passages.append((id, as_text(sentence, file, id, "sentence"), source))
+    if not passages:
+        raise ScratchnetError(f"{file} has no text. A scan needs OCR first.")
+    return passages
