@@ -25,7 +25,7 @@ from scratchnet.progress import Callback, showing_progress, watched_by
 from scratchnet.report.export import Export
 from scratchnet.report.sources import summarise_run
 from scratchnet.report.summary import Summary
-from scratchnet.runs.probe import probe_run, read_minimal_pairs
+from scratchnet.runs.probe import probe_run, probe_shipped, read_minimal_pairs
 from scratchnet.runs.score import run_dataset
 from scratchnet.search.index import Index
 from scratchnet.search.indexing import build_index
@@ -126,7 +126,7 @@ def reproduce(
 def probe(checker: FactChecker | AnyPath, pairs: AnyPath | None = None) -> dict[str, Any]:
     """The share of minimal pairs that it gets right, by kind: the shipped ones, or a table's."""
     checker = checker if isinstance(checker, FactChecker) else FactChecker.load(checker)
-    return probe_run(checker, read_minimal_pairs(Path(pairs) if pairs else None))
+    return probe_run(checker, read_minimal_pairs(Path(pairs))) if pairs else probe_shipped(checker)
 
 
 def write(

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,32 +11,35 @@ import numpy as np
 
 from scratchnet.config.own import OwnParts
 from scratchnet.config.presets import Config
-from scratchnet.data.checks import training_labels
+from scratchnet.data.checks import lack_labels, training_labels
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset
 from scratchnet.data.further import further_pairs
-from scratchnet.data.records import Claim, Evidence, Passage, Prediction
-from scratchnet.data.splits import nested_sample
+from scratchnet.data.records import Claim, Evidence, Passage, Prediction, Predictions
+from scratchnet.data.splits import nested_sample, warn_if_seen
 from scratchnet.files.manifests import opening
 from scratchnet.files.outputs import Output
-from scratchnet.messages import ScratchnetError
-from scratchnet.models.learned import History
+from scratchnet.messages import ScratchnetError, warn
+from scratchnet.models.learned import History, Learned
 from scratchnet.once import Once
 from scratchnet.progress import Callback, showing_progress, watched_by
 from scratchnet.ranking.retriever import Retriever
 from scratchnet.search.searcher import Searcher
+from scratchnet.store.lineage import ancestor_of, lineage, starting_config
 from scratchnet.store.loading import open_run
 from scratchnet.store.manifest import describe_training, seen_claims
 from scratchnet.store.own_parts import bound_for, check_own_parts
 from scratchnet.store.run import Run, save_run
 from scratchnet.training.groups import SeedGroup
 from scratchnet.unlabelled.knowledge import Unlabelled, unlabelled_of
+from scratchnet.verdict.abstaining import Abstention
 from scratchnet.verdict.advice import usable_data, warn_of_waste
 from scratchnet.verdict.cases import Case, as_evidence
 from scratchnet.verdict.explanation import Explanation, explain
 from scratchnet.verdict.judge import Judge
 from scratchnet.verdict.opinion import AttentionMap
 from scratchnet.verdict.plan import Plan
+from scratchnet.verdict.referee import STANCES
 from scratchnet.verdict.sources import Source, cases_for
 
 # Some BLAS kernels raise floating-point flags over finite products. Results are checked instead.
@@ -64,6 +68,7 @@ class FactChecker:
     ) -> None:
         self._parts = OwnParts(encoder, head, loss, optimizer, features, ranker)
         self.config = (config or Config()).with_parts(self._parts)
+        self._has_config = config is not None
         self._run: Run | None = None
 
     def __repr__(self) -> str:
@@ -75,6 +80,7 @@ class FactChecker:
         self,
         data: Dataset,
         *,
+        start_from: str | os.PathLike[str] | None = None,
         checkpoints: Path | None = None,
         shared: dict[Any, Any] | None = None,
         callback: Callback | None = None,
@@ -83,12 +89,18 @@ class FactChecker:
         """Learn from the `train` split. No other split is read.
 
         Args:
+            start_from: A run whose vocabulary and networks to start from. A checker that was made
+                without a config takes that run's, with a gentle schedule.
             checkpoints: A folder to save to now and then, and to continue from.
             shared: Give several fits the same dict, and they do common work only once. None of
                 them then warns of keys or data that only another one uses.
             callback: Gets a dict of measures after each step and each epoch of each network.
             progress: Show it, in a terminal or a notebook.
         """
+        if start_from and self._has_config:
+            self.config = self.config.override({"training.start_from": os.fspath(start_from)})
+        elif start_from:
+            self.config = starting_config(start_from, {}).with_parts(self._parts)
         if self._run:  # which may have been loaded without the parts that only training needs
             check_own_parts(self._run, self._parts, Path("This checker"), to_train=True)
             self.config = self.config.with_parts(self._parts)
@@ -103,9 +115,12 @@ class FactChecker:
         config, start = self.config, time.perf_counter()
         size, sample_seed = config.data.train_size, config.sampling.split_seed
         claims = nested_sample(data.split("train"), size, sample_seed)
-        labels = training_labels(
-            claims, str(data.files[0] if data.files else "The training claims")
-        )
+        where = str(data.files[0] if data.files else "The training claims")
+        learns_labels = not (config.model.is_network and lack_labels(claims, where))
+        labels = training_labels(claims, where) if learns_labels else STANCES
+        ancestor = ancestor_of(config, self._parts)
+        if ancestor:
+            warn_if_seen(claims, ancestor.seen, "new claims")
         self._run = None  # a fit that fails must not leave half of an earlier one usable
         _prepare_devices(config, config.training.devices)
         once = Once(shared, config.text, *(one.key for one in (data.corpus, *data.unlabelled)))
@@ -117,11 +132,12 @@ class FactChecker:
         self._retriever = Retriever(unlabelled, config, own)
         self._retriever.fit(claims, checkpoints, once)
         index = unlabelled.searcher.index
-        self._judge = Judge(Plan(config, labels, index.analyzer, own), data.corpus)
-        history, held_out = self._judge.fit(
+        self._judge = Judge(Plan(config, labels, index.analyzer, own, learns_labels), data.corpus)
+        history, of_held_out = self._judge.fit(
             claims,
             self._retriever,
             further_pairs(data, labels),
+            inherited=ancestor.learned["verdict"] if ancestor else Learned(),
             checkpoints=checkpoints,
             group=group,
             once=once,
@@ -130,31 +146,43 @@ class FactChecker:
         learned = self._retriever.learned() | {"verdict": self._judge.learned()}
         facts = {
             "labels": labels,
-            "held_out": held_out,
-            "seed_batching": group.sizes[config.streams] if group else 1,
+            "learns_labels": learns_labels,
+            **of_held_out,
+            "ancestors": lineage(config, ancestor),
+            "seed_batching": group.sizes.get(config.streams, 1) if group else 1,
             **describe_training(config, data, index, self._parts, learned, start),
         }
-        self._run = Run(config, learned, history, seen_claims(claims, data), facts)
+        self._run = Run(config, learned, history, seen_claims(claims, data, ancestor), facts)
 
     @np.errstate(**_WITHOUT_FLAGS)
     def predict(
-        self, claims: Iterable[Claim | str], *, evidence: Source = "retrieved"
+        self,
+        claims: Iterable[Claim | str],
+        *,
+        evidence: Source = "retrieved",
+        abstain: float | None = None,
     ) -> list[Prediction]:
         """A verdict, probabilities and passages for each claim.
 
         `given` judges the passages that came with each claim instead of retrieving. `gold` (only
         those that take a side) and `none` (the claim alone) are diagnostics.
+        With `abstain`, a claim gets a label only where the error is shown to stay under that risk.
         """
-        self._require_trained()
-        return self._judge.predictions(cases_for(claims, evidence, self._retriever))
+        abstention = self._abstention(abstain)
+        predictions = self._judge.predictions(cases_for(claims, evidence, self._retriever))
+        return Predictions(map(abstention, predictions)) if abstention else predictions
 
-    def check(self, claim: str) -> Prediction:
+    def check(self, claim: str, *, abstain: float | None = None) -> Prediction:
         """`predict` for one claim."""
-        return self.predict([claim])[0]
+        return self.predict([claim], abstain=abstain)[0]
 
     @np.errstate(**_WITHOUT_FLAGS)
     def explain(
-        self, claim: str | Claim, passages: Sequence[str | Passage | Evidence] | None = None
+        self,
+        claim: str | Claim,
+        passages: Sequence[str | Passage | Evidence] | None = None,
+        *,
+        abstain: float | None = None,
     ) -> Explanation:
         """A verdict, and how much of it came from each passage and from the claim's wording.
 
@@ -162,9 +190,10 @@ class FactChecker:
             claim: A `Claim` that has passages is judged by them; any other by retrieved ones.
             passages: Passages to judge by instead.
         """
-        cases = self._one_case(claim, passages)
-        [prediction] = self._judge.predictions(cases)
-        return explain(prediction, self._judge)
+        abstention = self._abstention(abstain)
+        [prediction] = self._judge.predictions(self._one_case(claim, passages))
+        why = explain(prediction, self._judge)
+        return replace(why, prediction=abstention(prediction)) if abstention else why
 
     @np.errstate(**_WITHOUT_FLAGS)
     def attention(self, claim: str | Claim) -> list[AttentionMap]:
@@ -204,7 +233,8 @@ class FactChecker:
             unlabelled = Unlabelled(Searcher(index, config.retrieval), config.vectors)
             checker._retriever = Retriever(unlabelled, config, own)
             checker._retriever.restore(run.learned)
-            checker._judge = Judge(Plan(config, checker.labels, index.analyzer, own), found_corpus)
+            plan = Plan(config, checker.labels, index.analyzer, own, run.facts["learns_labels"])
+            checker._judge = Judge(plan, found_corpus)
             checker._judge.restore(run.learned["verdict"])
         return checker
 
@@ -237,6 +267,13 @@ class FactChecker:
         if self._run is None:
             raise ScratchnetError("This FactChecker has not learned yet. Call fit, or use load.")
         return self._run
+
+    def _abstention(self, risk: float | None) -> Abstention | None:
+        facts = self._require_trained().facts
+        abstention = None if risk is None else Abstention.of(facts, risk)
+        if abstention and abstention.threshold is None:
+            warn(abstention.note)
+        return abstention
 
     def _one_case(
         self, claim: str | Claim, passages: Sequence[str | Passage | Evidence] | None

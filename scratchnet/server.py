@@ -17,13 +17,14 @@ import waitress
 from werkzeug.exceptions import HTTPException
 
 from scratchnet.checker import FactChecker
-from scratchnet.data.dataset import SYNTHETIC
 from scratchnet.data.records import Claim, Evidence, Prediction
 from scratchnet.data.sentences import document_sentences
 from scratchnet.files.reading import is_unicode
 from scratchnet.memo import forget_texts
 from scratchnet.messages import ScratchnetError, ScratchnetWarning, spelled_out, warn
+from scratchnet.runs.record import track_record
 from scratchnet.search.searcher import matched_words
+from scratchnet.text.language import language_note
 from scratchnet.verdict.explanation import UNSETTLED
 from scratchnet.worthiness.run import WorthinessRun, ranked_sentences
 
@@ -32,11 +33,15 @@ _MOST_BYTES = 2**20
 
 
 def create_app(
-    checker: FactChecker, worthiness: WorthinessRun | None, title: str, host: str
+    checker: FactChecker,
+    worthiness: WorthinessRun | None,
+    title: str,
+    host: str,
+    abstain: float | None = None,
 ) -> flask.Flask:
     app = flask.Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = _MOST_BYTES
-    answers, page = Answers(checker, worthiness), Path(__file__).with_name("server.html")
+    answers, page = Answers(checker, worthiness, abstain), Path(__file__).with_name("server.html")
     template = app.jinja_env.from_string(page.read_text("utf-8"))
 
     @app.get("/")
@@ -79,16 +84,19 @@ def create_app(
 class Answers:
     """One request at a time, because a checker serves one thread."""
 
-    def __init__(self, checker: FactChecker, worthiness: WorthinessRun | None) -> None:
+    def __init__(
+        self, checker: FactChecker, worthiness: WorthinessRun | None, abstain: float | None = None
+    ) -> None:
         self._checker, self._worthiness, self._turn = checker, worthiness, threading.Lock()
-        is_synthetic = checker.run.facts["data"]["source"] == SYNTHETIC
-        self.record = {"held_out": checker.held_out, "synthetic": is_synthetic}
+        self._abstain, self._index = abstain, checker.searcher.index
+        self.record = track_record(checker.run, abstain)
         self._warm_up()
 
     def check(self, claim: str, passages: list[Evidence] | None) -> dict[str, Any]:
         with self._taking_turn():
-            why = self._checker.explain(claim, passages)
-            note = {"note": None if why.is_settled else UNSETTLED}
+            passages = passages and list(map(self._with_source, passages))
+            why = self._checker.explain(claim, passages, abstain=self._abstain)
+            note = {"note": None if why.is_settled else UNSETTLED} | self._language(claim)
             return (
                 self._verdict(why.prediction) | {"explanation": why.shares()} | note | self.record
             )
@@ -100,9 +108,22 @@ class Answers:
             rows = ranked_sentences(sentences, self._worthiness)
             chosen = [row for row in rows if row["check_worthy"]][: LIMITS["sentences"]]
             claims = [Claim(f"sentence {row['number']}", row["text"]) for row in chosen]
-            for row, prediction in zip(chosen, self._checker.predict(claims), strict=True):
+            for row, prediction in zip(
+                chosen, self._checker.predict(claims, abstain=self._abstain), strict=True
+            ):
                 row |= self._verdict(prediction)
-        return {"sentences": sorted(rows, key=lambda row: row["number"])} | self.record
+            in_order = sorted(rows, key=lambda row: row["number"])
+            return {"sentences": in_order} | self._language(text) | self.record
+
+    def _language(self, text: str) -> dict[str, str | None]:
+        return {"language_note": language_note(text, self._index.analyzer, self._index.is_common)}
+
+    def _with_source(self, passage: Evidence) -> Evidence:
+        """Only if it is still the corpus's text."""
+        row = self._index.ids.find(passage.id)
+        if row is None or self._index.texts[row] != passage.text:
+            return passage
+        return self._index.evidence(row, passage.score)
 
     @contextlib.contextmanager
     def _taking_turn(self) -> Iterator[None]:
@@ -118,7 +139,7 @@ class Answers:
             dataclasses.asdict(passage) | {"pieces": matched_words(passage.text, claim, analyzer)}
             for passage in prediction.evidence
         ]
-        verdict = {"label": prediction.label, "probabilities": prediction.probabilities}
+        verdict = {key: getattr(prediction, key) for key in ("label", "settled", "probabilities")}
         return {"claim": claim, **verdict, "evidence": evidence}
 
     def _warm_up(self) -> None:
@@ -129,6 +150,7 @@ class Answers:
             for count in {1, min(most, LIMITS["passages"])}:
                 self.check("ice", [Evidence(str(n), f"{n} {text}") for n in range(count)])
         self.check(sample, None)
+        self._language("qxz zxq")  # loads the dictionary
         if self._worthiness:
             self._worthiness.score_texts([sample])
 
@@ -162,7 +184,7 @@ def _passages(value: Any) -> list[Evidence] | None:
         fields = item if isinstance(item, dict) else {"text": item}
         id, score = fields.get("id") or f"given-{number}", fields.get("score")
         is_number = isinstance(score, int | float) and abs(score) < 1e30
-        if not isinstance(id, str) or not (score is None or is_number):
+        if not (isinstance(id, str) and is_unicode(id)) or not (score is None or is_number):
             raise ScratchnetError(f"Passage {number}: an id must be text, and a score a number.")
         passages.append(Evidence(id, _text(fields.get("text"), "passage"), score))
     return passages

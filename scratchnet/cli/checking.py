@@ -16,17 +16,19 @@ from scratchnet.cli.common import (
 from scratchnet.cli.display import print_json, print_passages, print_table, safe, say
 from scratchnet.cores import workers_starting
 from scratchnet.data.claims import read_claims
-from scratchnet.data.dataset import SYNTHETIC
 from scratchnet.data.predictions import prediction_output, write_predictions
 from scratchnet.data.records import Claim, Prediction
 from scratchnet.data.sentences import document_sentences
 from scratchnet.evaluation.costs import cost_output, write_cost
 from scratchnet.files.manifests import kind_of
 from scratchnet.files.reading import read_text
-from scratchnet.messages import ScratchnetError, some
+from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.ranking import ranker
+from scratchnet.runs.record import track_record
 from scratchnet.runs.score import run_cost
 from scratchnet.store.run import load_run
+from scratchnet.text.language import language_note
+from scratchnet.verdict.abstaining import Abstention
 from scratchnet.verdict.explanation import UNSETTLED, Explanation
 
 
@@ -39,6 +41,7 @@ def check(
     worthiness: Path | None = None,
     top: int | None = None,
     corpus: Path | None = None,
+    abstain: float | None = None,
     explain: bool = False,
     json: bool = False,
     parts: Parts = NO_FLAGS,
@@ -53,7 +56,8 @@ def check(
             sentences by the run's language, or by --text.language.
         worthiness: A check-worthiness run, to choose sentences. Without it, all are checked.
         top: With --worthiness: check at most this many sentences.
-        corpus: Where the corpus is now, if it has moved.
+        corpus: Other documents to search, or the run's corpus if it has moved.
+        abstain: Answer only where held-out claims show an error under this risk, such as 0.05.
         explain: Show how much of the verdict came from each passage, and from the wording.
         json: Print JSON.
     """
@@ -69,18 +73,19 @@ def check(
         sentences = _sentences(run, document, changes)
         rows = _ranked(sentences, worthiness)
         checker = load_checker(run, corpus, parts)
-        _check_document(checker, document, rows, top, explain=explain, json=json)
+        _check_document(checker, document, rows, top, abstain, explain=explain, json=json)
         return
     if not (claim and claim.strip()):
         raise ScratchnetError("The claim is empty. Give its text, in quotes.")
     checker = load_checker(run, corpus, parts)
-    why = checker.explain(claim) if explain else None
-    result = why.prediction if why else checker.check(claim)
+    why = checker.explain(claim, abstain=abstain) if explain else None
+    result = why.prediction if why else checker.check(claim, abstain=abstain)
     if json:
-        print_json({"claim": claim} | _verdict(result, why) | _record(checker))
+        print_json({"claim": claim} | _verdict(result, why) | track_record(checker.run, abstain))
     else:
         _print_verdict(result, why, checker)
-        _print_record(checker)
+        _print_record(checker, abstain)
+    _note_language(checker, claim)
 
 
 def serve(
@@ -91,6 +96,7 @@ def serve(
     host: str = "127.0.0.1",
     worthiness: Path | None = None,
     corpus: Path | None = None,
+    abstain: float | None = None,
     parts: Parts = NO_FLAGS,
 ) -> None:
     """Serve a page on which to try a run, and the same as JSON. Stop it with Ctrl-C.
@@ -100,7 +106,8 @@ def serve(
         port: The port; 0 takes a free one.
         host: The address to listen on. Any other than loopback lets in whoever can reach it.
         worthiness: A check-worthiness run, to choose among an article's sentences.
-        corpus: Where the corpus is now, if it has moved.
+        corpus: Other documents to search, or the run's corpus if it has moved.
+        abstain: Answer only where held-out claims show an error under this risk, such as 0.05.
     """
     try:
         from scratchnet import server
@@ -114,7 +121,7 @@ def serve(
     with listener:
         checker = load_checker(run, corpus, parts)
         chooser = load_worthiness(worthiness) if worthiness else None
-        app = server.create_app(checker, chooser, run.resolve().name, host)
+        app = server.create_app(checker, chooser, run.resolve().name, host, abstain)
         print(f"Serving {safe(str(run))} at {server.address(listener)}", flush=True)
         server.run(app, listener)
 
@@ -128,6 +135,7 @@ def predict(
     format: Literal["fever", "scifact"] | None = None,
     evidence: Literal["retrieved", "given"] = "retrieved",
     corpus: Path | None = None,
+    abstain: float | None = None,
     overwrite: bool = False,
     parts: Parts = NO_FLAGS,
     changes: Changes = NO_CHANGES,
@@ -141,7 +149,8 @@ def predict(
             written beside it.
         format: Write that benchmark's own JSON Lines, for its official scorer.
         evidence: Retrieve passages, or judge those given with each claim.
-        corpus: Where the corpus is now, if it has moved.
+        corpus: Other documents to search, or the run's corpus if it has moved.
+        abstain: Answer only where held-out claims show an error under this risk, such as 0.05.
         overwrite: Replace the output file.
     """
     output, cost = (
@@ -149,7 +158,10 @@ def predict(
         cost_output(out, overwrite=overwrite),
     )
     fields: Literal["evidence", "text"] = "evidence" if evidence == "given" else "text"
+    if format and abstain is not None:
+        raise ScratchnetError("That format needs a label for every claim. Leave out --abstain.")
     stored = load_run(run)
+    abstention = None if abstain is None else Abstention.of(stored.facts, abstain)
     read = with_columns(
         lambda data: read_claims(claims, data, fields=fields), stored.config, changes
     )
@@ -158,10 +170,15 @@ def predict(
     with workers_starting(ranker.__name__, useful):
         checker = load_checker(run, corpus, parts)
     start = time.perf_counter()
-    write_predictions(output, checker.predict(read, evidence=evidence), format)
+    predictions = checker.predict(read, evidence=evidence)
+    if abstention:
+        predictions = list(map(abstention, predictions))
+    write_predictions(output, predictions, format)
     per_claim = {"seconds_per_claim": (time.perf_counter() - start) / len(read)}
     write_cost(cost, out, run_cost(run, checker) | per_claim)
     say(f"Wrote {len(read):,} predictions to {out}.")
+    if abstention:
+        say(f"{sum(p.abstained for p in predictions):,} have no label. {abstention.note}")
 
 
 def _sentences(run: Path, document: Path, changes: Changes) -> list[str]:
@@ -185,18 +202,21 @@ def _check_document(
     document: Path,
     rows: list[dict[str, Any]],
     top: int | None,
+    abstain: float | None,
     *,
     explain: bool,
     json: bool,
 ) -> None:
     worthy, has_scores = [row for row in rows if row["check_worthy"]], rows[0]["score"] is not None
-    results = checker.predict(Claim(f"sentence {r['number']}", r["text"]) for r in worthy[:top])
-    whys = [checker.explain(own.text, own.evidence) if explain else None for own in results]
+    claims = [Claim(f"sentence {row['number']}", row["text"]) for row in worthy[:top]]
+    results = checker.predict(claims, abstain=abstain)
+    _note_language(checker, " ".join(claim.text for claim in claims))
+    whys = [checker.explain(one.text, one.evidence) if explain else None for one in results]
     checked = list(zip(worthy, results, whys, strict=False))
     if json:
         for row, result, why in checked:
             row |= _verdict(result, why)
-        print_json({"sentences": rows} | _record(checker))
+        print_json({"sentences": rows} | track_record(checker.run, abstain))
         return
     chosen = f", {len(worthy):,} worth checking" if has_scores else ""
     say(f"{document}: {len(rows):,} sentences{chosen}, {len(checked):,} checked.")
@@ -205,38 +225,33 @@ def _check_document(
         say("", f"Sentence {row['number']}{worth}")
         _print_verdict(result, why, checker)
     if checked:
-        _print_record(checker)
+        _print_record(checker, abstain)
 
 
 def _verdict(result: Prediction, why: Explanation | None) -> dict[str, Any]:
-    fields = {key: getattr(result, key) for key in ("label", "probabilities", "evidence")}
+    fields = {
+        key: getattr(result, key) for key in ("label", "settled", "probabilities", "evidence")
+    }
     return fields | ({"explanation": why.shares()} if why else {})
 
 
-def _record(checker: FactChecker) -> dict[str, Any]:
-    synthetic = checker.run.facts["data"]["source"] == SYNTHETIC
-    return {"held_out": checker.held_out, "synthetic": synthetic}
+def _note_language(checker: FactChecker, text: str) -> None:
+    index = checker.searcher.index
+    if note := language_note(text, index.analyzer, index.is_common):
+        warn(note)
 
 
 def _print_verdict(result: Prediction, why: Explanation | None, checker: FactChecker) -> None:
     ranked = sorted(result.probabilities.items(), key=lambda item: -item[1])
     chances = ", ".join(f"{label} {p:.2f}" for label, p in ranked)
-    say(f"Claim: {result.text}", f"Verdict: {result.label}", chances, "")
+    say(f"Claim: {result.text}", f"Verdict: {result.verdict}", chances, "")
     print_passages(result.evidence, result.text, checker.searcher.index.analyzer)
     if why:
-        say("", f"Where the probability of {result.label} comes from:")
+        say("", f"Where the probability of {ranked[0][0]} comes from:")
         print_table((source, f"{share:+.2f}") for source, share in why.rows())
         if not why.is_settled:
             say(UNSETTLED)
 
 
-def _print_record(checker: FactChecker) -> None:
-    held_out = checker.held_out
-    kind = "synthetic claims" if _record(checker)["synthetic"] else "claims"
-    if held_out["claims"]:
-        say(
-            "",
-            f"This model was right on {held_out['accuracy']:.0%} of its {held_out['claims']} "
-            f"held-out {kind}, with {held_out['evidence']} evidence. "
-            "Read the passages.",
-        )
+def _print_record(checker: FactChecker, abstain: float | None) -> None:
+    say("", f"{track_record(checker.run, abstain)['record']} Read the passages.")

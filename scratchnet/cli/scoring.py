@@ -24,7 +24,7 @@ from scratchnet.evaluation.outcomes import DIAGNOSTICS, MEASURES
 from scratchnet.evaluation.scores import evaluate, ranking_scores, search_further
 from scratchnet.files.manifests import kind_of
 from scratchnet.messages import ScratchnetError, some, warn
-from scratchnet.runs.probe import probe_run, read_minimal_pairs
+from scratchnet.runs.probe import probe_run, probe_shipped, read_minimal_pairs
 from scratchnet.runs.score import (
     corpus_to_search,
     learned_claims,
@@ -46,6 +46,7 @@ def eval(
     groundtruth: Path | None = None,
     evidence: EvidenceFlag = None,
     corpus: Path | None = None,
+    abstain: float | None = None,
     allow_missing: bool = False,
     json: bool = False,
     parts: Parts = NO_FLAGS,
@@ -61,16 +62,22 @@ def eval(
         groundtruth: A file of labelled claims or of BEIR judgements, instead of --data.
         evidence: Retrieve passages, or judge those given with each claim, as is the default for
             a folder of split tables.
-        corpus: Where the run's corpus is now, if it has moved.
+        corpus: Other documents to search, or the run's corpus if it has moved. --data may then be
+            a plain table of claims and labels.
+        abstain: For a run: also score only the claims that it answers at this risk, such as 0.05.
         allow_missing: Score the claims that have a prediction, and show the coverage.
         json: Print JSON.
     """
     if bool(run) == bool(predictions) or (data and groundtruth):
         raise ScratchnetError("Give either a RUN, or --predictions FILE --groundtruth FILE.")
     if run and kind_of(run) != "index":
-        scores = _score_run(run, split, data, groundtruth, evidence, corpus, parts, changes)
+        scores = _score_run(
+            run, split, data, groundtruth, evidence, corpus, abstain, parts, changes
+        )
     elif parts != NO_FLAGS:
         raise ScratchnetError("Parts of your own are for a run. Leave them out.")
+    elif abstain is not None:
+        raise ScratchnetError("--abstain needs a run's held-out claims. Give a run.")
     elif not (truth := groundtruth or data):
         raise ScratchnetError("Say what to score against, with --groundtruth or --data.")
     elif run:
@@ -107,16 +114,18 @@ def probe(
         corpus: Where the run's corpus is now, if it has moved.
         json: Print JSON.
     """
-    from scratchnet.report.result_tables import probe_table
+    from scratchnet.report.result_tables import probe_table, unsettling_table
 
-    chosen = read_minimal_pairs(pairs)
-    found = probe_run(load_checker(run, corpus, parts), chosen)
+    chosen = read_minimal_pairs(pairs) if pairs else None
+    checker = load_checker(run, corpus, parts)
+    found = probe_run(checker, chosen) if chosen else probe_shipped(checker)
     if json:
         print_json(found)
-    else:
-        table = probe_table(found)
+        return
+    for table in filter(len, (probe_table(found), unsettling_table(found))):
         say(f"{table.caption}:")
         print_table(table.text_rows())
+        say("")
 
 
 def _score_run(
@@ -126,6 +135,7 @@ def _score_run(
     groundtruth: Path | None,
     evidence: EvidenceFlag,
     corpus: Path | None,
+    abstain: float | None,
     parts: PartFlags,
     changes: Changes,
 ) -> dict[str, Any]:
@@ -134,15 +144,17 @@ def _score_run(
         truth = with_columns(lambda data: load_truth(groundtruth, split, data), run.config, changes)
         evidence = evidence_for(truth.claims, truth.data, evidence)
         checker = load_checker(folder, corpus, parts)
-        scores = score_run(checker, truth.claims, learned_claims(run, truth.data), evidence)
+        scores = score_run(
+            checker, truth.claims, learned_claims(run, truth.data), evidence, abstain
+        )
         return scores | {"split": str(groundtruth)}
-    data = run_dataset(run, source, changed(run.config, changes, "data").data)
+    data = run_dataset(run, source, changed(run.config, changes, "data").data, corpus)
     split = choose_split(data, split)
     claims = data.split(split)
     evidence = evidence_for(claims, data, evidence)
     searched = corpus_to_search(run, data, evidence) if source else None
     checker = load_checker(folder, corpus or searched, parts)
-    scores = score_run(checker, claims, learned_claims(run, data), evidence)
+    scores = score_run(checker, claims, learned_claims(run, data), evidence, abstain)
     return scores | {"split": split, "synthetic": data.source == SYNTHETIC}
 
 
@@ -205,6 +217,8 @@ def _print_scores(scores: dict[str, Any]) -> None:
     )
     if scores.get("evidence") == "given":
         say("The evidence was given, so F and H do not measure retrieval.")
+    elif not scores["claims_with_evidence"]:
+        say("These claims have no gold passages, so F and H mean nothing.")
     print_table(
         [("", "Score", "95% interval")]
         + [
@@ -236,8 +250,27 @@ def _print_scores(scores: dict[str, Any]) -> None:
         f"Majority baseline (always {majority['label']}): accuracy {majority['accuracy']:.3f}, "
         f"macro-F1 {majority['macro_f1']:.3f}; McNemar's p against it is {majority['p']:.3f}",
     )
+    if "settled" in scores:
+        _print_selective(scores)
     if "overlap" in scores:
         print_overlap(scores["overlap"])
     if diagnostics := scores.get("diagnostics"):
         parts = [f"{DIAGNOSTICS[kind].lower()} {value:.3f}" for kind, value in diagnostics.items()]
         say(f"Diagnostics, not results. Accuracy from: {', '.join(parts)}")
+
+
+def _print_selective(scores: dict[str, Any]) -> None:
+    groups = [("The surest", group) for group in scores["by_coverage"]]
+    groups.append(("Settled by a passage", scores["settled"]))
+    if "abstain" in scores:
+        groups.append((f"Answered at a risk of {scores['abstain']['risk']:g}", scores["abstain"]))
+    rows = [["Verdicts", "Coverage", "Accuracy", "95% interval", "Mean probability"]]
+    for title, group in groups:
+        figures = ["", "", ""]
+        if group["claims"]:
+            interval = "{:.3f} to {:.3f}".format(*group["interval"])
+            figures = [group["accuracy"], interval, group["probability"]]
+        rows.append([title, f"{group['coverage']:.0%}", *figures])
+    say("")
+    print_table(rows)
+    say(*([scores["abstain"]["note"]] if "abstain" in scores else []), "")

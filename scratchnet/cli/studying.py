@@ -43,6 +43,8 @@ def study(
     *,
     out: Path,
     data: str = SYNTHETIC,
+    corpus: Path | None = None,
+    start_from: Path | None = None,
     also: Repeated[str] = (),
     unlabelled: Repeated[str] = (),
     seeds: list[int] | None = None,
@@ -61,6 +63,8 @@ def study(
         config: A study's preset or TOML file; or a plain config, to cross-validate it.
         out: The study's folder.
         data: A folder, one file, `climate-fever` or `synthetic`.
+        corpus: Documents or passages to search, in place of the data's.
+        start_from: A run for every variant to start from, unless it says otherwise.
         also: A further data set, whose training pairs teach the stances too. Repeatable.
         unlabelled: A further corpus, for masked stems and contrasts. Repeatable.
         seeds: Seeds, in place of the file's.
@@ -74,10 +78,13 @@ def study(
     if not (share := re.fullmatch(r"(\d+)/(\d+)", shard)):
         raise ScratchnetError(f"--shard must look like 2/8, not {shard}.")
     flags = {"seeds": seeds, "split": split, "evidence": evidence, "training.devices": devices}
-    flags["seeds_together"] = seeds_together
+    flags |= {
+        "seeds_together": seeds_together,
+        "start_from": start_from and str(start_from.resolve()),
+    }
     overrides = {**changes, **{key: value for key, value in flags.items() if value is not None}}
     plan = load_plan(config, overrides, preset=preset_for(data))
-    dataset = load_dataset(data, plan.base.data, also=also, unlabelled=unlabelled)
+    dataset = load_dataset(data, plan.base.data, corpus=corpus, also=also, unlabelled=unlabelled)
     start_jax(*plan.variants.values())
     own, numbers = parts.by_variant(), (int(share[1]), int(share[2]))
     summary = run_study(plan, dataset, out, parts=own, shard=numbers, overwrite=overwrite)
@@ -155,9 +162,9 @@ def report(
         out: A .html, .csv, .md or .tex file; for a figure .pdf, .svg or .png.
         table: Only this table: results, means, runs, seeds, costs, comparisons, exploratory, wins,
             equivalence, power, variance, flips, unstable, tuning, trials, sizes, diagnostics,
-            probe, checklist or mistakes.
+            coverage, probe, unsettling, checklist or mistakes.
         figure: Only this figure: spread, variance, flips, power, tuning, sizes, costs, curves,
-            confusion or calibration.
+            confusion, calibration or coverage.
         predictions: Write each run's predictions into the folder --out: json, jsonl, csv or tsv.
         measure: The measure to show and decide by: accuracy, macro_f1, harmonic_mean or evidence_f.
         comparisons: Two systems whose test Holm's correction covers. Repeatable.
@@ -190,7 +197,7 @@ def report(
         summary = summarise_study(folder, evidence=evidence)
     else:
         run = load_run(folder)
-        dataset = run_dataset(run, data, changed(run.config, changes, "data").data)
+        dataset = run_dataset(run, data, changed(run.config, changes, "data").data, corpus)
         checker = load_checker(folder, corpus or (dataset.corpus if data else None), parts)
         split = choose_split(dataset, split)
         summary = summarise_run(folder.resolve().name, checker, dataset, split, evidence)

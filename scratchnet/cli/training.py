@@ -1,6 +1,7 @@
 """train and bench."""
 
 from pathlib import Path
+from typing import Any
 
 from scratchnet.cli.common import (
     NO_CHANGES,
@@ -23,7 +24,8 @@ from scratchnet.files.manifests import value_hash
 from scratchnet.messages import ScratchnetError
 from scratchnet.progress import log
 from scratchnet.runs.choosing import choose_preset
-from scratchnet.runs.train import assist_run, fingerprint, train_run
+from scratchnet.runs.train import NO_LABELS, assist_run, fingerprint, train_run
+from scratchnet.store.lineage import starting_config
 from scratchnet.store.run import load_run
 
 
@@ -31,7 +33,9 @@ def train(
     config: str | None = None,
     /,
     *,
-    data: str = SYNTHETIC,
+    data: str | None = None,
+    corpus: Path | None = None,
+    start_from: Path | None = None,
     also: Repeated[str] = (),
     unlabelled: Repeated[str] = (),
     out: Path | None = None,
@@ -51,7 +55,10 @@ def train(
 
     Args:
         config: A preset or a TOML file. By default, the preset that suits the data.
-        data: A folder, one file, `climate-fever` or `synthetic`.
+        data: A folder, one file, `climate-fever` or, by default, `synthetic`.
+        corpus: A folder of documents, or a file of passages, to search. --data then needs only
+            claims and labels; without --data, the model learns to read from the corpus alone.
+        start_from: A run whose vocabulary, networks and settings to start from.
         also: A further data set, whose training pairs teach the stances too. Repeatable.
         unlabelled: A further corpus, for masked stems and contrasts. Repeatable.
         out: The run's folder. By default runs/ and the data's name.
@@ -65,17 +72,18 @@ def train(
         process_id: With --coordinator: this one's number, from 0.
         tensorboard: A folder to write each step's and epoch's measures to, for TensorBoard.
     """
-    flags = {
-        key: value
-        for key, value in (("seed", seed), ("training.devices", devices))
-        if value is not None
-    }
-    changes = {**changes, **flags}
-    chosen = load_config(config or preset_for(data), changes)
-    folder = out or Path("runs", Path(data).resolve().name.split(".")[0] or "run")
-    dataset = load_dataset(data, chosen.data, also=also, unlabelled=unlabelled)
+    flags: dict[str, Any] = {"seed": seed, "training.devices": devices}
+    flags["training.start_from"] = start_from and str(start_from.resolve())
+    changes = {**changes, **{key: value for key, value in flags.items() if value is not None}}
+    name = data or str(corpus or SYNTHETIC)
+    if start_from and not config:
+        chosen = starting_config(start_from, changes)
+    else:
+        chosen = load_config(config or preset_for(name), changes)
+    folder = out or Path("runs", Path(name).resolve().name.split(".")[0] or "run")
+    dataset = load_dataset(data, chosen.data, corpus=corpus, also=also, unlabelled=unlabelled)
     note_synthetic(dataset.source)
-    if config is None:
+    if not (config or start_from):
         choice = choose_preset(dataset, changes, has_own_parts=parts != NO_FLAGS)
         log.info("Using the preset %s, because %s", *choice)
         chosen = load_config(choice.preset, changes)
@@ -115,8 +123,14 @@ def _print_run(folder: Path) -> None:
     size = run.facts["cost"]["parameters"]
     synthetic = ", on synthetic data" if run.facts["data"]["source"] == SYNTHETIC else ""
     say(f"{folder}: {config.model.kind}, {size:,} parameters{synthetic}.")
+    if not run.facts["learns_labels"]:
+        say(
+            NO_LABELS,
+            f"It was not tested on your documents. `scratchnet probe {folder}` tests it on model-written "
+            f"pairs, and `scratchnet eval {folder} --data TABLE` on claims that you label.",
+        )
     if held_out["claims"]:
-        chose = config.model.is_network and not config.is_stacked
+        chose = config.model.is_network and not config.is_stacked and run.facts["learns_labels"]
         epoch = f"Epoch {kept['epoch']} was kept. " if chose else ""
         say(
             f"{epoch}On {held_out['claims']} held-out training claims, with {held_out['evidence']} "

@@ -3,13 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from scratchnet.data.labels import (
-    ordered,
-)
+from scratchnet.data.labels import NOT_ENOUGH_INFO, REFUTES, SUPPORTS, ordered
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import twin_key
 from scratchnet.files.reading import is_unicode
-from scratchnet.messages import ScratchnetError, some
+from scratchnet.messages import ScratchnetError, some, warn
 
 
 def check_claims(claims: Sequence[Claim]) -> None:
@@ -39,7 +37,7 @@ def check_given(claims: Sequence[Claim]) -> None:
 
 
 def training_labels(claims: Sequence[Claim], where: str) -> tuple[str, ...]:
-    """The labels to learn, each of which has at least two distinct claims."""
+    """The labels to learn, of which there must be two."""
     check_claims(claims)
     if unlabelled := [claim.id for claim in claims if not claim.label]:
         raise ScratchnetError(
@@ -55,8 +53,18 @@ def training_labels(claims: Sequence[Claim], where: str) -> tuple[str, ...]:
         )
     for label, ids in examples.items():
         if len(ids) == 1:
-            raise ScratchnetError(
-                f"{where}: the label {label!r} has only one example ({some(list(ids.values()))}). "
-                "Correct it if it is mistyped, add more examples, or remove that claim."
+            warn(
+                f"{where}: the label {label!r} has only one example ({some(list(ids.values()))}), "
+                "so it will hardly be learned. Correct it if it is mistyped, or add more examples."
             )
     return ordered(examples)
+
+
+def lack_labels(claims: Sequence[Claim], where: str) -> bool:
+    """Whether there are no claims, or all have the same one of the labels that contrasts teach."""
+    labels = {claim.label for claim in claims}
+    if len(labels) > 1 or not labels <= {SUPPORTS, REFUTES, NOT_ENOUGH_INFO}:
+        return False
+    if claims:
+        warn(f"{where}: every claim has the label {claims[0].label}, so they only test the model.")
+    return True

@@ -39,7 +39,7 @@ Record = tuple[str, str, Source | None]
 
 
 def documents_in(path: Path) -> list[Path]:
-    """No files, unless it is a document, or a folder with more of them than of tables of passages."""
+    """Empty, unless it is a document, or a folder with more of them than tables of passages."""
     if not path.is_dir():
         return [path] if path.suffix.lower() in READERS.keys() - {".txt"} else []
     if find_file(path, "evidence", "corpus"):
@@ -64,7 +64,7 @@ def _holds_passages(file: Path) -> bool:
 
 
 class Corpus:
-    """Iterates over `(id, text)`. Made from a file, a folder of files or documents, or texts by id."""
+    """Iterates over `(id, text)`. Made from a file, a folder, or texts by id."""
 
     def __init__(self, source: Any, config: DataConfig | None = None) -> None:
         self._config = config = config or DataConfig()

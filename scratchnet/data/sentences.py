@@ -47,7 +47,7 @@ def sentences_of(paragraph: str, language: str) -> Iterator[tuple[int, str]]:
 
 
 def paragraphs(text: str) -> list[tuple[int, str]]:
-    """Each with the number of its first line, and its line breaks. Hard-wrapped lines stay in one paragraph."""
+    """Each with the number of its first line. Hard-wrapped lines stay in one paragraph."""
     lines = [" ".join(line.split()) for line in text.splitlines()]
     # Where much of the text is in lines far longer than a page is wide, nothing was wrapped.
     long = [line for line in lines if line.rfind(" ") > 2 * _FULL_LINE]

@@ -31,12 +31,12 @@ def claim_hash(claim: Claim) -> str:
     return hashlib.sha256(twin_key(claim.text).encode()).hexdigest()[:16]
 
 
-def warn_if_seen(scored: Sequence[Claim], seen: Iterable[str]) -> None:
+def warn_if_seen(scored: Sequence[Claim], seen: Iterable[str], what: str = "scored claims") -> None:
     """`seen` holds the hashes of the training claims."""
     hashes = set(seen)
     if again := [claim.id for claim in scored if claim_hash(claim) in hashes]:
         warn(
-            f"{len(again):,} of the {len(scored):,} scored claims repeat training claims, "
+            f"{len(again):,} of the {len(scored):,} {what} repeat training claims, "
             f"which flatters the scores: {some(again, 5)}."
         )
 

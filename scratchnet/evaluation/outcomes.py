@@ -79,6 +79,8 @@ def match(
     for prediction in predictions:
         numbers = [*prediction.probabilities.values(), *(p.score or 0 for p in prediction.evidence)]
         require_finite(numbers, f"The prediction for {prediction.id}")
+    if any(prediction.label for prediction in predictions):  # then one without has abstained
+        by_id = {id: prediction for id, prediction in by_id.items() if prediction.label}
     missing = [claim.id for claim in claims if claim.id not in by_id]
     if len(missing) == len(claims):
         raise ScratchnetError(

@@ -19,7 +19,7 @@ from scratchnet.messages import ScratchnetError
 
 MANIFEST = "manifest.json"
 FORMAT_VERSIONS = {
-    "run": 2,
+    "run": 3,
     "index": 2,
     "study": 1,
     "training": 1,

@@ -78,7 +78,7 @@ class Ranker:
         It then knows these claims' gold by heart, so it returns the evidence that each gets from
         models that saw only the other folds.
         """
-        if self.config.kind == "none":
+        if self.config.kind == "none" or not claims:
             return None
         solved = self._solve(claims)
         has_keywords = [bool(self.searcher.index.term_ids(claim.text)) for claim in claims]

@@ -66,6 +66,11 @@ KINDS = {
         "Calibration: larger dots hold more claims; the error is the mean gap",
         "probabilities",
     ),
+    "coverage": Kind(
+        system_figures.coverage,
+        "Accuracy against coverage: each system's first run, answering its surest claims first",
+        "probabilities",
+    ),
 }
 
 

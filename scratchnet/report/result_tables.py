@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from scratchnet.evaluation.costs import COSTS
+from scratchnet.evaluation.coverage import Cut, cuts_of
 from scratchnet.evaluation.metrics import macro_precision_recall
 from scratchnet.evaluation.outcomes import DIAGNOSTICS
-from scratchnet.evaluation.statistics import Estimate
-from scratchnet.report.scoreboard import BASELINE_NAMES, Scoreboard
+from scratchnet.evaluation.statistics import Estimate, wilson
+from scratchnet.report.scoreboard import BASELINE_NAMES, Scoreboard, System
 from scratchnet.report.tables import Cell, Spread, Table
 
 
@@ -116,12 +117,43 @@ def diagnostics(board: Scoreboard) -> Table:
 
 
 def probe_table(probe: Mapping[str, Any]) -> Table:
-    rows: list[list[Cell]] = [
+    caption = "Minimal pairs with both claims right; guessing passes a quarter"
+    return Table(caption, ["Kind", "Pairs", "Right", "Share"], _rows_by_kind(probe))
+
+
+def unsettling_table(probe: Mapping[str, Any]) -> Table:
+    caption = "Passages that have the claim's words, and were rightly not taken to support it"
+    rows = _rows_by_kind(probe.get("unsettling", {}))
+    return Table(caption, ["Kind", "Passages", "Right", "Share"], rows)
+
+
+def _rows_by_kind(probe: Mapping[str, Any]) -> list[list[Cell]]:
+    return [
         [kind, found["pairs"], found["right"], Estimate(found["accuracy"], *found["interval"])]
         for kind, found in ([*probe["kinds"].items(), ("all", probe)] if probe else ())
     ]
-    caption = "Minimal pairs with both claims right; guessing passes a quarter"
-    return Table(caption, ["Kind", "Pairs", "Right", "Share"], rows)
+
+
+def coverage(board: Scoreboard) -> Table:
+    rows: list[list[Cell]] = []
+    for system in board.systems:
+        for cut in coverage_of(board, system, 5):
+            interval = wilson(cut.answered - cut.wrong, cut.answered)
+            share = cut.answered / len(board.claims)
+            rows.append([system.name, cut.threshold, share, Estimate(cut.accuracy, *interval)])
+    return Table(
+        "Accuracy against coverage: each system's first run, on the claims that it is surest of",
+        ["System", "Least probability", "Coverage", "Accuracy"],
+        rows,
+    )
+
+
+def coverage_of(board: Scoreboard, system: System, count: int) -> list[Cut]:
+    """Empty for a system that gives no probabilities, or always the same."""
+    run = next(iter(system.runs.values()))
+    confidence = np.array([max(p.probabilities.values(), default=0) for p in run])
+    cuts = cuts_of(confidence, board.outcomes[system.name].correct[0], count)
+    return cuts if len(cuts) > 1 else []
 
 
 def mistakes(board: Scoreboard) -> Table:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from scratchnet.checker import FactChecker
@@ -13,12 +12,12 @@ from scratchnet.data.records import Claim
 from scratchnet.data.splits import warn_if_seen
 from scratchnet.evaluation.outcomes import accuracy
 from scratchnet.report.scoreboard import CLAIM_ALONE, System
+from scratchnet.report.statement import statement
 from scratchnet.report.summary import Summary
-from scratchnet.runs.probe import can_probe, probe_run, read_minimal_pairs
+from scratchnet.runs.probe import can_probe, probe_shipped
 from scratchnet.runs.score import diagnose, training_claims
+from scratchnet.runs.train import NO_LABELS
 from scratchnet.search.searcher import Searcher
-from scratchnet.store.run import Run
-from scratchnet.verdict.plan import REFEREE
 
 CLAIM_ALONE_KEYS: dict[str, Any] = {"model.kind": "linear", "verdict.linear_passages": 0}
 
@@ -92,7 +91,7 @@ def summarise_run(
     )
     notes = [
         f"Scored by the {len(claims):,} claims of the {split} split, with {evidence} evidence.",
-        choice_note(config, checker.held_out),
+        choice_note(config, checker.held_out) if checker.run.facts["learns_labels"] else NO_LABELS,
         majority_note(claims),
         *source_notes(data.source),
         *(
@@ -101,7 +100,7 @@ def summarise_run(
         ),
     ]
     shown = with_gold_texts(claims, checker.searcher)
-    probe = probe_run(checker, read_minimal_pairs()) if can_probe(checker) else None
+    probe = probe_shipped(checker) if can_probe(checker) else None
     return Summary(
         f"Run {name}",
         shown,
@@ -111,64 +110,3 @@ def summarise_run(
         probe=probe,
         statement=statement(checker.run),
     )
-
-
-def statement(run: Run) -> list[str]:
-    """To hand in where pretrained models are forbidden. It says only what the run records."""
-    data, own = run.facts["data"], run.facts["own_parts"]
-    lines = [
-        f"This model was trained by scratchnet {run.facts['versions']['scratchnet']} with the seed "
-        f"{run.config.seed}. Its weights started at random, or were computed from the data below."
-    ]
-    files = data.get("files", {})
-    lines += [
-        f"It was given the file {Path(p).name} to learn from (SHA-256 {h})."
-        for p, h in files.items()
-    ]
-    if data["source"] == SYNTHETIC:
-        lines.append("It learned from scratchnet's synthetic data.")
-    elif not (data["source"] and files) or "" in (
-        *data.get("also", ()),
-        *data.get("unlabelled", ()),
-    ):
-        lines.append(
-            "It also learned from data that a program gave it, whose files it was not told."
-        )
-    lines += _dev_passages(data)
-    lines.append(f"Its built-in word lists: {'; '.join(_word_lists(run))}.")
-    if not own:
-        return [*lines, "No weight came from anywhere else, and no pretrained model was used."]
-    named = ", ".join(f"the {part} {name}" for part, name in own.items())
-    return [
-        *lines,
-        f"No weight came from anywhere else, unless the user's own parts brought it: {named}. "
-        "scratchnet can't see what those were made from.",
-    ]
-
-
-def _dev_passages(data: dict[str, Any]) -> list[str]:
-    """A single table's corpus has every row's passages, so that dev claims can find theirs."""
-    fact = (
-        "the corpus holds the passages of the dev rows too. Whatever is learned from the corpus "
-        "(stem vectors, contrasts, masked stems) may have read them, but no dev claim or label."
-    )
-    if data.get("dev_rows_in_corpus"):
-        return [f"Its data was a single table, so {fact}"]
-    not_recorded = "dev_rows_in_corpus" not in data  # before release 0.3.0
-    if not_recorded and not data["corpus"] and data["source"] != SYNTHETIC:
-        return [f"If its data was a single table, {fact}"]
-    return []
-
-
-def _word_lists(run: Run) -> list[str]:
-    config = run.config
-    lists = [f"stop words for {config.text.language.title()}", "English negations"]
-    if config.text.stemmer != "none":
-        what = "dictionary" if config.text.stemmer == "lemma" else "rules"
-        lists.append(f"the {what} of the stemmer {run.facts['stemmer']}")
-    has_referee = bool(run.learned["verdict"].part(REFEREE).weights)
-    if has_referee or (
-        config.model.is_network and (config.model.marks or config.verdict.contrasts)
-    ):
-        lists.append("model-written lists of English opposites, synonyms, numbers and verb forms")
-    return lists

@@ -24,6 +24,7 @@ _TABLES: dict[str, tuple[Callable[[Scoreboard], Table], str]] = {
     "exploratory": (pair_tables.exploratory, "named `comparisons`, and other pairs"),
     "power": (pair_tables.power, "two systems that differ on some claims"),
     "diagnostics": (result_tables.diagnostics, "a run or a study with retrieved evidence"),
+    "coverage": (result_tables.coverage, "probabilities"),
     "seeds": (result_tables.seeds, _SEEDS),
     "variance": (chance_tables.variance, "a study with `vary`"),
     "flips": (chance_tables.flips, _SEEDS),
@@ -33,6 +34,7 @@ _TABLES: dict[str, tuple[Callable[[Scoreboard], Table], str]] = {
     "sizes": (result_tables.sizes, "a study with a grid of data.train_size"),
     "runs": (result_tables.runs, "finished runs"),
     "probe": (lambda board: result_tables.probe_table(board.probe or {}), "a run"),
+    "unsettling": (lambda board: result_tables.unsettling_table(board.probe or {}), "a run"),
     "checklist": (
         lambda board: Table("For a reproducibility checklist", ["Item", "Value"], board.checklist),
         "a study",

@@ -18,6 +18,7 @@ from scratchnet.report.canvas import (
     look,
     short_name,
 )
+from scratchnet.report.result_tables import coverage_of
 from scratchnet.report.scoreboard import Scoreboard, System
 from scratchnet.report.tables import one_line
 
@@ -170,6 +171,20 @@ def calibration(board: Scoreboard, canvas: Canvas, measure: str | None) -> Figur
     if len(axes.lines) == 1:
         return None
     axes.set(xlabel="Probability given to the verdict", ylabel="Share that was right")
+    canvas.legend(figure)
+    return figure
+
+
+def coverage(board: Scoreboard, canvas: Canvas, measure: str | None) -> Figure | None:
+    figure, [axes] = canvas.panels(1, 2.6)
+    for number, system in enumerate(board.systems):
+        if cuts := coverage_of(board, system, 20):
+            shares = [cut.answered / len(board.claims) for cut in cuts]
+            accuracies = [cut.accuracy for cut in cuts]
+            axes.plot(shares, accuracies, color=f"C{number}", label=short_name(system.name))
+    if not axes.lines:
+        return None
+    axes.set(xlabel="Share of the claims answered", ylabel="Accuracy", xlim=(0, 1))
     canvas.legend(figure)
     return figure
 

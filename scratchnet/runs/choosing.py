@@ -25,6 +25,8 @@ def choose_preset(data: Dataset, changes: Mapping[str, Any], *, has_own_parts: b
         return Choice("demo", "the data is synthetic")
     claims = data.split("train")
     count = min(len(claims), load_config("default", changes).data.train_size or len(claims))
+    if not count:
+        return Choice("default", "there are no training claims")
     if count <= MANY_CLAIMS:
         return Choice("default", f"{count:,} training claims are too few for a larger network")
     if are_pairs(claims):

@@ -72,13 +72,15 @@ def _paired(rows: Sequence[dict[str, str]], path: Path) -> list[MinimalPair]:
     for row in rows:
         by_passage[row["passage"]][identity(row["label"])].append(row)
     pairs = []
-    for passage, own in by_passage.items():
-        if own.keys() != {SUPPORTS, REFUTES} or len(own[SUPPORTS]) != len(own[REFUTES]):
+    for passage, by_label in by_passage.items():
+        if by_label.keys() != {SUPPORTS, REFUTES} or len(by_label[SUPPORTS]) != len(
+            by_label[REFUTES]
+        ):
             raise ScratchnetError(
                 f"{path}: the passage {passage!r:.60} needs as many SUPPORTS as REFUTES, "
                 "and no other label."
             )
-        for true, false in zip(own[SUPPORTS], own[REFUTES], strict=True):
+        for true, false in zip(by_label[SUPPORTS], by_label[REFUTES], strict=True):
             pairs.append(MinimalPair(true["kind"], passage, true["claim"], false["claim"]))
     return pairs
 
@@ -99,6 +101,23 @@ def probe_run(checker: FactChecker, pairs: Sequence[MinimalPair]) -> dict[str, A
     return probe_judge(judge, pairs)
 
 
+def probe_shipped(checker: FactChecker) -> dict[str, Any]:
+    """The minimal pairs and, counted apart, passages with a claim's words that don't support it.
+    A denial must not be taken for support, and any other must not settle the claim at all."""
+    found = probe_run(checker, read_minimal_pairs())
+    columns = {"kind": _KIND, "passage": _PASSAGE, "claim": TEXT}
+    rows = [row for _, row in read_rows(shipped("data/unsettling-passages.jsonl"), columns)]
+    claims = [
+        Claim(f"passage {number}", row["claim"], passages=(Passage("given", row["passage"]),))
+        for number, row in enumerate(rows, 1)
+    ]
+    passed = []
+    for row, prediction in zip(rows, checker.predict(claims, evidence="given"), strict=True):
+        is_denied = row["kind"] == "denial" and identity(str(prediction.label)) == REFUTES
+        passed.append(is_denied or not prediction.settled)
+    return found | {"unsettling": _by_kind(np.array(passed), [row["kind"] for row in rows])}
+
+
 def probe_judge(
     judge: Callable[[Sequence[Claim]], Sequence[str]], pairs: Sequence[MinimalPair]
 ) -> dict[str, Any]:
@@ -110,8 +129,11 @@ def probe_judge(
         claims.append(Claim(f"pair {number}, refuted", pair.refuted, passages=given))
     said = np.array([identity(label) for label in judge(claims)])
     passed = (said[::2] == SUPPORTS) & (said[1::2] == REFUTES)
-    kinds = np.array([pair.kind for pair in pairs])
-    by_kind = {kind: _share(passed[kinds == kind]) for kind in dict.fromkeys(kinds.tolist())}
+    return _by_kind(passed, [pair.kind for pair in pairs])
+
+
+def _by_kind(passed: Bool[np.ndarray, " pairs"], kinds: Sequence[str]) -> dict[str, Any]:
+    by_kind = {kind: _share(passed[np.array(kinds) == kind]) for kind in dict.fromkeys(kinds)}
     return _share(passed) | {"kinds": by_kind}
 
 

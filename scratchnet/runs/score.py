@@ -1,6 +1,7 @@
 """Score a run: its result, what that result rests on, and what it cost."""
 
 import itertools
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from scratchnet.checker import FactChecker
 from scratchnet.config.data import DataConfig
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset, EvidenceSource
+from scratchnet.data.formats.tables import NoEvidenceError
 from scratchnet.data.labels import identity
 from scratchnet.data.loading import load_dataset
 from scratchnet.data.records import Claim, Prediction, claims_hash
@@ -22,10 +24,12 @@ from scratchnet.evaluation.outcomes import accuracy
 from scratchnet.evaluation.scores import evaluate, official_scores
 from scratchnet.files.manifests import file_hash
 from scratchnet.messages import ScratchnetError, some, warn
+from scratchnet.runs.selective import selective_scores
 from scratchnet.search.index import Index
 from scratchnet.search.searcher import Searcher
 from scratchnet.store.folder import CORPUS
 from scratchnet.store.run import Run
+from scratchnet.verdict.abstaining import Abstention
 
 
 def data_source(run: Run, given: str | None) -> str:
@@ -39,13 +43,29 @@ def data_source(run: Run, given: str | None) -> str:
     return source
 
 
-def run_dataset(run: Run, source: str | None, config: DataConfig) -> Dataset:
-    return for_scoring(run, load_dataset(data_source(run, source), config))
+def run_dataset(
+    run: Run, source: str | None, config: DataConfig, corpus: Path | None = None
+) -> Dataset:
+    """A table without evidence is scored on the given corpus, or on the one named in training."""
+    named = run.facts["data"].get("named_corpus")
+    if named and not source and not os.path.isdir(run.facts["data"]["source"]):  # noqa: PTH112
+        raise ScratchnetError(
+            "This run has no dev claims. Give a table of claims and labels with --data."
+        )
+    source = data_source(run, source)
+    if named:
+        return for_scoring(run, load_dataset(source, config, corpus=corpus or named))
+    try:
+        return for_scoring(run, load_dataset(source, config))
+    except NoEvidenceError:
+        if corpus is None:
+            raise
+        return for_scoring(run, load_dataset(source, config, corpus=corpus))
 
 
 def for_scoring(run: Run, data: Dataset) -> Dataset:
     """A single table is scored whole, unless it is the one that the run was trained on."""
-    is_new_table = data.single_table and not _was_trained_on(run, data)
+    is_new_table = data.single_table and (data.has_named_corpus or not _was_trained_on(run, data))
     return data.scored_whole() if is_new_table else data
 
 
@@ -61,11 +81,22 @@ def _was_trained_on(run: Run, data: Dataset) -> bool:
 
 
 def learned_claims(run: Run, data: Dataset | None = None) -> list[Claim]:
-    """The claims that the run was trained on: none, if they can't be found any more."""
+    """The claims that the run and its ancestors were trained on, where they can still be found."""
+    if data and not data.is_scored_whole and _was_trained_on(run, data):
+        claims = training_claims(data)
+    else:
+        claims = _claims_of(run.facts["data"], run.config.data)
+    for ancestor in run.facts["ancestors"]:
+        claims += _claims_of(ancestor["data"], DataConfig().override(ancestor["data_keys"]))
+    return _learned(run, claims)
+
+
+def _claims_of(recorded: dict[str, Any], config: DataConfig) -> list[Claim]:
+    if not recorded["source"]:
+        return []
     try:
-        if data is None or not _was_trained_on(run, data):
-            data = load_dataset(data_source(run, None), run.config.data)
-        return _learned(run, training_claims(data))
+        data = load_dataset(recorded["source"], config, corpus=recorded.get("named_corpus"))
+        return training_claims(data)
     except ScratchnetError:
         return []
 
@@ -104,14 +135,18 @@ def score_run(
     claims: Sequence[Claim],
     training: Sequence[Claim],
     evidence: EvidenceSource,
+    abstain: float | None = None,
 ) -> dict[str, Any]:
     """`evaluate`, with the overlap with training, the candidates' recall, and the diagnostics."""
     if evidence == "given" and not any(claim.label for claim in claims):
         raise ScratchnetError("These claims have no gold labels to score with. Use `predict`.")
     _check_labels(checker.run.facts["labels"], claims)
     warn_if_seen(claims, checker.run.seen)
+    abstention = None if abstain is None else Abstention.of(checker.run.facts, abstain)
     predictions = checker.predict(claims, evidence=evidence)
     scores = evaluate(predictions, claims) | {"evidence": evidence}
+    if "accuracy" in scores:
+        scores |= selective_scores(predictions, claims, abstention)
     if training and evidence == "retrieved":
         scores["overlap"] = overlap(claims, training, checker.searcher, predictions)
     elif training:

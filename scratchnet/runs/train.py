@@ -35,12 +35,17 @@ from scratchnet.models.learned import Learned
 from scratchnet.progress import Callback, log
 from scratchnet.provenance import other_code
 from scratchnet.runs.score import data_source
+from scratchnet.store.lineage import ancestor_hash
 from scratchnet.store.manifest import conditions, further_hash
 from scratchnet.store.own_parts import check_own_parts
 from scratchnet.store.run import Run, load_run, save_run
 from scratchnet.text.layout import Layout, Vocabulary
 from scratchnet.text.stems import Analyzer
 from scratchnet.verdict.advice import check_further_data
+
+NO_LABELS = (
+    "It learned from no labelled claims of yours, so nobody knows how often it is right about them."
+)
 
 
 def fingerprint(config: Config, data: Dataset) -> dict[str, Any]:
@@ -49,6 +54,7 @@ def fingerprint(config: Config, data: Dataset) -> dict[str, Any]:
         "the training claims": claims_hash(data.split("train")),
         "the corpus": data.corpus.sha256,
         "the further data": further_hash(data),
+        "the run that it starts from": ancestor_hash(config),
     }
 
 
@@ -221,7 +227,10 @@ def reproduce_run(folder: Path, source: str | None, own: OwnParts) -> Reproducti
         raise ScratchnetError(
             f"{folder} learned from data that has no file. Fit it again in Python."
         )
-    data = load_dataset(data_source(old, source), config.data, also=also, unlabelled=unlabelled)
+    corpus = old.facts["data"].get("named_corpus")
+    if source or old.facts["data"]["source"] or not corpus:
+        source = data_source(old, source)
+    data = load_dataset(source, config.data, corpus=corpus, also=also, unlabelled=unlabelled)
     new = FactChecker(config, **own.given).fit(data).run
     was, now = _conditions_of(old), _conditions_of(new)
     changed = [

@@ -94,6 +94,11 @@ class Index:
         found = map(self.term_of, self.analyzer.keywords(text))
         return [term for term in found if term is not None]
 
+    def is_common(self, word: str) -> bool:
+        """Whether at least one passage in a thousand has its stem."""
+        term = self.term_of(self.analyzer.stem(word))
+        return term is not None and 1000 * len(self.postings(term)[0]) >= len(self)
+
     def postings(self, term: int) -> tuple[Rows, Int[np.ndarray, " passages"]]:
         """The rows that hold a term, in order, and how often each does."""
         span = slice(self.offsets[term], self.offsets[term + 1])

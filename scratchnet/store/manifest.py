@@ -19,6 +19,7 @@ from scratchnet.files.manifests import (
 from scratchnet.models.learned import Learned
 from scratchnet.provenance import machine, versions
 from scratchnet.search.index import Index
+from scratchnet.store.run import Run
 
 
 def describe_training(
@@ -40,10 +41,11 @@ def describe_training(
     }
 
 
-def seen_claims(claims: Sequence[Claim], data: Dataset) -> list[str]:
-    """The hashes of the claims that taught a run: those that it sampled, and any further ones."""
+def seen_claims(claims: Sequence[Claim], data: Dataset, ancestor: Run | None) -> list[str]:
+    """The hashes of the claims that taught a run: its sample, any further ones, its ancestors'."""
     further = [claim for other in data.also for claim in other.split("train")]
-    return sorted({claim_hash(claim) for claim in (*claims, *further)})
+    hashes = {claim_hash(claim) for claim in (*claims, *further)}
+    return sorted(hashes.union(ancestor.seen if ancestor else ()))
 
 
 def conditions(training: TrainingConfig, has_network: bool) -> dict[str, Any]:
@@ -86,6 +88,7 @@ def describe_data(data: Dataset, index: Index, own: OwnParts) -> dict[str, Any]:
         "unlabelled": [corpus.source for corpus in data.unlabelled],
         "further_sha256": further_hash(data),
         "corpus": str(data.corpus.path.resolve()) if data.corpus.path else None,
+        "named_corpus": data.corpus.source if data.has_named_corpus else None,
         "corpus_sha256": index.corpus_hash,
         "passages": len(index),
         "passages_sha256": index.content_hash,

@@ -36,6 +36,7 @@ _FIELDS = {
     "hardware": {},
     "cost": COST_FIELDS,
 }
+_ANCESTOR = {"run": str, "data": _FIELDS["data"], "data_keys": dict, "own_parts": dict}
 # Format 1 did not name its ranker's features.
 _FORMAT_1_FEATURES = """
 bm25 bm25_of_best bm25_of_possible bm25_rank shared_keywords coverage soft_coverage
@@ -81,7 +82,10 @@ def load_run(folder: Path) -> Run:
     if config.has_network:
         further["hardware"] = {"cores": range(1, 2**16), "devices": range(1, 2**20)}
     facts.setdefault("own_parts", {"encoder": facts["encoder"]} if facts["encoder"] else {})
-    further["own_parts"] = dict
+    facts = {"learns_labels": True, "ancestors": []} | facts  # formats 1 and 2 lack these
+    further |= {"own_parts": dict, "learns_labels": bool, "ancestors": [_ANCESTOR]}
+    if "cuts" in facts:
+        further["cuts"] = [[_NUMBER]]
     wrong = misfit(facts, further) or misfit(
         documents, {"history": [{"epoch": _COUNT}], "seen": [str]}
     )

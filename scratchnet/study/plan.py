@@ -15,6 +15,7 @@ from scratchnet.files.cache import shipped
 from scratchnet.messages import ScratchnetError, suggest
 from scratchnet.report.scoreboard import BASELINE_NAMES, CLAIM_ALONE, Pair, checked_pairs
 from scratchnet.report.sources import CLAIM_ALONE_KEYS
+from scratchnet.store.lineage import starting_config
 from scratchnet.study.space import Space, draw, read_space
 
 SOURCES_OF_CHANCE = ("init", "order", "dropout", "sample")
@@ -117,7 +118,8 @@ class _Reader:
         )
         seeds = self.take("seeds", [values.pop("seed", 0)])
         self.seeds = tuple(Config(seed=seed).seed for seed in seeds)
-        self.preset, self.variants = self.take("preset", preset), self.take("variants", {})
+        self.default_preset, self.preset = preset, self.take("preset", "")
+        self.start_from, self.variants = self.take("start_from", ""), self.take("variants", {})
         self.grid, self.space = flatten(self.take("grid", {})), read_space(self.take("space", {}))
         self.comparisons, self.vary = self.take("comparisons", []), self.take("vary", [])
         self.shared = flatten(values) | flatten(flags)
@@ -134,7 +136,7 @@ class _Reader:
 
     def plan(self) -> Plan:
         self._check_keys()
-        plan = Plan(self.design, self._config(self.preset, {}), {}, self.seeds)
+        plan = Plan(self.design, self._config(self.preset, self.start_from, {}), {}, self.seeds)
         for title, keys in (self.variants or {"": {}}).items():
             self._add_variant(plan, title, keys)
         _add_baselines(plan, self.grid.get(SIZE, ()))
@@ -164,16 +166,26 @@ class _Reader:
                 Config().override({SIZE: n}).data.train_size for n in self.grid[SIZE]
             ]
 
-    def _config(self, preset: Any, changes: Mapping[str, Any]) -> Config:
-        beside = self.folder / str(preset)
-        return load_config(beside if beside.is_file() else str(preset), self.shared | dict(changes))
+    def _config(self, preset: Any, start_from: Any, changes: Mapping[str, Any]) -> Config:
+        """Without a preset, the run that it starts from gives the settings."""
+        changes = self.shared | dict(changes)
+        if start_from:
+            beside = self.folder / str(start_from)
+            run = (beside if beside.is_dir() else Path(str(start_from))).resolve()
+            if not preset:
+                return starting_config(run, changes)
+            changes["training.start_from"] = str(run)
+        name = str(preset or self.default_preset)
+        beside = self.folder / name
+        return load_config(beside if beside.is_file() else name, changes)
 
     def _add_variant(self, plan: Plan, title: str, keys: Any) -> None:
         """At every point of the grid."""
         if not isinstance(keys, Mapping):
             raise ScratchnetError(f"variants.{title} must be a table of config keys.")
         changes = flatten(keys)
-        preset = changes.pop("preset", self.preset)
+        start_from = changes.get("start_from", self.start_from)
+        preset = changes.pop("preset", "" if changes.pop("start_from", "") else self.preset)
         space = self._space_of(title, changes)
         for key in flatten(self.flags).keys() & {*changes, *self.grid, *space}:
             raise ScratchnetError(f"{key} varies in this study, so a flag can't set it.")
@@ -182,7 +194,7 @@ class _Reader:
             name = self._label(title, cell)
             plan.points[name] = self._point(title, cell)
             try:
-                config = self._config(preset, changes | cell)
+                config = self._config(preset, start_from, changes | cell)
                 plan.variants[name] = _checked(config, plan.base, changes | cell)
                 if space:
                     plan.spaces[name] = space

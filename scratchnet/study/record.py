@@ -19,6 +19,7 @@ from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.progress import log
 from scratchnet.provenance import other_code, versions
 from scratchnet.runs.train import parts_hash
+from scratchnet.store.lineage import ancestor_hash
 from scratchnet.study.plan import Plan
 from scratchnet.study.store import Store
 
@@ -36,9 +37,8 @@ def record_of(
 
     code, variants = versions(), {}
     for name, config in plan.variants.items():
-        variants[name] = _variant(
-            plan, name, (parts_hash(config, own[name], data), evidence, code["code"])
-        )
+        parts, ancestor = parts_hash(config, own[name], data), ancestor_hash(config)
+        variants[name] = _variant(plan, name, (parts, ancestor, evidence, code["code"]))
         claims = training_claims(config.data.train_size, config.data.split_seed)
         variants[name] |= {"own_parts": own[name].names, "training_claims": claims}
     _check_sizes(variants)
@@ -49,6 +49,7 @@ def record_of(
         "comparisons": plan.comparisons,
         "margin": plan.design.margin,
         "base": plan.base.flat(),
+        "named_corpus": data.corpus.source if data.has_named_corpus else None,
         "also": [other.source for other in data.also],
         "unlabelled": [corpus.source for corpus in data.unlabelled],
         "variants": variants,

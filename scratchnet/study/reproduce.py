@@ -135,7 +135,8 @@ def _load_data(schedule: Schedule, base: Config, given: str | None) -> Dataset:
         )
     if source != SYNTHETIC and Path(source).is_absolute() and not Path(source).exists():
         raise ScratchnetError(f"The study's data is not at {source}. Say where it is with --data.")
-    return load_dataset(source, base.data, also=also, unlabelled=unlabelled)
+    corpus = schedule.plan.get("named_corpus")
+    return load_dataset(source, base.data, corpus=corpus, also=also, unlabelled=unlabelled)
 
 
 def _repeated(

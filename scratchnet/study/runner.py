@@ -6,7 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from scratchnet.config.own import OwnParts
 from scratchnet.data.dataset import Dataset, evidence_for
+from scratchnet.data.records import Claim
+from scratchnet.data.splits import warn_if_seen
 from scratchnet.files.manifests import kind_of
 from scratchnet.files.outputs import Output
 from scratchnet.files.writing import locked, write_text
@@ -17,6 +20,7 @@ from scratchnet.report.sources import with_gold_texts
 from scratchnet.report.summary import Summary
 from scratchnet.search.index import cached_index
 from scratchnet.search.searcher import Searcher
+from scratchnet.store.lineage import ancestor_of
 from scratchnet.study.parts import PartsByVariant, with_own_parts
 from scratchnet.study.plan import Plan, for_evidence, load_plan
 from scratchnet.study.record import record_of, store_record
@@ -85,6 +89,7 @@ def _prepare(
     check_further_data(configs, data)
     warn_of_waste(configs, data, own.values())
     splits = study_splits(data, design.split, design.folds, plan.base.data, evidence)
+    _check_ancestors(plan, own, [claim for _, scored in splits for claim in scored])
     record = record_of(plan, own, data, splits, evidence)
     tuned = (name for name, variant in record["variants"].items() if "search" in variant)
     for config in {plan.variants[name].data: plan.variants[name] for name in tuned}.values():
@@ -98,6 +103,14 @@ def _prepare(
     store = Store.open(folder, identity, claims, source=data.source, overwrite=overwrite)
     store_record(record, store)
     return Trainer(Schedule(store, record), own, data, splits)
+
+
+def _check_ancestors(plan: Plan, own: Mapping[str, OwnParts], scored: Sequence[Claim]) -> None:
+    seen: set[str] = set()
+    for name, config in plan.variants.items():
+        if ancestor := ancestor_of(config, own[name]):
+            seen.update(ancestor.seen)
+    warn_if_seen(scored, seen)
 
 
 class _Runner:

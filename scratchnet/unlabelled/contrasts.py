@@ -43,10 +43,6 @@ _PADDING = (
 _PAIRS_AN_EDIT = 6
 _EDITS_A_SENTENCE = 12  # at most, where a corpus is small
 _FEWEST_WORDS = 2000  # distinct ones; fewer would teach a network nothing about English
-TOO_LITTLE_ENGLISH = (
-    "The corpus has too little English to generate contrasts from. Add text with --unlabelled, or "
-    "start from a run that has learned to read with --start-from."
-)
 
 
 class Rivals(NamedTuple):
@@ -63,7 +59,6 @@ def generate_contrasts(
     sentences = _related_sentences(indexes, max(edits + edits // 10, _FEWEST_WORDS))
     is_english = indexes[0].analyzer.config.language == "english"
     if not is_english or len({word for words in sentences for word in words}) < _FEWEST_WORDS:
-        log.info(TOO_LITTLE_ENGLISH)
         return []
     log.info("Generating contrasts from %s sentences", f"{len(sentences):,}")
     analyzer = indexes[0].analyzer

@@ -13,6 +13,7 @@ from scratchnet.data.dataset import Dataset
 from scratchnet.data.records import Claim, Pair
 from scratchnet.models.learned import Learned
 from scratchnet.once import Once
+from scratchnet.progress import log
 from scratchnet.search.index import Index, cached_index
 from scratchnet.search.searcher import Searcher
 from scratchnet.text.layout import Layout, Vocabulary
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
     from scratchnet.models.classifier import PooledEncoder
     from scratchnet.training.networks import Blueprint
 
+TOO_LITTLE_ENGLISH = (
+    "The corpus has too little English to generate contrasts from. Add text with --unlabelled, or "
+    "start from a run that has learned to read with --start-from."
+)
 _CORPUS_SHARE = 0.75  # of a vocabulary that masked stems train; the training texts add the rest
 
 
@@ -57,6 +62,8 @@ class Unlabelled:
         if count and self._contrasts[0] != (count, seed, version):  # a study asks in each fold
             pairs = generate_contrasts(self.indexes, count, seed, with_doubts=version > 1)
             self._contrasts = (count, seed, version), pairs
+            if not pairs:
+                log.info(TOO_LITTLE_ENGLISH)
         return self._contrasts[1] if count else []
 
     def learned(self) -> Learned:

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from scratchnet.data.labels import NOT_ENOUGH_INFO, identity
 from scratchnet.data.records import Prediction
 from scratchnet.notebook import html_table
 from scratchnet.verdict.cases import Case
@@ -19,7 +18,6 @@ from scratchnet.verdict.judge import Judge
 
 UNSETTLED = "No passage settles this claim, so the verdict is a guess. Do not rely on it."
 _EXACT_UP_TO, _SAMPLED_ORDERS = 5, 8
-_TELLING = 0.1  # probability that the passages must add, where no referee vouches for them
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,9 @@ class Explanation:
         return [("An even share", self.even_share), ("The claim's wording", self.wording), *shares]
 
     def _repr_html_(self) -> str:
-        caption = f"Where the probability of {self.prediction.label} comes from"
+        caption = (
+            f"Where the probability of {self.prediction.label or 'the likeliest label'} comes from"
+        )
         return self.prediction._repr_html_() + html_table(caption, ["Source", "Adds"], self.rows())
 
 
@@ -59,12 +59,9 @@ def explain(prediction: Prediction, judge: Judge) -> Explanation:
     for order, of_order in zip(orders, starts, strict=True):
         shares[list(order)] += np.diff([chance_with[subset] for subset in of_order]) / len(orders)
 
-    stances = {identity(passage.stance) for passage in passages if passage.stance}
-    takes_side = identity(str(prediction.label)) != NOT_ENOUGH_INFO and stances != {NOT_ENOUGH_INFO}
-    is_telling = bool(stances) if judge.follows_referee else bool(shares.sum() >= _TELLING)
     even = 1 / len(labels)
     return Explanation(
-        prediction, even, chance_with[()] - even, tuple(shares.tolist()), takes_side and is_telling
+        prediction, even, chance_with[()] - even, tuple(shares.tolist()), bool(prediction.settled)
     )
 
 

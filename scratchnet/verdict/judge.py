@@ -3,25 +3,34 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from scratchnet.data.corpus import Corpus
+from scratchnet.data.labels import NOT_ENOUGH_INFO, identity
 from scratchnet.data.records import Claim, Evidence, Pair, Prediction, Predictions
+from scratchnet.evaluation.coverage import cuts_of
 from scratchnet.evaluation.metrics import classification_scores
 from scratchnet.files.manifests import value_hash
-from scratchnet.messages import require_finite
+from scratchnet.messages import ScratchnetError, require_finite
 from scratchnet.models.learned import History, Learned
 from scratchnet.once import Once
 from scratchnet.progress import log
 from scratchnet.ranking.retriever import Retriever
 from scratchnet.training.groups import SeedGroup
+from scratchnet.unlabelled.knowledge import TOO_LITTLE_ENGLISH
 from scratchnet.verdict.cases import Case, as_evidence, passage_ids
 from scratchnet.verdict.examples import labels_of
 from scratchnet.verdict.opinion import Material
 from scratchnet.verdict.overrule import Overrule
 from scratchnet.verdict.panel import Verdicts
-from scratchnet.verdict.plan import OVERRULE, RATIONALES, REFEREE, Plan
+from scratchnet.verdict.plan import OVERRULE, RATIONALES, Plan
 from scratchnet.verdict.rationales import RationaleFinder
 from scratchnet.verdict.referee import Referee
+from scratchnet.verdict.strays import stray_pairs
+
+_TELLING = 0.1  # of probability
 
 
 class Judge:
@@ -37,11 +46,12 @@ class Judge:
         retriever: Retriever,
         further: list[Pair],
         *,
+        inherited: Learned,
         checkpoints: Path | None,
         group: SeedGroup | None,
         once: Once,
-    ) -> tuple[History, dict[str, float | str]]:
-        """Returns the history, and the scores on held-out claims."""
+    ) -> tuple[History, dict[str, Any]]:
+        """Returns the history, and what the manifest says about the held-out claims."""
         plan, streams, unlabelled = self.plan, self.plan.config.streams, retriever.unlabelled
         source = "gold" if plan.trains_on_gold(claims) else "retrieved"
         log.info("Training on %d claims with %s evidence", len(claims), source)
@@ -49,23 +59,24 @@ class Judge:
         evidence = gold if source == "gold" else retriever.training_evidence()
         examples = list(map(plan.example, claims, evidence, gold))
         material = Material(
-            examples, plan.folds(claims), unlabelled, streams, (), checkpoints, group
+            examples, plan.folds(claims), unlabelled, streams, (), checkpoints, group, inherited
         )
 
-        for_panel, for_referee = plan.contrasts()
-        seed, version = plan.config.contrast_seed, plan.config.verdict.version
-        if contrasts := unlabelled.contrasts(for_referee, seed, version):
-            self.referee = self._taught_referee(material, contrasts, further, once)
-            further = []  # the referee has learned them in the panel's place
-        pairs = unlabelled.contrasts(for_panel, seed, version) + further
-        fitted = self.panel.fit(material._replace(pairs=pairs))
+        self.referee = self._taught_referee(material, further, once)
+        pairs = self._contrasts(material, plan.contrasts().for_panel)
+        pairs = pairs if self.referee else pairs + further
+        fitted = self.panel.fit(material._replace(pairs=pairs + self._strays(material, pairs)))
         if self.referee:
             self.overrule = plan.overrule(self.referee)
             fitted = self.overrule.fit(fitted)
         self._fit_finder(claims, retriever)
 
-        scores = classification_scores(labels_of(fitted.scored), fitted.probabilities)
-        return fitted.history, {"claims": len(fitted.scored), **scores, "evidence": source}
+        labels, probabilities = labels_of(fitted.scored), fitted.probabilities
+        scores = classification_scores(labels, probabilities)
+        return fitted.history, {
+            "held_out": {"claims": len(labels), **scores, "evidence": source},
+            "cuts": cuts_of(probabilities.max(axis=1), probabilities.argmax(axis=1) == labels),
+        }
 
     def verdicts(self, cases: Sequence[Case]) -> Verdicts:
         verdicts = self.panel.judge(cases)
@@ -75,22 +86,21 @@ class Judge:
         labels, cases, predictions = self.plan.labels, list(by_id.values()), Predictions()
         if not cases:
             return predictions
-        probabilities, stances = self.verdicts(cases)
-        require_finite(probabilities, "The verdicts' probabilities")
-        marked = self._with_stances(cases, stances)
-        for id, case, passages, row in zip(by_id, cases, marked, probabilities, strict=True):
-            chances = dict(zip(labels, row.tolist(), strict=True))
-            predictions.append(Prediction(id, case.claim, labels[row.argmax()], passages, chances))
+        verdicts = self.verdicts(cases)
+        require_finite(verdicts.probabilities, "The verdicts' probabilities")
+        marked, settled = self._with_stances(cases, verdicts), self._settled(cases, verdicts)
+        for number, (id, case) in enumerate(by_id.items()):
+            row = verdicts.probabilities[number]
+            chances, label = dict(zip(labels, row.tolist(), strict=True)), labels[row.argmax()]
+            predictions.append(
+                Prediction(id, case.claim, label, marked[number], chances, settled[number])
+            )
         return predictions
-
-    @property
-    def follows_referee(self) -> bool:
-        return self.overrule is not None and self.overrule.is_active
 
     def learned(self) -> Learned:
         learned = self.panel.learned()
         if self.referee and self.overrule:
-            learned |= self.referee.networks.learned().under(REFEREE)
+            learned |= self.referee.networks.learned().under(self.plan.referee_prefix)
             learned |= self.overrule.learned().under(OVERRULE)
         if self.finder:
             learned |= self.finder.learned().under(RATIONALES)
@@ -99,26 +109,48 @@ class Judge:
     def restore(self, learned: Learned) -> None:
         """A run lacks the parts that had too little to learn from."""
         self.panel.restore(learned)
-        if learned.part(REFEREE).weights:
+        if learned.part(OVERRULE).weights:
             self.referee = self.plan.referee()
-            self.referee.networks.restore(learned.part(REFEREE))
+            self.referee.networks.restore(learned.part(self.plan.referee_prefix))
             self.overrule = self.plan.overrule(self.referee)
             self.overrule.restore(learned.part(OVERRULE))
         if learned.part(RATIONALES).weights:
             self.finder = RationaleFinder(self.plan.analyzer, self.referee)
             self.finder.restore(learned.part(RATIONALES))
 
-    def _taught_referee(
-        self, material: Material, contrasts: list[Pair], further: list[Pair], once: Once
-    ) -> Referee:
+    def _contrasts(self, material: Material, count: int) -> list[Pair]:
         config = self.plan.config
-        randomness = (config.streams, config.contrast_seed, config.training.devices)
+        return material.unlabelled.contrasts(count, config.contrast_seed, config.verdict.version)
+
+    def _strays(self, material: Material, pairs: Sequence[Pair]) -> list[Pair]:
+        """Or the network would learn that only generated claims can be beside the point."""
+        plan, classes = self.plan, set(material.inherited.vocabulary.get("classes", ()))
+        classes.update(*{pair.among for pair in pairs})
+        if not plan.learns_doubts or NOT_ENOUGH_INFO not in classes - set(plan.labels):
+            return []
+        examples = material.where(~material.held_out)
+        return stray_pairs(examples, material.unlabelled.searcher, plan.config.contrast_seed)
+
+    def _taught_referee(
+        self, material: Material, further: list[Pair], once: Once
+    ) -> Referee | None:
+        """It takes the further pairs in the panel's place."""
+        plan, config, count = self.plan, self.plan.config, self.plan.contrasts().for_referee
+        contrasts = self._contrasts(material, count)
+        inherited = material.inherited.part(plan.referee_prefix)
+        is_inherited = "stems" in inherited.vocabulary
+        if plan.learns_labels and not (count and (contrasts or is_inherited)):
+            return None
+        if not (contrasts or further or is_inherited):
+            raise ScratchnetError(f"There are no labels to learn from. {_remedy(count)}")
+        lessons = material._replace(pairs=contrasts + further, inherited=inherited)
         return once(
-            lambda: self.plan.referee().fit(material._replace(pairs=contrasts + further)),
+            lambda: plan.referee().fit(lessons),
             "referee",
-            (config.referee, config.verdict.version),
-            randomness,
+            (config.referee, config.verdict.version, config.training.start_from),
+            (config.streams, config.contrast_seed, config.training.devices),
             value_hash(further),
+            None if plan.referee_prefix else config,
         )
 
     def _fit_finder(self, claims: Sequence[Claim], retriever: Retriever) -> None:
@@ -131,14 +163,31 @@ class Judge:
         self.finder = finder.fit(claims, cases, self.corpus.sentences(ids), folds)
 
     def _with_stances(
-        self, cases: Sequence[Case], stances: list[list[str]] | None
+        self, cases: Sequence[Case], verdicts: Verdicts
     ) -> list[tuple[Evidence, ...]]:
         if self.finder and self.corpus and (sentences := self.corpus.sentences(passage_ids(cases))):
             return self.finder.mark(cases, sentences)
-        if not stances:
-            return [case.evidence for case in cases]
-        # A case without passages has one stance, of the claim alone.
         return [
-            tuple(replace(p, stance=side) for p, side in zip(case.evidence, sides, strict=False))
-            for case, sides in zip(cases, stances, strict=True)
+            tuple(replace(p, stance=side) for p, side in zip(case.evidence, sides, strict=True))
+            for case, sides in zip(cases, verdicts.stances, strict=True)
         ]
+
+    def _settled(self, cases: Sequence[Case], verdicts: Verdicts) -> list[bool]:
+        """Whether each verdict takes a side, and has it from a passage. Where no part was taught to
+        tell, the passages must make it clearly likelier than the claim alone does."""
+        chosen, has_ground = verdicts.probabilities.argmax(axis=1), verdicts.has_ground
+        if has_ground is None:
+            alone = self.panel.judge([Case(case.claim) for case in cases]).probabilities
+            gains = (verdicts.probabilities - alone)[np.arange(len(cases)), chosen]
+            has_ground = (gains >= _TELLING).tolist()
+        takes_side = [identity(label) != NOT_ENOUGH_INFO for label in self.plan.labels]
+        return [
+            bool(case.evidence) and takes_side[label] and ground
+            for case, label, ground in zip(cases, chosen, has_ground, strict=True)
+        ]
+
+
+def _remedy(contrasts: int) -> str:
+    if contrasts:
+        return TOO_LITTLE_ENGLISH
+    return "Give labelled claims with --data, or take a preset with contrasts, such as default."

@@ -41,11 +41,11 @@ class Lessons(NamedTuple):
         targets = np.array([label for of_claim in by_claim for _, label in of_claim], np.int32)
         return cls(classes, inputs, targets, counts, sources)
 
-    def targets(self) -> Examples:
+    def targets(self, always_allowed: Sequence[str] = ()) -> Examples:
         """An input chooses only among the labels of its source."""
         choices = np.zeros((len(self.labels), len(self.classes)), bool)
         for among, rows in self.sources.items():
-            choices[rows] = np.isin(self.classes, among)
+            choices[rows] = np.isin(self.classes, [*among, *always_allowed])
         return {"labels": self.labels, "allowed": choices}
 
     def weights(self, allowed: Bool[np.ndarray, "members examples"], weighting: str) -> Weights:

@@ -33,6 +33,7 @@ class Material(NamedTuple):
     pairs: Sequence[Pair] = ()  # further lessons for networks, which are never held out
     checkpoints: Path | None = None
     group: SeedGroup | None = None
+    inherited: Learned = Learned()  # what the same part of an earlier run learned, to start from
 
     @property
     def held_out(self) -> Bool[np.ndarray, " examples"]:
@@ -48,6 +49,8 @@ class View(NamedTuple):
     rows: Any  # numbers for each case, in a dense or a sparse array
     stances: Sequence[Stances] = ()  # of each case, if the opinion can name a label by itself
     is_by_passage: bool = False  # whether those have a row for each passage
+    # For each of those rows, whether it is beside the point; if the opinion was taught to tell.
+    aside: Sequence[Bool[np.ndarray, " inputs"]] | None = None
 
 
 class Trained(NamedTuple):

@@ -5,6 +5,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from scratchnet.data.labels import NOT_ENOUGH_INFO
 from scratchnet.evaluation.metrics import classification_scores
 from scratchnet.models.learned import History, Learned
 from scratchnet.verdict.cases import Case
@@ -32,7 +33,9 @@ class Fitted(NamedTuple):
 
 class Verdicts(NamedTuple):
     probabilities: Probabilities
-    stances: list[list[str]] | None = None  # of each case's passages, where they are read singly
+    stances: Sequence[Sequence[str | None]] = ()  # of each case's passages
+    # Whether a passage bears on each case; None if no part was taught to tell.
+    has_ground: list[bool] | None = None
 
 
 class Panel:
@@ -51,7 +54,10 @@ class Panel:
         self.temperature = Temperature() if calibrate else None
 
     def fit(self, material: Material) -> Fitted:
-        trained = [opinion.fit(material) for opinion, _ in self.opinions]
+        trained = [
+            opinion.fit(material._replace(inherited=material.inherited.part(prefix)))
+            for opinion, prefix in self.opinions
+        ]
         held_out = material.held_out
         unseen = material.where(held_out)
         probabilities = np.empty((0, len(self.labels)))
@@ -78,10 +84,21 @@ class Panel:
         if self.temperature:
             probabilities = self.temperature(probabilities)
         lead = views[0]
-        if not lead.is_by_passage:
-            return Verdicts(probabilities)
-        stances = [[self.labels[n] for n in of_case.argmax(axis=1)] for of_case in lead.stances]
-        return Verdicts(probabilities, stances)
+        has_ground = None if lead.aside is None else [not rows.all() for rows in lead.aside]
+        stances = [self._stances(lead, number, case) for number, case in enumerate(cases)]
+        return Verdicts(probabilities, stances, has_ground)
+
+    def _stances(self, lead: View, number: int, case: Case) -> list[str | None]:
+        """Passages that are read together have no stances, unless they are beside the point."""
+        sides: list[str | None] = [None] * len(case.evidence)
+        if lead.is_by_passage and case.evidence:
+            sides = [self.labels[label] for label in lead.stances[number].argmax(axis=1)]
+        if lead.aside is None or not case.evidence:
+            return sides
+        is_aside = np.broadcast_to(lead.aside[number], len(sides))
+        return [
+            NOT_ENOUGH_INFO if aside else side for side, aside in zip(sides, is_aside, strict=True)
+        ]
 
     def attention(self, case: Case) -> list[AttentionMap]:
         return [one for opinion, _ in self.opinions for one in opinion.attention(case)]

@@ -8,11 +8,14 @@ A verdict has opinions, a combiner, and perhaps an overrule:
     verdict.combine = learned  fold networks, features, n-grams        regression, then the overrule
     verdict.second_opinion     two or three networks, each its way     regression
     otherwise                  one network                             mean or vote
+    any, without labels        a constant                              the overrule
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from scratchnet.config.own import OwnParts
 from scratchnet.config.presets import Config
@@ -26,10 +29,10 @@ from scratchnet.text.stems import Analyzer
 from scratchnet.verdict.combiners import FixedRule, Regression
 from scratchnet.verdict.examples import Example, make_example
 from scratchnet.verdict.opinion import Opinion
-from scratchnet.verdict.opinions.linear import Linear, Majority
+from scratchnet.verdict.opinions.linear import Linear, Majority, Unsure
 from scratchnet.verdict.overrule import Overrule
 from scratchnet.verdict.panel import Panel, Seat
-from scratchnet.verdict.referee import Referee
+from scratchnet.verdict.referee import STANCES, Referee, usual_networks
 
 if TYPE_CHECKING:
     from scratchnet.verdict.stances import StanceNetworks
@@ -39,17 +42,28 @@ REFEREE, OVERRULE, RATIONALES = "reader", "following", "rationales"
 _ONE_PASSAGE = 64  # tokens of a claim with one passage
 
 
+class Contrasts(NamedTuple):
+    """How many pairs to generate."""
+
+    for_panel: int
+    for_referee: int
+
+
 @dataclass(frozen=True)
 class Plan:
     config: Config
     labels: Sequence[str]
     analyzer: Analyzer
     own: OwnParts
+    learns_labels: bool = True
 
     # What judges.
 
     def panel(self) -> Panel:
         """Networks are imported late, so that a baseline never loads JAX."""
+        if not self.learns_labels:
+            opinions = [Seat[Opinion](Unsure(self.labels))]
+            return Panel(self.labels, opinions, Seat(FixedRule()), calibrate=False)
         if self.config.model.kind == "majority":
             opinion = Majority(len(self.labels))
             return Panel(self.labels, [Seat(opinion)], Seat(FixedRule()), calibrate=False)
@@ -59,13 +73,31 @@ class Plan:
             return self._stacked()
         if self._has_second_opinion:
             return self._several_networks()
-        return self._one_network(self._networks("verdict"))
+        return self._one_network(self._networks("verdict", learns_doubts=self.learns_doubts))
 
     def referee(self) -> Referee:
-        return Referee(REFEREE, self.analyzer, self.config)
+        if self._has_usual_referee:
+            return Referee(usual_networks(REFEREE, self.analyzer, self.config))
+        return Referee(self._networks("verdict", labels=STANCES))
+
+    @property
+    def referee_prefix(self) -> str:
+        return REFEREE if self._has_usual_referee else ""
+
+    @property
+    def _has_usual_referee(self) -> bool:
+        """Without labels, a preset of one network makes that network the referee."""
+        return self.learns_labels or self.config.is_stacked
+
+    @property
+    def learns_doubts(self) -> bool:
+        """Whether one network gives the verdict, and may learn what is beside the point."""
+        config = self.config
+        is_alone = config.model.is_network and not (config.is_stacked or self._has_second_opinion)
+        return is_alone and config.verdict.version > 1 and {SUPPORTS, REFUTES} <= set(self.labels)
 
     def overrule(self, referee: Referee) -> Overrule:
-        return Overrule(referee, self.labels, self.config.referee)
+        return Overrule(referee, self.labels, self.config.referee, self.config.verdict.version)
 
     def _linear(self) -> Panel:
         opinion = Linear(
@@ -152,6 +184,8 @@ class Plan:
 
     def folds(self, claims: Sequence[Claim]) -> Folds:
         config = self.config
+        if not self.learns_labels:
+            return np.ones((1, len(claims)), bool)
         if config.is_stacked:
             return deal(claims, config.verdict.folds, config.sampling)
         folds = halves(claims, config.training.held_out, config.sampling)
@@ -182,15 +216,16 @@ class Plan:
             with_stances=with_stances,
         )
 
-    def contrasts(self) -> tuple[int, int]:
-        """How many pairs to generate for the panel's networks, and for the referee."""
+    def contrasts(self) -> Contrasts:
         config = self.config
         for_panel = config.verdict.contrasts if config.model.is_network else 0
         for_referee = config.referee.contrasts if config.is_stacked else 0
+        if not self.learns_labels:
+            return Contrasts(0, for_referee if config.is_stacked else for_panel)
         if (for_panel or for_referee) and not {SUPPORTS, REFUTES} <= set(self.labels):
             log.info("Contrasts teach SUPPORTS and REFUTES, which are not among the labels")
-            return 0, 0
-        return for_panel, for_referee
+            return Contrasts(0, 0)
+        return Contrasts(for_panel, for_referee)
 
     def rationale_folds(self, claims: Sequence[Claim]) -> Folds | None:
         """None unless it is to learn which sentences settle a claim."""

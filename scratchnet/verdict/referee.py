@@ -6,7 +6,7 @@ further pairs, where the passage decides, and it stays silent about loosely rela
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float
@@ -20,7 +20,11 @@ from scratchnet.text.stems import Analyzer
 from scratchnet.verdict.cases import Case
 from scratchnet.verdict.opinion import Material
 
+if TYPE_CHECKING:
+    from scratchnet.verdict.stances import StanceNetworks
+
 _SIDES = (SUPPORTS, REFUTES)
+STANCES = (*_SIDES, NOT_ENOUGH_INFO)
 _LAYOUTS = {  # by `verdict.version`; a denial or a question shows in the small words
     1: LayoutConfig(passages="joined", words="linked", max_length=56, vocabulary_size=2000),
     2: LayoutConfig(passages="joined", words="all", max_length=64, vocabulary_size=3000),
@@ -35,43 +39,50 @@ class Reading(NamedTuple):
     is_given: bool = False  # one passage that somebody chose, and not the best of a search
 
 
-class Referee:
-    def __init__(self, name: str, analyzer: Analyzer, of_run: Config) -> None:
-        from scratchnet.verdict.stances import StanceNetworks  # only this needs JAX
+def usual_networks(name: str, analyzer: Analyzer, of_run: Config) -> "StanceNetworks":
+    from scratchnet.verdict.stances import StanceNetworks  # only this needs JAX
 
-        config = of_run.referee
-        model = ModelConfig(
-            kind="modern",
-            width=config.width,
-            layers=config.layers,
-            heads=4,
-            feed_forward=2 * config.width,
-            marks=True,
-            twins=True,
-            hashed_stems=512,
-            pooling="sides",
-            dropout=0.0,
-            stem_dropout=0.0,
-            embeddings="random",
-        )
-        training = TrainingConfig(
-            epochs=1,
-            batch_size=64,
-            learning_rate=config.learning_rate,
-            masked_tokens=config.masked_tokens,
-            class_weights="inverse",
-            buckets=4,
-            devices=of_run.training.devices,
-        )
-        layout = Layout(analyzer, _LAYOUTS[of_run.verdict.version], marks=True)
-        self.networks = StanceNetworks(name, layout, model, training, (*_SIDES, NOT_ENOUGH_INFO))
+    config = of_run.referee
+    model = ModelConfig(
+        kind="modern",
+        width=config.width,
+        layers=config.layers,
+        heads=4,
+        feed_forward=2 * config.width,
+        marks=True,
+        twins=True,
+        hashed_stems=512,
+        pooling="sides",
+        dropout=0.0,
+        stem_dropout=0.0,
+        embeddings="random",
+    )
+    training = TrainingConfig(
+        epochs=1,
+        batch_size=64,
+        learning_rate=config.learning_rate,
+        masked_tokens=config.masked_tokens,
+        class_weights="inverse",
+        buckets=4,
+        devices=of_run.training.devices,
+    )
+    layout = Layout(analyzer, _LAYOUTS[of_run.verdict.version], marks=True)
+    return StanceNetworks(name, layout, model, training, STANCES)
+
+
+class Referee:
+    def __init__(self, networks: "StanceNetworks") -> None:
+        self.networks = networks
 
     def fit(self, material: Material) -> Self:
-        """From the material's pairs alone."""
+        """From the material's pairs alone. Without any, it stays as it was inherited."""
         log.info("Referee: %s pairs", f"{len(material.pairs):,}")
         material = material._replace(examples=[], group=None)
         self.networks.prepare(material, [])
-        self.networks.fit(material, np.ones((1, 0), bool), validate=None)
+        if material.pairs:
+            self.networks.fit(material, np.ones((1, 0), bool), validate=None)
+        else:
+            self.networks.members = self.networks.first_networks(material, [0], 0)
         return self
 
     def read(self, cases: Sequence[Case]) -> list[Reading]:

@@ -11,6 +11,7 @@ from jaxtyping import Bool
 from scratchnet.config.own import NO_PARTS, OwnParts
 from scratchnet.config.parts import ModelConfig, TrainingConfig
 from scratchnet.config.streams import Streams
+from scratchnet.data.labels import NOT_ENOUGH_INFO
 from scratchnet.messages import ScratchnetError, require_finite
 from scratchnet.models.classifier import PooledEncoder
 from scratchnet.models.layers import Dropout
@@ -23,6 +24,7 @@ from scratchnet.training.groups import SeedGroup, member_streams
 from scratchnet.training.networks import Blueprint, ClassLoss, infer, learned_by
 from scratchnet.verdict.cases import Case
 from scratchnet.verdict.examples import Example
+from scratchnet.verdict.inheritance import heirs
 from scratchnet.verdict.lessons import Lessons
 from scratchnet.verdict.opinion import AttentionMap, Material, Stances
 
@@ -51,6 +53,8 @@ class StanceNetworks:
     labels: Sequence[str]
     own: OwnParts = NO_PARTS
     reseed: bool = False  # so that it makes other mistakes than a network of the same shape
+    # Real pairs then teach that they are not beside the point, as others teach what is.
+    learns_doubts: bool = False
     members: list[PooledEncoder] = field(default_factory=list, init=False)
 
     @property
@@ -64,9 +68,22 @@ class StanceNetworks:
         texts = [text for pair in material.pairs for text in (pair.claim, *pair.passages)]
         for example in taught:
             texts += [example.lesson.claim, *example.lesson.texts, *dict(example.stances)]
-        self._set_vocabulary(
-            material.unlabelled.vocabulary(self.layout, texts, self.model, self.training)
-        )
+        if stems := material.inherited.vocabulary.get("stems"):
+            keys, counts = self.layout.config, self.layout.count_stems(texts)
+            size = len(stems) + keys.vocabulary_size
+            vocabulary = Vocabulary(stems).extended(counts, min_count=keys.min_count, size=size)
+        else:
+            vocabulary = material.unlabelled.vocabulary(
+                self.layout, texts, self.model, self.training
+            )
+        self._set_vocabulary(vocabulary)
+
+    def first_networks(
+        self, material: Material, seeds: Sequence[int], seed: int
+    ) -> list[PooledEncoder]:
+        if "stems" in material.inherited.vocabulary:
+            return heirs(material.inherited, self.blueprint, self.classes, seeds)
+        return material.unlabelled.first_networks(self.blueprint, self.training, seeds, seed)
 
     def fit(
         self,
@@ -84,9 +101,7 @@ class StanceNetworks:
                 [streams] = member_streams(streams, 1)
             members = member_streams(streams, len(allowed)) if len(allowed) > 1 else [streams]
             seeds = [member.init for member in members]
-            start = material.unlabelled.first_networks(
-                self.blueprint, training, seeds, streams.init
-            )
+            start = self.first_networks(material, seeds, streams.init)
             return Team(start, [one.order for one in members], [one.dropout for one in members])
 
         def train(runs: Sequence[Streams]) -> list[Outcome]:
@@ -94,7 +109,8 @@ class StanceNetworks:
             return fit_teams(
                 [team(streams) for streams in runs],
                 ClassLoss(training.label_smoothing, training.focal, self.own.loss),
-                self._arrays(lessons.inputs) | lessons.targets(),
+                self._arrays(lessons.inputs)
+                | lessons.targets([NOT_ENOUGH_INFO] if self.learns_doubts else []),
                 lessons.weights(allowed, training.weighting),
                 training,
                 name=self.name,
@@ -106,12 +122,12 @@ class StanceNetworks:
         self.members, history = group.networks(self.name, material.streams, train)
         return history
 
-    def read(self, cases: Sequence[Case]) -> list[Stances]:
-        """Each case's stances, as a mean over the members."""
+    def read(self, cases: Sequence[Case], among: Sequence[str] = ()) -> list[Stances]:
+        """Each case's stances, as a mean over the members. By default they are among the labels."""
         if not cases:
             return []
         encoded = self.encode(cases)
-        by_member = [self.stances(member, encoded) for member in self.members]
+        by_member = [self.stances(member, encoded, among) for member in self.members]
         return [np.mean(of_case, axis=0) for of_case in zip(*by_member, strict=True)]
 
     def encode(self, cases: Sequence[Case]) -> Encoded:
@@ -122,8 +138,11 @@ class StanceNetworks:
             rows.append([distinct.setdefault(one, len(distinct)) for one in inputs])
         return Encoded(self._arrays(list(distinct)), rows)
 
-    def stances(self, member: PooledEncoder, encoded: Encoded) -> list[Stances]:
-        probabilities = probabilities_of(infer(member, encoded.inputs)[:, : len(self.labels)])
+    def stances(
+        self, member: PooledEncoder, encoded: Encoded, among: Sequence[str] = ()
+    ) -> list[Stances]:
+        columns = [self.classes.index(name) for name in among or self.labels]
+        probabilities = probabilities_of(infer(member, encoded.inputs).take(columns, axis=1))
         return [probabilities[of_case] for of_case in encoded.rows]
 
     def attention(self, case: Case) -> list[AttentionMap]:

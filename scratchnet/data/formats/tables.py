@@ -37,6 +37,10 @@ _ROUND = re.compile(r"(?<![a-z])(?:r|round|part)[-_]?\d+")
 _SHARD = re.compile(r"[-_.]\d+(?:[-_]of[-_]\d+)?(?:[-_][0-9a-f]{16})?$")
 
 
+class NoEvidenceError(ScratchnetError):
+    """Claims that can be used only with a corpus from elsewhere."""
+
+
 def open_dataset(path: Path, config: DataConfig) -> Dataset | None:
     return _from_folder(path, config) if path.is_dir() else _from_file(path, config)
 
@@ -177,7 +181,7 @@ def _corpus_of(claims: Sequence[Claim], path: Source) -> dict[str, str]:
             f"{path} gives its evidence as pointers, such as {pointers[0]}, and has no corpus. "
             "Give the folder that also holds it: evidence.json, corpus.jsonl or FEVER's wiki-pages."
         )
-    raise ScratchnetError(
+    raise NoEvidenceError(
         f"{path} has no evidence texts. Name their column with --data.evidence-column, or give "
         "the passages to search with --corpus."
     )

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from scratchnet.data.labels import NOT_ENOUGH_INFO
 from scratchnet.models.learned import Learned
 from scratchnet.models.linear import Logistic, class_weights, fit_logistic
 from scratchnet.text.layout import Layout
@@ -50,6 +51,26 @@ class Majority(_Baseline):
 
     def restore(self, learned: Learned) -> None:
         self.shares = learned.weights["shares"]
+
+
+class Unsure(Opinion):
+    """For a run without labels to learn from. It says NOT_ENOUGH_INFO, at an even chance."""
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        is_unsure = np.array(labels) == NOT_ENOUGH_INFO
+        self.shares = np.where(is_unsure, 0.5, 0.5 / (len(labels) - 1))
+
+    def fit(self, material: Material) -> Trained:
+        return Trained(self.view(cases_of(material.examples)))
+
+    def view(self, cases: Sequence[Case]) -> View:
+        return view_of(np.tile(self.shares, (len(cases), 1)))
+
+    def learned(self) -> Learned:
+        return Learned()
+
+    def restore(self, learned: Learned) -> None:
+        pass
 
 
 class Linear(_Baseline):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from scratchnet.data.labels import NOT_ENOUGH_INFO
 from scratchnet.evaluation.metrics import classification_scores
 from scratchnet.models.classifier import PooledEncoder
 from scratchnet.models.learned import Learned
@@ -45,6 +46,18 @@ class OneNetwork(NetworkOpinion):
     def __init__(self, networks: StanceNetworks, rule: FixedRule) -> None:
         super().__init__(networks)
         self.rule = rule
+
+    def view(self, cases: Sequence[Case]) -> View:
+        """Where the labels have no NOT_ENOUGH_INFO, its probability is spread evenly over them."""
+        networks, labels = self.networks, len(self.networks.labels)
+        if not (networks.learns_doubts and NOT_ENOUGH_INFO in networks.classes):
+            return super().view(cases)
+        if NOT_ENOUGH_INFO in networks.labels:
+            view = super().view(cases)
+            return view._replace(aside=[np.zeros(len(rows), bool) for rows in view.stances])
+        read = networks.read(cases, [*networks.labels, NOT_ENOUGH_INFO])
+        view = self._view_of([rows[:, :labels] + rows[:, labels:] / labels for rows in read])
+        return view._replace(aside=[rows[:, labels] > 0.5 for rows in read])
 
     def fit(self, material: Material) -> Trained:
         networks, held_out = self.networks, material.held_out

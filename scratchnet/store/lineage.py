@@ -1,0 +1,107 @@
+"""A run that starts from another: its settings, whether the two fit, and its ancestors' record."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from scratchnet.config.data import DataConfig
+from scratchnet.config.own import OwnParts
+from scratchnet.config.presets import Config
+from scratchnet.config.section import shown_name
+from scratchnet.config.streams import RandomConfig
+from scratchnet.files.manifests import MANIFEST, file_hash
+from scratchnet.messages import ScratchnetError, some
+from scratchnet.store.run import Run, load_run
+
+# Small steps, and few of them, so that a hundred rows don't undo what the networks know.
+_GENTLE = {
+    "seed": 0,
+    "training.learning_rate": 3e-4,
+    "training.epochs": 3,
+    "training.batch_size": 16,
+    "training.held_out": 0.1,
+    "training.select_by": "last",
+    "training.buckets": 2,
+    "training.masked_tokens": 0,
+    "training.self_supervised_steps": 0,
+    "training.devices": 0,
+    "verdict.contrasts": 0,
+    "referee.learning_rate": 5e-4,
+    "referee.masked_tokens": 0,
+}
+_MOST_CONTRASTS = 60_000  # of the new corpus, for a referee that has learned to read already
+_SHAPE = """text.stemmer text.language text.version model.kind model.width model.layers model.heads
+model.feed_forward model.positions model.bidirectional model.segments model.marks model.twins
+model.hashed_stems model.pooling verdict.pair verdict.flags verdict.words verdict.second_opinion
+verdict.third_opinion"""
+_SHAPE_OF_REFEREE = "reader.width reader.layers verdict.version"
+
+
+def starting_config(folder: str | os.PathLike[str], changes: Mapping[str, Any]) -> Config:
+    """The run's config with a gentle schedule, without what it says about that run's data."""
+    config = _with_networks(Path(folder)).config
+    config = replace(config, data=DataConfig(), random=RandomConfig()).override(_GENTLE)
+    if config.has_referee:
+        contrasts = min(config.referee.contrasts, _MOST_CONTRASTS)
+        config = config.override({"referee.contrasts": contrasts})
+    else:
+        config = config.override({"verdict.version": Config().verdict.version})
+    return config.override({**changes, "training.start_from": str(Path(folder).resolve())})
+
+
+def ancestor_of(config: Config, own: OwnParts) -> Run | None:
+    """The run that `config` starts from, if it fits."""
+    if not config.training.start_from:
+        return None
+    folder = Path(config.training.start_from)
+    run = _with_networks(folder)
+    keys, theirs, ours = _SHAPE.split(), run.config.flat(), config.flat()
+    if run.config.has_referee:
+        keys += _SHAPE_OF_REFEREE.split()
+    if run.config.is_stacked != config.is_stacked:
+        keys.append("verdict.combine")
+    differences = [
+        f"{shown_name(key)} is {theirs[key]} there and {ours[key]} here"
+        for key in keys
+        if theirs[key] != ours[key]
+    ]
+    if (encoder := run.facts["own_parts"].get("encoder")) != own.names.get("encoder"):
+        differences.append(f"its encoder is {encoder or 'built in'}")
+    if own.head or "head" in run.facts["own_parts"]:
+        differences.append("a head of your own can't be fitted to other labels")
+    if differences:
+        raise ScratchnetError(
+            f"This training can't start from {folder}, because {some(differences)}. "
+            "Name no preset and leave those keys alone, and that run's settings are taken."
+        )
+    return run
+
+
+def _with_networks(folder: Path) -> Run:
+    run = load_run(folder)
+    if not run.config.model.is_network:
+        raise ScratchnetError(
+            f"{folder} is a {run.config.model.kind} model, and has no network to start from."
+        )
+    return run
+
+
+def ancestor_hash(config: Config) -> str | None:
+    """Its manifest holds the hash of every weight."""
+    manifest = Path(config.training.start_from, MANIFEST)
+    return file_hash(manifest) if config.training.start_from and manifest.is_file() else None
+
+
+def lineage(config: Config, ancestor: Run | None) -> list[dict[str, Any]]:
+    """For the manifest: what each ancestor learned from, the nearest first."""
+    if ancestor is None:
+        return []
+    record = {
+        "run": Path(config.training.start_from).resolve().name,
+        "sha256": ancestor_hash(config),
+        "data_keys": ancestor.config.data.flat(),
+        **{key: ancestor.facts[key] for key in ("data", "own_parts")},
+    }
+    return [record, *ancestor.facts["ancestors"]]

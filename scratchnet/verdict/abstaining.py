@@ -1,0 +1,49 @@
+"""Answer only where the held-out claims show that the error stays under a stated risk."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+from scratchnet.data.records import Prediction
+from scratchnet.evaluation.coverage import DOUBT, Cut, widest_cut
+from scratchnet.messages import ScratchnetError
+
+
+class Abstention(NamedTuple):
+    risk: float
+    threshold: float | None  # there is none if no threshold keeps the risk
+    note: str
+
+    @classmethod
+    def of(cls, facts: Mapping[str, Any], risk: float) -> Self:
+        """From a run's manifest."""
+        if not (isinstance(risk, int | float) and 0 < risk < 1):
+            raise ScratchnetError(
+                f"abstain takes a risk between 0 and 1, such as 0.05, not {risk}."
+            )
+        if "cuts" not in facts:
+            raise ScratchnetError(
+                "This run is from before release 0.3.0, and did not record how sure it was of its "
+                "held-out claims. Train it again to abstain."
+            )
+        cuts, held_out = [Cut(*cut) for cut in facts["cuts"]], facts["held_out"]
+        claims = f"its {held_out['claims']:,} held-out claims"
+        if cut := widest_cut(cuts, risk):
+            note = (
+                f"The model answers from a probability of {cut.threshold:.3f} up, as for "
+                f"{cut.answered / held_out['claims']:.0%} of {claims}. Its error is then under "
+                f"{risk:g}, with {1 - DOUBT:.0%} confidence, but only for claims like those, with "
+                f"{held_out['evidence']} evidence."
+            )
+            return cls(risk, cut.threshold, note)
+        note = f"No threshold keeps the error under {risk:g} on {claims}, so none is answered."
+        if (lowest := min((cut.error_bound for cut in cuts), default=1)) < 0.99:
+            note += f" The lowest risk that they can show is {math.ceil(100 * lowest) / 100:g}."
+        return cls(risk, None, note)
+
+    def __call__(self, prediction: Prediction) -> Prediction:
+        confidence = max(prediction.probabilities.values())
+        if self.threshold is not None and confidence >= self.threshold:
+            return prediction
+        return replace(prediction, label=None)
