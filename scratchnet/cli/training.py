@@ -126,8 +126,8 @@ def _print_run(folder: Path) -> None:
     if not run.facts["learns_labels"]:
         say(
             NO_LABELS,
-            f"It was not tested on your documents. `scratchnet probe {folder}` tests it on model-written "
-            f"pairs, and `scratchnet eval {folder} --data TABLE` on claims that you label.",
+            f"It was not tested on your documents. `scratchnet probe {folder}` tests it on "
+            f"model-written pairs, and `scratchnet eval {folder} --data TABLE` on your claims.",
         )
     if held_out["claims"]:
         chose = config.model.is_network and not config.is_stacked and run.facts["learns_labels"]
