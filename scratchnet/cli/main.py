@@ -131,7 +131,8 @@ def _note_paths(arguments: Iterable[Any]) -> None:
 
 def _take_changes(arguments: list[str], parameters: Iterable[str]) -> dict[str, str]:
     """Remove each `--key VALUE` that is none of the parameters, for the config to check."""
-    changes, at, flags = {}, 0, [name.replace("_", "-") for name in parameters]
+    changes: dict[str, str] = {}
+    at, flags = 0, [name.replace("_", "-") for name in parameters]
     while at < len(arguments) and arguments[at] != "--":
         match = _FLAG.fullmatch(arguments[at])
         if not match or match[1] == "help" or match[1].replace("_", "-") in flags:

@@ -77,7 +77,12 @@ def study(
     """
     if not (share := re.fullmatch(r"(\d+)/(\d+)", shard)):
         raise ScratchnetError(f"--shard must look like 2/8, not {shard}.")
-    flags = {"seeds": seeds, "split": split, "evidence": evidence, "training.devices": devices}
+    flags: dict[str, Any] = {
+        "seeds": seeds,
+        "split": split,
+        "evidence": evidence,
+        "training.devices": devices,
+    }
     flags |= {
         "seeds_together": seeds_together,
         "start_from": start_from and str(start_from.resolve()),

@@ -105,9 +105,10 @@ class Corpus:
             return
         for file in self.files:
             in_a_format = next(filter(None, (read(file) for read in hooks("read_passages"))), None)
-            yield from (
-                ((*pair, None) for pair in in_a_format) if in_a_format else self._passages(file)
-            )
+            if in_a_format:
+                yield from ((id, text, None) for id, text in in_a_format)
+            else:
+                yield from self._passages(file)
         for id, value in self._texts.items():
             text, source = value, None
             if isinstance(value, dict) and value.keys() == {"text", "source"}:

@@ -54,7 +54,7 @@ def _markdown(path: Path) -> Document:
         if token.map:
             token.attrSet("data-line", token.map[0] + 1)
     html = parser.renderer.render(tokens, parser.options, {})
-    return _from_html(html, lambda tag: int(str(tag.get("data-line", 0))) or None)
+    return _from_html(html, lambda tag: int(str(tag.get("data-line", "0"))) or None)
 
 
 def _html(path: Path) -> Document:
@@ -153,7 +153,8 @@ def _passages(file: Path, folder: Path, language: str) -> list[tuple[str, str, S
         raise ScratchnetError(f'{file} needs an extra. In a clone: pip install ".[documents]"')
     document = READERS[file.suffix.lower()](file)
     name = spelled_out(file.relative_to(folder).as_posix())
-    title, passages = " ".join(document.title.split()), []
+    title = " ".join(document.title.split())
+    passages: list[tuple[str, str, Source]] = []
     for text, line, page in document.paragraphs:
         for lines_before, sentence in sentences_of(text, language):
             source = Source(name, title, line and line + lines_before, page)

@@ -76,8 +76,11 @@ class Source:
     page: int | None = None
 
     def __str__(self) -> str:
-        line, page = self.line and f"line {self.line}", self.page and f"page {self.page}"
-        place = ", ".join(filter(None, [self.file, line, page]))
+        place = self.file
+        if self.line:
+            place += f", line {self.line}"
+        if self.page:
+            place += f", page {self.page}"
         return f"{self.title} ({place})" if self.title else place
 
 

@@ -24,6 +24,7 @@ FORMAT_VERSIONS = {
     "study": 1,
     "training": 1,
     "vectors": 1,
+    "referee": 1,
     "worthiness run": 1,
 }
 Arrays = dict[str, np.ndarray]

@@ -42,7 +42,7 @@ class Canvas(NamedTuple):
     font_size: float
     is_column: bool
 
-    def panels(self, count: int, height: float, **shared: bool) -> tuple[Figure, list[Axes]]:
+    def panels(self, count: int, height: float, **shared: Any) -> tuple[Figure, list[Axes]]:
         if self.is_column:
             figure = NotebookFigure((self.width, height * count), layout="constrained")
             return figure, list(figure.subplots(count, 1, squeeze=False, **shared).flat)
@@ -62,7 +62,7 @@ class Canvas(NamedTuple):
         columns = 2 if max(map(len, handles)) <= 20 else 1
         lines_of_text = sum(label.count("\n") + 1 for label in handles)
         figure.set_figheight(figure.get_figheight() + 0.17 * math.ceil(lines_of_text / columns))
-        place = "outside lower center"
+        place: Any = "outside lower center"
         figure.legend(handles.values(), handles, loc=place, ncols=columns, frameon=False)
 
 
@@ -72,7 +72,7 @@ COLUMN = Canvas(3.25, 8, is_column=True)
 
 @contextlib.contextmanager
 def styled(canvas: Canvas = PAGE) -> Iterator[None]:
-    style = _STYLE | {"font.size": canvas.font_size}
+    style: Any = _STYLE | {"font.size": canvas.font_size}
     with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|constrained_layout")
         yield

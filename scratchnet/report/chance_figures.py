@@ -1,5 +1,7 @@
 """Figures of what chance does. One that has nothing to show is None."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -87,7 +89,7 @@ def tuning(board: Scoreboard, canvas: Canvas, measure: str | None) -> Figure | N
         trials, seconds, best = zip(*budgets(system, measure), strict=True)
         means, reach = np.transpose(best)
         for axes, budget in ((by_trials, trials), (by_seconds, seconds)):
-            band = {"color": f"C{number}", "alpha": 0.15, "linewidth": 0}
+            band: dict[str, Any] = {"color": f"C{number}", "alpha": 0.15, "linewidth": 0}
             axes.fill_between(budget, means - reach, means + reach, **band)
             axes.plot(budget, means, markersize=3, label=short_name(system.name), **look(number))
             axes.set_ylabel(f"Best {MEASURES[measure]}")

@@ -1,6 +1,6 @@
 """The tables that say what chance does: its sources, the verdicts that flip, and tuning's luck."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -59,7 +59,7 @@ def averaged(runs: Sequence[Sequence[Prediction]]) -> list[Prediction]:
     """The verdicts of the mean probabilities, or of a vote where the runs give none."""
     predictions = []
     for opinions in zip(*runs, strict=True):
-        votes: dict[str, float] = Counter()
+        votes: dict[str, float] = defaultdict(float)
         for opinion in opinions:
             for label, weight in (opinion.probabilities or {str(opinion.label): 1.0}).items():
                 votes[label] += weight

@@ -77,8 +77,12 @@ def runs(board: Scoreboard) -> Table:
 
 def sizes(board: Scoreboard) -> Table:
     rows: list[list[Cell]] = [
-        [name, system.training_claims, len(system.runs)]
-        + [board.estimate(system.name, measure) for measure in board.measures]
+        [
+            name,
+            system.training_claims,
+            len(system.runs),
+            *(board.estimate(system.name, measure) for measure in board.measures),
+        ]
         for name, systems in board.size_series.items()
         for system in systems
     ]

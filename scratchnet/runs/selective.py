@@ -30,7 +30,7 @@ def selective_scores(
     }
     if abstention:
         is_answered = np.array([not abstention(p).abstained for p in predictions])
-        scores["abstain"] = abstention._asdict() | _scores_of(is_answered, correct, confidence)
+        scores["abstain"] = vars(abstention) | _scores_of(is_answered, correct, confidence)
     return scores
 
 

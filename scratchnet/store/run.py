@@ -82,7 +82,8 @@ def load_run(folder: Path) -> Run:
     if config.has_network:
         further["hardware"] = {"cores": range(1, 2**16), "devices": range(1, 2**20)}
     facts.setdefault("own_parts", {"encoder": facts["encoder"]} if facts["encoder"] else {})
-    facts = {"learns_labels": True, "ancestors": []} | facts  # formats 1 and 2 lack these
+    facts.setdefault("learns_labels", True)
+    facts.setdefault("ancestors", [])
     further |= {"own_parts": dict, "learns_labels": bool, "ancestors": [_ANCESTOR]}
     if "cuts" in facts:
         further["cuts"] = [[_NUMBER]]

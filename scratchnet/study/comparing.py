@@ -137,7 +137,7 @@ def _systems(
         if isinstance(entry.source, Summary):
             systems += _of_study(entry, [system.name for system in systems])
     others = [entry for entry in entries if not isinstance(entry.source, Summary)]
-    outside = []
+    outside: list[System] = []
     for name, entry in zip(_names(others), others, strict=True):
         if any(system.name == name for system in (*systems, *outside)):
             raise ScratchnetError(f"Two systems are called {name}. Give one another name.")

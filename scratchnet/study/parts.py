@@ -35,7 +35,7 @@ def with_own_parts(plan: Plan, parts: PartsByVariant) -> tuple[Plan, dict[str, O
     """The plan with the parts' hyper-parameters, and the parts of each of its variants."""
     titles = {name: plan.point(name).title for name in plan.variants}
     own = assign_parts(parts, plan.variants, titles)
-    settled, wanted, used = replace(plan, variants={}, spaces={}), set(), set()
+    settled, wanted, used = replace(plan, variants={}, spaces={}), set[str](), set[str]()
     for name, config in plan.variants.items():
         space = plan.spaces.get(name, {})
         keys = {key for key in (*config.flat(), *space) if key.startswith("own.")}

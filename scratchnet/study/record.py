@@ -95,7 +95,7 @@ def _search(plan: Plan, name: str, conditions: Sequence[Any]) -> Record:
 
 def _variations(plan: Plan, name: str, conditions: Sequence[Any]) -> Record:
     """One source of chance at a time, and then all of them. The others follow the first seed."""
-    kinds = {source: (source,) for source in plan.vary}
+    kinds: dict[str, Sequence[str]] = {source: (source,) for source in plan.vary}
     if len(plan.vary) > 1:
         kinds["all"] = plan.vary
     variations = {}

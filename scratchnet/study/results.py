@@ -128,7 +128,7 @@ class _Results:
         )
 
     def _varied(self, name: str, source: str) -> list[Scores]:
-        scores = []
+        scores: list[Scores] = []
         for of_folds in self._finished(name, source).values():
             verdicts = [verdict for result in of_folds for verdict in result["verdicts"]]
             run = [Prediction("", "", label, tuple(map(Evidence, ids))) for label, ids in verdicts]

@@ -40,7 +40,7 @@ class Schedule:
             if not (result := self.store.result(job)):
                 return None
             seconds = result["cost"]["training_seconds"]
-            trials.append(Trial(job.trial, dict(job.settings), result["scores"], seconds))
+            trials.append(Trial(job.trial, dict(job.settings or ()), result["scores"], seconds))
         scores = {
             trial.number: trial.scores[self.plan["measure"]] for trial in trials if trial.scores
         }

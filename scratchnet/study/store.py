@@ -135,4 +135,5 @@ def stored_prediction(fields: dict[str, Any]) -> Prediction:
 
 def _stored_evidence(fields: dict[str, Any]) -> Evidence:
     source = Source(**fields["source"]) if fields.get("source") else None
-    return Evidence(**fields | {"sentences": tuple(fields.get("sentences", ())), "source": source})
+    sentences = tuple(fields.get("sentences", ()))
+    return dataclasses.replace(Evidence(**fields), sentences=sentences, source=source)

@@ -92,6 +92,22 @@ class Marker:
                     side[place] |= mark
         return in_claim, in_evidence
 
+    def share_met(self, claim: str, passage: str) -> float:
+        """The share of the claim's keywords that the passage has, or has a counterpart of: a
+        listed synonym or opposite, or another number."""
+        wanted, held = set(self._analyzer.keywords(claim)), set(self._analyzer.keywords(passage))
+        has_number = any(map(self._is_number, held))
+        met = [
+            stem in held
+            or not held.isdisjoint([*self._akin.get(stem, ()), *self._opposite.get(stem, ())])
+            or (has_number and self._is_number(stem))
+            for stem in wanted
+        ]
+        return sum(met) / max(len(met), 1)
+
+    def _is_number(self, stem: str) -> bool:
+        return stem[0].isdigit() or stem in self._values
+
     def other_roles(self, claim_text: str, texts: Sequence[str]) -> Iterator[tuple[str, int]]:
         claim = self._sentence(claim_text, _CLAIM_WORDS)
         for passage in (self._sentence(text, _PASSAGE_WORDS) for text in texts):

@@ -36,7 +36,7 @@ class Doubter:
             return Trio(denial, trio.refuting, trio.supporting, trio.unsettling)
         if chance < 0.34:
             return trio._replace(unsettling=self._retrieved(trio) or trio.unsettling)
-        if chance < 0.48:
+        if chance < 0.43:
             return trio._replace(unsettling=self._about_another(trio) or trio.unsettling)
         return trio
 

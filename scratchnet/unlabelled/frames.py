@@ -24,13 +24,18 @@ _FRAMES: dict[Attitude, str] = {
         | it is FALSE to SAY that _ | it is a common MYTH that _ | that _ is a MYTH
         | that _ is FALSE
         | the IDEA that _ is FALSE | the IDEA that _ is a MYTH | the IDEA that _ is not TRUE
-        | the IDEA that _ has been REFUTED | IDEA that _ were REFUTED | STUDIES REFUTED that _
+        | the IDEA that _ has been REFUTED | IDEA that _ were REFUTED | STUDIES DENIED that _
         | STUDIES have REFUTED the IDEA that _ | the FALSE IDEA that _ | the MYTH that _ persists
         | PEOPLE FALSELY SAY that _ | it is FALSELY SAID that _ | it is not the case that _
         | PEOPLE SAY that _ but that is FALSE | it is SAID that _ but this is a MYTH | MYTH _
         | _ is nothing but a MYTH | _ and that is FALSE | there is no truth in the IDEA that _
         | there is no evidence that _ | contrary to the IDEA that _ | _ has been REFUTED
         | the IDEA that _ has no basis in fact | it is simply FALSE that _ | _ is not TRUE
+        | it was never TRUE that _ | nobody should SAY that _ | do not believe the IDEA that _
+        | STUDIES have ruled out that _ | no STUDIES SHOWN that _
+        | STUDIES do not support the IDEA that _
+        | it is far from TRUE that _ | that _ is pure MYTH | the IDEA that _ was REFUTED by STUDIES
+        | it has never been SHOWN that _ | the IDEA that _ turned out to be FALSE
     """,
     "mentions": """
         PEOPLE SAY that _ | PEOPLE SAY _ | PEOPLE have SAID that _ | it is SAID that _
@@ -40,7 +45,8 @@ _FRAMES: dict[Attitude, str] = {
         | it is UNCLEAR whether _ | it is UNCLEAR if _ | whether _ is UNCLEAR | is it TRUE that _
         | STUDIES will ASK whether _ | the question is whether _ | nobody knows whether _
         | could it be that _ | what if _ | suppose that _ | allegedly _ | supposedly _ | perhaps _
-        | it remains to be seen whether _ | do you think that _
+        | it remains to be seen whether _ | do you think that _ | a PEOPLE SAY that _
+        | the PEOPLE SAID that _ | one PEOPLE SAY _ | PEOPLE SAID that _
     """,
 }
 _LISTS = {
@@ -55,6 +61,7 @@ _LISTS = {
         legend misunderstanding illusion fantasy superstition fraud""",
     "REFUTED": """refuted disproved disproven debunked rejected denied discredited dismissed
         contradicted retracted falsified rebutted""",
+    "DENIED": "deny denied refuted disproved",
     "IDEA": "idea claim claims notion belief theory story rumor rumour assertion view statement",
     "STUDIES": """studies research scientists researchers measurements records data experts tests
         investigators officials historians""",
@@ -66,7 +73,7 @@ _LISTS = {
 }
 # In these places any word is suspect, so a random one now and then stands for an unlisted one.
 _OPEN = ("FALSE", "MYTH", "REFUTED", "PEOPLE", "SAY", "ASK", "IDEA")
-_UNLISTED = 0.2
+_UNLISTED = 0.3
 
 
 class Framer:

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from scratchnet.data.records import Prediction
 from scratchnet.evaluation.coverage import DOUBT, Cut, widest_cut
 from scratchnet.messages import ScratchnetError
 
 
-class Abstention(NamedTuple):
+@dataclass(frozen=True)
+class Abstention:
     risk: float
     threshold: float | None  # there is none if no threshold keeps the risk
     note: str

@@ -12,14 +12,12 @@ from scratchnet.data.labels import NOT_ENOUGH_INFO, identity
 from scratchnet.data.records import Claim, Evidence, Pair, Prediction, Predictions
 from scratchnet.evaluation.coverage import cuts_of
 from scratchnet.evaluation.metrics import classification_scores
-from scratchnet.files.manifests import value_hash
-from scratchnet.messages import ScratchnetError, require_finite
+from scratchnet.messages import require_finite
 from scratchnet.models.learned import History, Learned
 from scratchnet.once import Once
 from scratchnet.progress import log
 from scratchnet.ranking.retriever import Retriever
 from scratchnet.training.groups import SeedGroup
-from scratchnet.unlabelled.knowledge import TOO_LITTLE_ENGLISH
 from scratchnet.verdict.cases import Case, as_evidence, passage_ids
 from scratchnet.verdict.examples import labels_of
 from scratchnet.verdict.opinion import Material
@@ -29,6 +27,7 @@ from scratchnet.verdict.plan import OVERRULE, RATIONALES, Plan
 from scratchnet.verdict.rationales import RationaleFinder
 from scratchnet.verdict.referee import Referee
 from scratchnet.verdict.strays import stray_pairs
+from scratchnet.verdict.teaching import taught_referee
 
 _TELLING = 0.1  # of probability
 
@@ -62,9 +61,9 @@ class Judge:
             examples, plan.folds(claims), unlabelled, streams, (), checkpoints, group, inherited
         )
 
-        self.referee = self._taught_referee(material, further, once)
-        pairs = self._contrasts(material, plan.contrasts().for_panel)
-        pairs = pairs if self.referee else pairs + further
+        self.referee = taught_referee(plan, material, further, once)
+        pairs = plan.generated(unlabelled, plan.contrasts().for_panel)
+        pairs = pairs if self.referee else pairs + further  # a referee has learned them already
         fitted = self.panel.fit(material._replace(pairs=pairs + self._strays(material, pairs)))
         if self.referee:
             self.overrule = plan.overrule(self.referee)
@@ -118,10 +117,6 @@ class Judge:
             self.finder = RationaleFinder(self.plan.analyzer, self.referee)
             self.finder.restore(learned.part(RATIONALES))
 
-    def _contrasts(self, material: Material, count: int) -> list[Pair]:
-        config = self.plan.config
-        return material.unlabelled.contrasts(count, config.contrast_seed, config.verdict.version)
-
     def _strays(self, material: Material, pairs: Sequence[Pair]) -> list[Pair]:
         """Or the network would learn that only generated claims can be beside the point."""
         plan, classes = self.plan, set(material.inherited.vocabulary.get("classes", ()))
@@ -130,28 +125,6 @@ class Judge:
             return []
         examples = material.where(~material.held_out)
         return stray_pairs(examples, material.unlabelled.searcher, plan.config.contrast_seed)
-
-    def _taught_referee(
-        self, material: Material, further: list[Pair], once: Once
-    ) -> Referee | None:
-        """It takes the further pairs in the panel's place."""
-        plan, config, count = self.plan, self.plan.config, self.plan.contrasts().for_referee
-        contrasts = self._contrasts(material, count)
-        inherited = material.inherited.part(plan.referee_prefix)
-        is_inherited = "stems" in inherited.vocabulary
-        if plan.learns_labels and not (count and (contrasts or is_inherited)):
-            return None
-        if not (contrasts or further or is_inherited):
-            raise ScratchnetError(f"There are no labels to learn from. {_remedy(count)}")
-        lessons = material._replace(pairs=contrasts + further, inherited=inherited)
-        return once(
-            lambda: plan.referee().fit(lessons),
-            "referee",
-            (config.referee, config.verdict.version, config.training.start_from),
-            (config.streams, config.contrast_seed, config.training.devices),
-            value_hash(further),
-            None if plan.referee_prefix else config,
-        )
 
     def _fit_finder(self, claims: Sequence[Claim], retriever: Retriever) -> None:
         folds = self.plan.rationale_folds(claims)
@@ -185,9 +158,3 @@ class Judge:
             bool(case.evidence) and takes_side[label] and ground
             for case, label, ground in zip(cases, chosen, has_ground, strict=True)
         ]
-
-
-def _remedy(contrasts: int) -> str:
-    if contrasts:
-        return TOO_LITTLE_ENGLISH
-    return "Give labelled claims with --data, or take a preset with contrasts, such as default."

@@ -1,9 +1,11 @@
 """The overrule: a verdict follows the referee where it finds that a passage settles the claim."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import asdict, dataclass, fields, replace
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
+from jaxtyping import Float
 
 from scratchnet.config.parts import RefereeConfig
 from scratchnet.data.labels import NOT_ENOUGH_INFO, overall
@@ -18,6 +20,9 @@ from scratchnet.verdict.referee import Reading, Referee
 _PARTS = 5
 _NEVER = 2.0  # a threshold that no probability reaches
 _LEAST_TRUST = 0.55  # above a half, or the verdict would not follow
+_LEAST_ACCURACY = 0.75  # of the held-out claims that are settled
+_FEWEST = 4  # settled claims, from which that accuracy counts
+_LEAST_MET = 0.75  # of a claim's keywords, by a retrieved passage that is to settle it
 
 
 class Trial(NamedTuple):
@@ -28,8 +33,9 @@ class Trial(NamedTuple):
     was_right: bool
 
 
-class Following(NamedTuple):
-    """When a verdict follows the referee, and how much of the probability its answer then gets.
+@dataclass(frozen=True)
+class Following:
+    """When a verdict follows the referee, and the probability that its answer then gets.
 
     Few retrieved passages settle their claim, and each is a chance to be wrong, so the referee must
     be very sure of one. A passage that somebody chose for the claim most likely does settle it.
@@ -39,19 +45,24 @@ class Following(NamedTuple):
     given_threshold: float
     trust: float = _LEAST_TRUST
 
+    floors: ClassVar[Sequence[float]] = (0, 0.5, 0.9, 0.96, 0.97, 0.98, 0.99, 0.995, 0.999)
+    least_accuracy: ClassVar[float] = _LEAST_ACCURACY
+    least_met: ClassVar[float] = _LEAST_MET
+    prior: ClassVar[tuple[float, float]] = (1.4, 2)  # as if right on so many, of so many more
+
     @classmethod
-    def fit(
-        cls, trials: Sequence[Trial], labels: Sequence[str], config: RefereeConfig
-    ) -> "Following":
-        """The config's thresholds, or higher ones if held-out claims are judged worse for them."""
+    def fit(cls, trials: Sequence[Trial], labels: Sequence[str], config: RefereeConfig) -> Self:
+        """The config's thresholds, or higher ones if held-out claims are judged badly for them."""
         any_given = any(trial.reading.is_given for trial in trials)
-        for floor in (0, 0.5, 0.9, 0.97, 0.99, 0.999):
+        for floor in cls.floors:
             given_floor = floor if any_given else 0  # claims can only speak for their own kind
             following = cls(max(config.threshold, floor), max(config.given_threshold, given_floor))
             settled, right, mended, spoiled = following.tally(trials, labels)
-            if spoiled - mended <= np.sqrt(spoiled + mended):  # one standard error
-                share = (right + 4) / (settled + 5)  # as if right on 4 of 5 more
-                return following._replace(trust=max(share, _LEAST_TRUST))
+            does_harm = spoiled - mended > np.sqrt(spoiled + mended)  # by over a standard error
+            errs_often = settled >= _FEWEST and right < cls.least_accuracy * settled
+            if not (does_harm or errs_often):
+                share = (right + cls.prior[0]) / (settled + cls.prior[1])
+                return replace(following, trust=max(share, _LEAST_TRUST))
         return cls(_NEVER, _NEVER if any_given else config.given_threshold)
 
     def tally(self, trials: Sequence[Trial], labels: Sequence[str]) -> tuple[int, int, int, int]:
@@ -66,10 +77,13 @@ class Following(NamedTuple):
         return settled, right, mended, spoiled
 
     def stances(self, reading: Reading) -> list[str]:
-        threshold = self.given_threshold if reading.is_given else self.threshold
+        if reading.is_given:
+            takes_side = reading.sureness >= self.given_threshold
+        else:
+            takes_side = (reading.sureness >= self.threshold) & (reading.met >= self.least_met)
         return [
-            side if sureness >= threshold else NOT_ENOUGH_INFO
-            for side, sureness in zip(reading.sides, reading.sureness, strict=True)
+            side if is_taken else NOT_ENOUGH_INFO
+            for side, is_taken in zip(reading.sides, takes_side, strict=True)
         ]
 
     def answer(self, reading: Reading, labels: Sequence[str]) -> str | None:
@@ -85,16 +99,36 @@ class Following(NamedTuple):
         probabilities = of_panel.copy()
         for row, reading in zip(probabilities, readings, strict=True):
             if answer := self.answer(reading, labels):
-                row *= 1 - self.trust
-                row[labels.index(answer)] += self.trust
+                self._follow(row, labels.index(answer))
         return probabilities
+
+    def _follow(self, row: Float[np.ndarray, " labels"], answer: int) -> None:
+        row += 1e-12
+        row[answer] = 0
+        row *= (1 - self.trust) / row.sum()
+        row[answer] = self.trust
+
+
+class FirstFollowing(Following):
+    """That of `verdict.version` 1. It only avoids harm, and is surer than it is right."""
+
+    floors = (0, 0.5, 0.9, 0.97, 0.99, 0.999)
+    least_accuracy = least_met = 0
+    prior = (4, 5)
+
+    def _follow(self, row: Float[np.ndarray, " labels"], answer: int) -> None:
+        row *= 1 - self.trust
+        row[answer] += self.trust
 
 
 class Overrule:
     """The referee has learned already, so that the folds of a study can share it."""
 
-    def __init__(self, referee: Referee, labels: Sequence[str], config: RefereeConfig) -> None:
+    def __init__(
+        self, referee: Referee, labels: Sequence[str], config: RefereeConfig, version: int = 2
+    ) -> None:
         self.referee, self.labels, self.config = referee, labels, config
+        self._kind = Following if version > 1 else FirstFollowing
 
     @property
     def is_active(self) -> bool:
@@ -109,17 +143,21 @@ class Overrule:
             Trial(reading, labels[example.label], bool(row.argmax() == example.label))
             for reading, example, row in zip(readings, fitted.scored, of_panel, strict=True)
         ]
-        self.following = Following.fit(trials, labels, self.config)
+        self.following = self._kind.fit(trials, labels, self.config)
         log.info(
             "The referee settles %d held-out claims, %d of them rightly: it mends %d and spoils %d",
             *self.following.tally(trials, labels),
         )
-        overruled = of_panel.copy()
+        overruled, settled = of_panel.copy(), []
         for part in range(_PARTS):  # no claim is scored by thresholds that it helped to choose
             others = [trial for n, trial in enumerate(trials) if n % _PARTS != part]
-            following = Following.fit(others, labels, self.config)
+            following = self._kind.fit(others, labels, self.config)
             these = slice(part, None, _PARTS)
             overruled[these] = following(readings[these], of_panel[these], labels)
+            settled.append(following.tally(trials[these], labels)[:2])
+        log.info(
+            "By thresholds that the other claims chose: %d, %d rightly", *np.sum(settled, axis=0)
+        )
         return fitted._replace(probabilities=overruled)
 
     def __call__(self, cases: Sequence[Case], of_panel: Verdicts) -> Verdicts:
@@ -127,12 +165,14 @@ class Overrule:
             return of_panel
         readings = self.referee.read(cases)
         probabilities = self.following(readings, of_panel.probabilities, self.labels)
-        return Verdicts(probabilities, [self.following.stances(reading) for reading in readings])
+        stances = [self.following.stances(reading) for reading in readings]
+        has_ground = [self.following.answer(one, self.labels) is not None for one in readings]
+        return Verdicts(probabilities, stances, has_ground)
 
     def learned(self) -> Learned:
-        numbers = self.following._asdict()
+        numbers = asdict(self.following)
         return Learned({name: np.array([value]) for name, value in numbers.items()})
 
     def restore(self, learned: Learned) -> None:
-        numbers = {name: float(learned.weights[name][0]) for name in Following._fields}
-        self.following = Following(**numbers)
+        numbers = [float(learned.weights[field.name][0]) for field in fields(Following)]
+        self.following = self._kind(*numbers)

@@ -11,7 +11,7 @@ from scratchnet.models.learned import History, Learned
 from scratchnet.verdict.cases import Case
 from scratchnet.verdict.combiners import Combiner, Temperature
 from scratchnet.verdict.examples import Example, cases_of, labels_of
-from scratchnet.verdict.opinion import AttentionMap, Material, Opinion, Probabilities
+from scratchnet.verdict.opinion import AttentionMap, Material, Opinion, Probabilities, View
 
 T = TypeVar("T")
 

@@ -20,12 +20,13 @@ import numpy as np
 from scratchnet.config.own import OwnParts
 from scratchnet.config.presets import Config
 from scratchnet.data.labels import REFUTES, SUPPORTS
-from scratchnet.data.records import Claim, Evidence, are_pairs
+from scratchnet.data.records import Claim, Evidence, Pair, are_pairs
 from scratchnet.data.splits import Folds, deal, halves
 from scratchnet.messages import ScratchnetError
 from scratchnet.progress import log
 from scratchnet.text.layout import Layout, shared_layout
 from scratchnet.text.stems import Analyzer
+from scratchnet.unlabelled.knowledge import Unlabelled
 from scratchnet.verdict.combiners import FixedRule, Regression
 from scratchnet.verdict.examples import Example, make_example
 from scratchnet.verdict.opinion import Opinion
@@ -226,6 +227,9 @@ class Plan:
             log.info("Contrasts teach SUPPORTS and REFUTES, which are not among the labels")
             return Contrasts(0, 0)
         return Contrasts(for_panel, for_referee)
+
+    def generated(self, unlabelled: Unlabelled, count: int) -> list[Pair]:
+        return unlabelled.contrasts(count, self.config.contrast_seed, self.config.verdict.version)
 
     def rationale_folds(self, claims: Sequence[Claim]) -> Folds | None:
         """None unless it is to learn which sentences settle a claim."""

@@ -16,6 +16,7 @@ from scratchnet.config.presets import Config
 from scratchnet.data.labels import NOT_ENOUGH_INFO, REFUTES, SUPPORTS
 from scratchnet.progress import log
 from scratchnet.text.layout import Layout
+from scratchnet.text.marks import Marker
 from scratchnet.text.stems import Analyzer
 from scratchnet.verdict.cases import Case
 from scratchnet.verdict.opinion import Material
@@ -37,6 +38,7 @@ class Reading(NamedTuple):
     sureness: Float[np.ndarray, " passages"]
     sides: list[str]
     is_given: bool = False  # one passage that somebody chose, and not the best of a search
+    met: Float[np.ndarray, " passages"] | float = 1.0  # the share of the claim's keywords
 
 
 def usual_networks(name: str, analyzer: Analyzer, of_run: Config) -> "StanceNetworks":
@@ -72,7 +74,7 @@ def usual_networks(name: str, analyzer: Analyzer, of_run: Config) -> "StanceNetw
 
 class Referee:
     def __init__(self, networks: "StanceNetworks") -> None:
-        self.networks = networks
+        self.networks, self._marker = networks, Marker(networks.layout.analyzer)
 
     def fit(self, material: Material) -> Self:
         """From the material's pairs alone. Without any, it stays as it was inherited."""
@@ -95,5 +97,6 @@ class Referee:
                 of_passage[:] = next(stances)[0, : len(_SIDES)]
             sides = [_SIDES[side] for side in chances.argmax(axis=1)]
             is_given = len(case.evidence) == 1 and case.evidence[0].score is None
-            readings.append(Reading(chances.max(axis=1), sides, is_given))
+            met = np.array([self._marker.share_met(case.claim, text) for text in case.texts])
+            readings.append(Reading(chances.max(axis=1), sides, is_given, met))
         return readings

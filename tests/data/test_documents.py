@@ -125,7 +125,8 @@ def test_unreadable_files_are_named_counted_and_skipped(folder):
         assert part in said
 
 
-def test_every_output_shows_the_source(cli, folder, tmp_path):
+def test_every_output_shows_the_source(cli, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("scratchnet.report.figures.draw", lambda summary: [])
     table, run = tmp_path / "claims.csv", tmp_path / "run"
     rows = [f"The bridge has {n} arches,{'SUPPORTS' if n % 2 else 'REFUTES'}\n" for n in range(6)]
     table.write_text("claim,label\n" + "".join(rows))
@@ -141,8 +142,8 @@ def test_every_output_shows_the_source(cli, folder, tmp_path):
     assert json.loads((tmp_path / "p.jsonl").read_text().splitlines()[0])["sources"][0] == source
     first = next(csv.DictReader((tmp_path / "p.csv").read_text("utf-8-sig").splitlines()))
     assert place in first["sources"]
-    cli("report", run, "--data", table, "--table", "mistakes", "--out", tmp_path / "m.csv")
-    assert place in (tmp_path / "m.csv").read_text()
+    cli("report", run, "--data", table, "--out", tmp_path / "page.html")
+    assert place in (tmp_path / "page.html").read_text()
     assert "--data" in cli("eval", run, status=2).err
     assert "matches" in cli("reproduce", run).out
 

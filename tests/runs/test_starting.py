@@ -60,8 +60,9 @@ def test_new_stems_and_labels_leave_what_was_known_and_the_new_run_stands_alone(
     copy, dev = shutil.copytree(ancestor, tmp_path / "first"), load_dataset(data).split("dev")
     cli("train", "--start-from", copy, "--data", data, "--out", tmp_path / "run", *STILL)
     shutil.rmtree(copy)
+    dev = [claim for claim in dev if claim.label != D]
     before, after = chances(ancestor, dev), chances(tmp_path / "run", dev)
-    assert after.argmax(axis=1)[1::3].tolist() == [1] * 4
+    assert after.argmax(axis=1).tolist() == [1, 0] * 4
     ratio = np.log(after[:, 0] / after[:, 1]) / np.log(before[:, 0] / before[:, 1])
     assert ratio == pytest.approx(ratio[0], rel=1e-3)  # only the temperature differs
     run = FactChecker.load(tmp_path / "run").run
@@ -145,7 +146,8 @@ def test_a_small_corpus_gets_the_remedy_and_the_remedy_works(cli, unlabelled, an
         FactChecker.load(run).run.learned["verdict"] for run in (unlabelled, tmp_path / "run")
     )
     assert all(
-        (array == new.weights[name]).all() for name, array in old.part("reader").weights.items()
+        (array == new.weights[f"reader.{name}"]).all()
+        for name, array in old.part("reader").weights.items()
     )
     cli(*train, "--start-from", ancestor)
     claim = Claim("c", "mill runs", passages=(Passage("p", "the mill fails"),))

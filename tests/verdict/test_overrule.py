@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
-from scratchnet.config.parts import RefereeConfig
+from scratchnet.config.parts import RefereeConfig, TextConfig
 from scratchnet.data.labels import LABELS
+from scratchnet.text.marks import Marker
+from scratchnet.text.stems import Analyzer
 from scratchnet.verdict.cases import Case
 from scratchnet.verdict.examples import Example
 from scratchnet.verdict.overrule import Following, Overrule, Trial
@@ -58,7 +60,7 @@ def test_a_referee_that_makes_the_held_out_verdicts_worse_is_followed_less_or_no
         trials = [Trial(reading, N, was_right=True) for reading in readings]
         return Following.fit(trials, LABELS, RefereeConfig(threshold=0.5)).threshold
 
-    assert (threshold(1.0, 1), threshold(0.95, 20)) == (0.5, 0.97)
+    assert (threshold(1.0, 1), threshold(0.95, 20)) == (0.5, 0.96)
     assert threshold(1.0, 20) > 1
 
 
@@ -84,3 +86,20 @@ def test_what_the_overrule_chose_is_stored():
     assert restored.following == overrule.following
     verdicts = restored([Case("1.0"), Case("0.5")], Verdicts(FLAT.repeat(2, axis=0)))
     assert verdicts.stances == [[S], [N]]
+
+
+def test_a_settled_verdict_is_mostly_right_and_shows_the_chance_that_it_is():
+    """At the usual threshold the referee mends more than it spoils, but is right only by half."""
+    overrule = Overrule(Supporter(), LABELS, RefereeConfig())
+    overrule.fit(fitted_on((80, 0.985, S), (20, 0.985, R), (20, 0.955, S), (80, 0.955, R)))
+    verdicts = overrule([Case("0.985"), Case("0.955")], Verdicts(FLAT.repeat(2, axis=0)))
+    assert verdicts.has_ground == [True, False]
+    assert verdicts.probabilities[0, 0] == pytest.approx(0.8, abs=0.01)
+
+
+def test_a_retrieved_passage_settles_nothing_without_the_claims_keywords():
+    marker = Marker(Analyzer(TextConfig()))
+    texts = ["Rick helped to find a cure", "Garlic never cures cancer", "It cures cancer"]
+    met = np.array([marker.share_met("Garlic cures cancer", text) for text in texts])
+    assert Following(0.9, 0.1).stances(Reading(np.ones(3), [R] * 3, met=met)) == [N, R, N]
+    assert marker.share_met("Prices rose by 5", "Prices fell by ten") == 1
