@@ -52,12 +52,12 @@ class Canvas(NamedTuple):
 
     def legend(self, figure: Figure) -> None:
         """Each label of the figure's lines once. A column grows to make room for it."""
-        handles = {}
+        handles: dict[str, Any] = {}
         for axes in figure.axes:
             lines, labels = axes.get_legend_handles_labels()
             handles |= dict(zip(labels, lines, strict=True))
         if not self.is_column:
-            figure.legend(handles.values(), handles, loc="outside right upper", frameon=False)
+            figure.legend(handles.values(), list(handles), loc="outside right upper", frameon=False)
             return
         columns = 2 if max(map(len, handles)) <= 20 else 1
         lines_of_text = sum(label.count("\n") + 1 for label in handles)
