@@ -428,7 +428,7 @@ class RefereeConfig(Section):
         1,
     )
     given_threshold: float = config_key(
-        0.1,
+        0.02,
         "How sure the referee must be of the side of one passage that was given with the claim.",
         0,
         1,

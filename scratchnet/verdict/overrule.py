@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from scratchnet.config.parts import RefereeConfig
+from scratchnet.config.presets import Config
 from scratchnet.data.labels import NOT_ENOUGH_INFO, overall
 from scratchnet.models.learned import Learned
 from scratchnet.progress import log
@@ -22,7 +23,9 @@ _NEVER = 2.0  # a threshold that no probability reaches
 _LEAST_TRUST = 0.55  # above a half, or the verdict would not follow
 _LEAST_ACCURACY = 0.75  # of the held-out claims that are settled
 _FEWEST = 4  # settled claims, from which that accuracy counts
-_LEAST_MET = 0.75  # of a claim's keywords, by a retrieved passage that is to settle it
+# A retrieved passage can settle a claim only with this share of its keywords, and this chance of
+# being gold.
+_LEAST_MET, _LEAST_CHANCE = 0.75, 0.4
 
 
 class Trial(NamedTuple):
@@ -124,11 +127,10 @@ class FirstFollowing(Following):
 class Overrule:
     """The referee has learned already, so that the folds of a study can share it."""
 
-    def __init__(
-        self, referee: Referee, labels: Sequence[str], config: RefereeConfig, version: int = 2
-    ) -> None:
-        self.referee, self.labels, self.config = referee, labels, config
-        self._kind = Following if version > 1 else FirstFollowing
+    def __init__(self, referee: Referee, labels: Sequence[str], of_run: Config) -> None:
+        self.referee, self.labels, self.config = referee, labels, of_run.referee
+        self._kind = Following if of_run.verdict.version > 1 else FirstFollowing
+        self._scores_are_chances = of_run.ranker.kind == "features"
 
     @property
     def is_active(self) -> bool:
@@ -138,7 +140,7 @@ class Overrule:
     def fit(self, fitted: Fitted) -> Fitted:
         """Choose the thresholds on the panel's held-out verdicts, and overrule those."""
         labels, of_panel = self.labels, fitted.probabilities
-        readings = self.referee.read(cases_of(fitted.scored))
+        readings = self._read(cases_of(fitted.scored))
         trials = [
             Trial(reading, labels[example.label], bool(row.argmax() == example.label))
             for reading, example, row in zip(readings, fitted.scored, of_panel, strict=True)
@@ -163,11 +165,20 @@ class Overrule:
     def __call__(self, cases: Sequence[Case], of_panel: Verdicts) -> Verdicts:
         if not self.is_active:
             return of_panel
-        readings = self.referee.read(cases)
+        readings = self._read(cases)
         probabilities = self.following(readings, of_panel.probabilities, self.labels)
         stances = [self.following.stances(reading) for reading in readings]
         has_ground = [self.following.answer(one, self.labels) is not None for one in readings]
         return Verdicts(probabilities, stances, has_ground)
+
+    def _read(self, cases: Sequence[Case]) -> list[Reading]:
+        """A passage that the ranker thinks unlikely to be evidence counts as meeting no keyword."""
+        readings = self.referee.read(cases)
+        for number, case in enumerate(cases if self._scores_are_chances else ()):
+            is_likely = [p.score is None or p.score >= _LEAST_CHANCE for p in case.evidence]
+            met = np.where(is_likely, readings[number].met, 0)
+            readings[number] = readings[number]._replace(met=met)
+        return readings
 
     def learned(self) -> Learned:
         numbers = asdict(self.following)

@@ -98,7 +98,7 @@ class Plan:
         return is_alone and config.verdict.version > 1 and {SUPPORTS, REFUTES} <= set(self.labels)
 
     def overrule(self, referee: Referee) -> Overrule:
-        return Overrule(referee, self.labels, self.config.referee, self.config.verdict.version)
+        return Overrule(referee, self.labels, self.config)
 
     def _linear(self) -> Panel:
         opinion = Linear(

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,12 @@ def taught_referee(
 
     inputs = value_hash(
         [(index.content_hash, index.analyzer.identity()) for index in material.unlabelled.indexes],
-        [config.text, config.referee, config.verdict.version, count],
+        [
+            config.text,
+            replace(config.referee, threshold=0, given_threshold=0),
+            config.verdict.version,
+            count,
+        ],
         [config.streams, config.contrast_seed, further, _hash_of(material.inherited)],
     )
     devices = config.training.devices

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from scratchnet import Config, Evidence
 from scratchnet.config.parts import RefereeConfig, TextConfig
 from scratchnet.data.labels import LABELS
 from scratchnet.text.marks import Marker
@@ -22,10 +23,14 @@ class Supporter:
         return [Reading(np.array([float(case.claim)]), [S]) for case in cases]
 
 
+def case_of(sureness):
+    return Case(str(sureness), (Evidence("p", "", 0.9),))
+
+
 def fitted_on(*groups):
     """Each group is a count, the referee's sureness and the gold label. The panel says N."""
     examples = [
-        Example(LABELS.index(gold), Case(str(sureness)), Case(""))
+        Example(LABELS.index(gold), case_of(sureness), Case(""))
         for count, sureness, gold in groups
         for _ in range(count)
     ]
@@ -73,26 +78,26 @@ def test_the_tally_tells_mended_from_spoiled():
 
 def test_no_held_out_claim_is_scored_by_a_threshold_that_it_helped_to_choose():
     """Two spoiled claims are enough to silence the referee, and one is not."""
-    overrule = Overrule(Supporter(), LABELS, RefereeConfig())
+    overrule = Overrule(Supporter(), LABELS, Config())
     scored = overrule.fit(fitted_on((2, 1.0, N), (18, 0.0, N))).probabilities
     assert scored.argmax(axis=1).tolist() == [0] * 2 + [2] * 18
-    assert overrule([Case("1.0")], Verdicts(FLAT)).probabilities.argmax() == 2
+    assert overrule([case_of(1.0)], Verdicts(FLAT)).probabilities.argmax() == 2
 
 
 def test_what_the_overrule_chose_is_stored():
-    overrule, restored = (Overrule(Supporter(), LABELS, RefereeConfig()) for _ in range(2))
+    overrule, restored = (Overrule(Supporter(), LABELS, Config()) for _ in range(2))
     overrule.fit(fitted_on((18, 1.0, S), (2, 1.0, R), (20, 0.96, N)))
     restored.restore(overrule.learned())
     assert restored.following == overrule.following
-    verdicts = restored([Case("1.0"), Case("0.5")], Verdicts(FLAT.repeat(2, axis=0)))
+    verdicts = restored([case_of(1.0), case_of(0.5)], Verdicts(FLAT.repeat(2, axis=0)))
     assert verdicts.stances == [[S], [N]]
 
 
 def test_a_settled_verdict_is_mostly_right_and_shows_the_chance_that_it_is():
     """At the usual threshold the referee mends more than it spoils, but is right only by half."""
-    overrule = Overrule(Supporter(), LABELS, RefereeConfig())
+    overrule = Overrule(Supporter(), LABELS, Config())
     overrule.fit(fitted_on((80, 0.985, S), (20, 0.985, R), (20, 0.955, S), (80, 0.955, R)))
-    verdicts = overrule([Case("0.985"), Case("0.955")], Verdicts(FLAT.repeat(2, axis=0)))
+    verdicts = overrule([case_of(0.985), case_of(0.955)], Verdicts(FLAT.repeat(2, axis=0)))
     assert verdicts.has_ground == [True, False]
     assert verdicts.probabilities[0, 0] == pytest.approx(0.8, abs=0.01)
 
@@ -103,3 +108,13 @@ def test_a_retrieved_passage_settles_nothing_without_the_claims_keywords():
     met = np.array([marker.share_met("Garlic cures cancer", text) for text in texts])
     assert Following(0.9, 0.1).stances(Reading(np.ones(3), [R] * 3, met=met)) == [N, R, N]
     assert marker.share_met("Prices rose by 5", "Prices fell by ten") == 1
+
+
+@pytest.mark.parametrize(
+    ("ranker", "settled"), [("features", [True, False]), ("none", [True, True])]
+)
+def test_a_passage_that_the_ranker_doubts_settles_nothing(ranker, settled):
+    overrule = Overrule(Supporter(), LABELS, Config().override({"ranker.kind": ranker}))
+    overrule.following = Following(0.9, 0.1)
+    cases = [Case("1.0", (Evidence("p", "", score),)) for score in (0.6, 0.1)]
+    assert overrule(cases, Verdicts(FLAT.repeat(2, axis=0))).has_ground == settled
