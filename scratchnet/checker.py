@@ -98,7 +98,8 @@ class FactChecker:
             progress: Show it, in a terminal or a notebook.
         """
         if start_from and self._has_config:
-            self.config = self.config.override({"training.start_from": os.fspath(start_from)})
+            folder = str(Path(start_from).resolve())
+            self.config = self.config.override({"training.start_from": folder})
         elif start_from:
             self.config = starting_config(start_from, {}).with_parts(self._parts)
         if self._run:  # which may have been loaded without the parts that only training needs

@@ -51,6 +51,7 @@ class Following:
     floors: ClassVar[Sequence[float]] = (0, 0.5, 0.9, 0.96, 0.97, 0.98, 0.99, 0.995, 0.999)
     least_accuracy: ClassVar[float] = _LEAST_ACCURACY
     least_met: ClassVar[float] = _LEAST_MET
+    least_sureness: ClassVar[float] = 0.5  # below it, following a given passage is only a guess
     prior: ClassVar[tuple[float, float]] = (1.4, 2)  # as if right on so many, of so many more
 
     @classmethod
@@ -96,32 +97,37 @@ class Following:
             return None
         return answer if answer in labels else reading.sides[reading.sureness.argmax()]
 
+    def settles(self, reading: Reading, labels: Sequence[str]) -> bool:
+        is_followed = self.answer(reading, labels) is not None
+        return is_followed and (not reading.is_given or reading.sureness[0] >= self.least_sureness)
+
     def __call__(
         self, readings: Sequence[Reading], of_panel: Probabilities, labels: Sequence[str]
     ) -> Probabilities:
         probabilities = of_panel.copy()
         for row, reading in zip(probabilities, readings, strict=True):
             if answer := self.answer(reading, labels):
-                self._follow(row, labels.index(answer))
+                trust = self.trust if self.settles(reading, labels) else _LEAST_TRUST
+                self._follow(row, labels.index(answer), trust)
         return probabilities
 
-    def _follow(self, row: Float[np.ndarray, " labels"], answer: int) -> None:
+    def _follow(self, row: Float[np.ndarray, " labels"], answer: int, trust: float) -> None:
         row += 1e-12
         row[answer] = 0
-        row *= (1 - self.trust) / row.sum()
-        row[answer] = self.trust
+        row *= (1 - trust) / row.sum()
+        row[answer] = trust
 
 
 class FirstFollowing(Following):
     """That of `verdict.version` 1. It only avoids harm, and is surer than it is right."""
 
     floors = (0, 0.5, 0.9, 0.97, 0.99, 0.999)
-    least_accuracy = least_met = 0
+    least_accuracy = least_met = least_sureness = 0
     prior = (4, 5)
 
-    def _follow(self, row: Float[np.ndarray, " labels"], answer: int) -> None:
-        row *= 1 - self.trust
-        row[answer] += self.trust
+    def _follow(self, row: Float[np.ndarray, " labels"], answer: int, trust: float) -> None:
+        row *= 1 - trust
+        row[answer] += trust
 
 
 class Overrule:
@@ -167,8 +173,11 @@ class Overrule:
             return of_panel
         readings = self._read(cases)
         probabilities = self.following(readings, of_panel.probabilities, self.labels)
-        stances = [self.following.stances(reading) for reading in readings]
-        has_ground = [self.following.answer(one, self.labels) is not None for one in readings]
+        has_ground = [bool(self.following.settles(reading, self.labels)) for reading in readings]
+        stances = [
+            self.following.stances(reading) if settles else [NOT_ENOUGH_INFO] * len(reading.sides)
+            for reading, settles in zip(readings, has_ground, strict=True)
+        ]
         return Verdicts(probabilities, stances, has_ground)
 
     def _read(self, cases: Sequence[Case]) -> list[Reading]:

@@ -118,3 +118,10 @@ def test_a_passage_that_the_ranker_doubts_settles_nothing(ranker, settled):
     overrule.following = Following(0.9, 0.1)
     cases = [Case("1.0", (Evidence("p", "", score),)) for score in (0.6, 0.1)]
     assert overrule(cases, Verdicts(FLAT.repeat(2, axis=0))).has_ground == settled
+
+
+def test_a_given_passage_that_is_more_likely_beside_the_point_gives_only_a_guess():
+    following = Following(0.9, 0.1, trust=0.9)
+    readings = [Reading(np.array([sureness]), [R], is_given=True) for sureness in (0.8, 0.2)]
+    assert [following.settles(reading, LABELS) for reading in readings] == [True, False]
+    assert following(readings, FLAT.repeat(2, axis=0), LABELS)[:, 1].tolist() == [0.9, 0.55]
