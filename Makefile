@@ -4,8 +4,14 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 # The pins hold the newest JAX that Python 3.11 can have. `make test PINS=` takes the newest of all.
 PINS ?= --constraint constraints.txt
+QUICK := tests/config/test_config.py tests/data tests/evaluation/test_scoring.py \
+	tests/files/test_published.py tests/files/test_readers.py tests/search tests/text \
+	tests/verdict/test_abstaining.py tests/verdict/test_overrule.py tests/verdict/test_panel.py
+# The tests' models are so small that optimising them takes longer than running them.
+pytest quick: export JAX_DISABLE_MOST_OPTIMIZATIONS = 1
+pytest quick: export XLA_FLAGS = --xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1
 
-.PHONY: demo test lint pytest install peers bert
+.PHONY: demo test quick lint pytest install peers bert
 
 demo: install
 	$(BIN)/python train.py --out runs/demo --overwrite
@@ -22,6 +28,9 @@ lint: $(VENV)/dev-installed
 
 pytest: $(VENV)/dev-installed
 	$(BIN)/pytest -n 2 --dist worksteal -q
+
+quick: $(VENV)/dev-installed
+	$(BIN)/pytest -n 2 --dist worksteal -q $(QUICK)
 
 install: $(VENV)/installed
 

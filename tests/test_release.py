@@ -176,6 +176,21 @@ def assert_answers(checker, answers):
         assert [[p.id, p.stance, list(p.sentences)] for p in result.evidence] == answer["evidence"]
 
 
+@pytest.mark.filterwarnings("ignore:.*a few stems may differ")
+@pytest.mark.parametrize("name", ["settling", "no-labels", "doubting"])
+def test_runs_of_format_3_still_give_the_same_answers(name):
+    checker = FactChecker.load(FIXTURES / "format-3" / name)
+    answers = json.loads((FIXTURES / "format-3" / "expected.json").read_text())[name]
+    assert_answers(checker, answers)
+    retrieved = [answer for answer in answers if "passage" not in answer]
+    for answer in retrieved:
+        result = checker.check(answer["claim"])
+        assert (result.settled, str(result.evidence[0].source)) == (
+            answer["settled"],
+            answer["source"],
+        )
+
+
 def test_an_index_of_format_2_still_opens(cli):
     expected = json.loads((FIXTURES / "format-2" / "expected.json").read_text())["index"]
     found = cli("search", FIXTURES / "format-2" / "index", "harbour of Avrel", "--json").json

@@ -6,6 +6,7 @@ from typing import Any
 from scratchnet.cli.common import NO_CHANGES, Changes, changed, note_synthetic, preset_for
 from scratchnet.cli.display import print_json, print_overlap, print_passages, print_table, say
 from scratchnet.config.presets import Config, load_config
+from scratchnet.data.catalogue import catalogue, download_size
 from scratchnet.data.claims import read_claims
 from scratchnet.data.loading import load_corpus, load_truth
 from scratchnet.data.predictions import prediction_output, write_predictions
@@ -23,7 +24,7 @@ def index(
     """Index a corpus. Takes --text.stemmer, --text.language, and --data.corpus-*-column.
 
     Args:
-        corpus: JSON, JSONL, a table or one passage a line; or a data set.
+        corpus: A folder of documents; JSON, JSONL, a table or one passage a line; or a data set.
         out: The index's folder.
         overwrite: Replace an existing index.
     """
@@ -84,12 +85,17 @@ def search(
 
 
 def inspect(
-    data: str, /, *, config: str | None = None, json: bool = False, changes: Changes = NO_CHANGES
+    data: str | None = None,
+    /,
+    *,
+    config: str | None = None,
+    json: bool = False,
+    changes: Changes = NO_CHANGES,
 ) -> None:
     """Describe a data set: sizes, labels, lengths, duplicates and leaks.
 
     Args:
-        data: A folder, one file, `climate-fever` or `synthetic`.
+        data: A folder, one file or a name. Without it, the names are listed.
         config: The preset or TOML file whose input length and stemmer apply.
         json: Print JSON.
     """
@@ -98,6 +104,9 @@ def inspect(
         open_to_inspect,
     )
 
+    if data is None:
+        _list_names(json)
+        return
     chosen = load_config(config or preset_for(data), changes)
     note_synthetic(data)
     found = inspect_data(open_to_inspect(data, chosen.data), chosen)
@@ -132,6 +141,18 @@ def inspect(
         )
         if count["predicts_label"]:
             say("A model trained on joined gold passages learns that, and fails on retrieved ones.")
+
+
+def _list_names(json: bool) -> None:
+    rows = [
+        {"name": name, "download": download_size(name)}
+        | {key: entry[key] for key in ("about", "licence", "paper")}
+        for name, entry in catalogue().items()
+    ]
+    if json:
+        print_json(rows)
+    else:
+        print_table([[key.title() for key in rows[0]], *(list(row.values()) for row in rows)])
 
 
 def _show(value: Any) -> str:

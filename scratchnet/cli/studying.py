@@ -62,7 +62,7 @@ def study(
     Args:
         config: A study's preset or TOML file; or a plain config, to cross-validate it.
         out: The study's folder.
-        data: A folder, one file, `climate-fever` or `synthetic`.
+        data: A folder, one file, `synthetic`, or a name that `scratchnet inspect` lists.
         corpus: Documents or passages to search, in place of the data's.
         start_from: A run for every variant to start from, unless it says otherwise.
         also: A further data set, whose training pairs teach the stances too. Repeatable.

@@ -55,7 +55,7 @@ def train(
 
     Args:
         config: A preset or a TOML file. By default, the preset that suits the data.
-        data: A folder, one file, `climate-fever` or, by default, `synthetic`.
+        data: A folder, one file, or a name that `scratchnet inspect` lists. By default `synthetic`.
         corpus: A folder of documents, or a file of passages, to search. --data then needs only
             claims and labels; without --data, the model learns to read from the corpus alone.
         start_from: A run whose vocabulary, networks and settings to start from.

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from scratchnet.config.data import DataConfig
 from scratchnet.config.own import is_file
-from scratchnet.data.catalogue import catalogue, download
+from scratchnet.data.catalogue import LOCAL_PAIRS, catalogue, fetched, local_pairs
 from scratchnet.data.claims import read_claims
 from scratchnet.data.corpus import Corpus, documents_in
 from scratchnet.data.dataset import SYNTHETIC, Dataset, choose_split
@@ -88,8 +88,11 @@ def _open(source: Any, config: DataConfig) -> Dataset:
         return Dataset(corpus, {"train": train, "dev": dev}, source=SYNTHETIC)
     if path.exists():
         name = str(path.resolve())
-    elif entry := catalogue().get(name):
-        path = download(**entry)
+    elif name in catalogue():
+        path = fetched(name)
+    elif name.startswith(LOCAL_PAIRS):
+        folder = Path(name.removeprefix(LOCAL_PAIRS)).resolve()
+        name, path = f"{LOCAL_PAIRS}{folder}", local_pairs(folder)
     else:
         names = some([SYNTHETIC, *catalogue()])
         raise ScratchnetError(f"{name} does not exist. Give a folder, a file, or one of {names}.")

@@ -79,7 +79,7 @@ def match(
     for prediction in predictions:
         numbers = [*prediction.probabilities.values(), *(p.score or 0 for p in prediction.evidence)]
         require_finite(numbers, f"The prediction for {prediction.id}")
-    if any(prediction.label for prediction in predictions):  # then one without has abstained
+    if allow_missing and any(p.label for p in predictions):  # then one without has abstained
         by_id = {id: prediction for id, prediction in by_id.items() if prediction.label}
     missing = [claim.id for claim in claims if claim.id not in by_id]
     if len(missing) == len(claims):
@@ -118,7 +118,8 @@ def outcomes(runs: Sequence[Sequence[Prediction]], claims: Sequence[Claim]) -> O
     """`runs` holds, for each seed, the predictions as `match` orders them."""
     for what, records in (("gold", claims), ("predicted", [p for run in runs for p in run])):
         if unlabelled := [record.id for record in records if not record.label]:
-            raise ScratchnetError(f"{some(unlabelled)}: the {what} label is missing. Add it.")
+            remedy = "Add it" if what == "gold" else "Add it, or leave it out with --allow-missing"
+            raise ScratchnetError(f"{some(unlabelled)}: the {what} label is missing. {remedy}.")
     names = {labels.identity(str(claim.label)): str(claim.label) for claim in claims}
     for prediction in (prediction for run in runs for prediction in run):
         if (identity := labels.identity(str(prediction.label))) not in names:

@@ -95,7 +95,7 @@ def recover(path: Path) -> None:
 
 
 def _sync(draft: Path) -> None:
-    for file in [draft] if draft.is_file() else sorted(draft.iterdir()):
+    for file in [draft] if draft.is_file() else filter(Path.is_file, draft.rglob("*")):
         with file.open("r+b") as written:
             os.fsync(written.fileno())
 

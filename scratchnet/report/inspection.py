@@ -11,7 +11,7 @@ import numpy as np
 from scratchnet.config.data import DataConfig
 from scratchnet.config.presets import Config
 from scratchnet.data.claims import read_claims
-from scratchnet.data.corpus import Corpus
+from scratchnet.data.corpus import Corpus, documents_in
 from scratchnet.data.dataset import Dataset
 from scratchnet.data.formats import beir
 from scratchnet.data.loading import is_folder_of_pages, load_dataset
@@ -31,7 +31,11 @@ from scratchnet.text.stems import Analyzer
 def open_to_inspect(source: str, config: DataConfig) -> Dataset:
     """A data set; or one of its files alone: claims without a corpus, or a corpus."""
     path = Path(source)
-    if is_folder_of_pages(path) or (path.is_file() and _is_corpus(path, config)):
+    if (
+        is_folder_of_pages(path)
+        or documents_in(path)
+        or (path.is_file() and _is_corpus(path, config))
+    ):
         return Dataset(Corpus(path, config), {})
     if path.is_file() and beir.is_qrels(path):
         return Dataset({}, {path.name: beir.read_split(None, path)})

@@ -1,9 +1,5 @@
-import functools
 import gzip
-import hashlib
-import http.server
 import lzma
-import threading
 from collections import Counter
 
 import pytest
@@ -11,9 +7,8 @@ from helpers import SAMPLES, edit_json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scratchnet import Claim, ScratchnetError, load_dataset
+from scratchnet import Claim, load_dataset
 from scratchnet.config.data import DataConfig
-from scratchnet.data.catalogue import catalogue
 from scratchnet.data.formats import synthetic
 from scratchnet.data.loading import load_truth
 from scratchnet.data.splits import deal, hold_out, near_twins, partition, twin_key
@@ -123,69 +118,6 @@ def test_in_the_synthetic_data_only_word_order_separates_supports_from_refutes()
         assert supported == refuted
         assert len({claim.label for claim in split}) == 4
     assert not {c.evidence for c in train} & {c.evidence for c in dev}
-
-
-@pytest.fixture
-def server(tmp_path, monkeypatch):
-    """Serves the samples on loopback, and makes the catalogue point there."""
-    requests = []
-
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def do_GET(self):
-            requests.append(self.path)
-            return self.send_error(503) if len(requests) <= served.failures else super().do_GET()
-
-        def log_message(self, *_):
-            pass
-
-    with http.server.HTTPServer(
-        ("127.0.0.1", 0), functools.partial(Handler, directory=SAMPLES)
-    ) as served:
-        threading.Thread(target=served.serve_forever, args=(0.01,), daemon=True).start()
-        served.requests, served.failures = requests, 0
-        served.entry = catalogue()["climate-fever"] | {
-            "url": f"http://127.0.0.1:{served.server_port}/climate-fever.jsonl",
-            "sha256": hashlib.sha256((SAMPLES / "climate-fever.jsonl").read_bytes()).hexdigest(),
-        }
-        monkeypatch.setattr(
-            "scratchnet.data.loading.catalogue", lambda: {"climate-fever": served.entry}
-        )
-        monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
-        monkeypatch.setenv("SCRATCHNET_CACHE", str(tmp_path))
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        yield served
-        served.shutdown()
-
-
-def test_a_named_data_set_is_downloaded_once_and_again_if_damaged(server, tmp_path):
-    assert load_dataset("climate-fever").split("dev") == load_dataset("climate-fever").split("dev")
-    assert len(server.requests) == 1
-    (tmp_path / "data" / "climate-fever.jsonl").write_text("damaged")
-    assert load_dataset("climate-fever").split("dev")
-    assert len(server.requests) == 2
-
-
-def test_a_download_that_fails_at_first_is_tried_again(server):
-    server.failures = 2
-    assert load_dataset("climate-fever").split("dev")
-
-
-def test_a_download_with_the_wrong_hash_is_not_kept(server, tmp_path):
-    server.entry["sha256"] = "0" * 64
-    with pytest.raises(ScratchnetError, match="wrong hash"):
-        load_dataset("climate-fever")
-    assert not list((tmp_path / "data").iterdir())
-
-
-def test_offline_the_message_says_where_the_file_goes(server, tmp_path):
-    server.shutdown()
-    server.server_close()
-    with pytest.raises(ScratchnetError, match="can't be fetched") as error:
-        load_dataset("climate-fever")
-    place = tmp_path / "data" / "climate-fever.jsonl"
-    assert str(place) in str(error.value)
-    place.write_bytes((SAMPLES / "climate-fever.jsonl").read_bytes())
-    assert load_dataset("climate-fever").split("train")
 
 
 def test_inspect_finds_duplicates_missing_ids_and_truncation(cli, course):

@@ -100,7 +100,7 @@ def test_the_page_filters_claims_in_a_browser_and_runs_none_of_their_text(cli, s
         f"{n} of 5 claims" for n in (5, 2, 1)
     ]
     assert f"[__proto__] {TRAP}" in seen["text"]
-    assert (seen["title"], seen["images"]) == ("Study study", [True] * 4)
+    assert (seen["title"], seen["images"]) == ("Study study", [True] * 8)
 
 
 @pytest.mark.parametrize("suffix", ["csv", "md", "tex", "html"])

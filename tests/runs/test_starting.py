@@ -18,7 +18,9 @@ from scratchnet import (
     run_study,
 )
 from scratchnet.cli.main import main
+from scratchnet.data.corpus import Corpus
 from scratchnet.data.labels import LABELS
+from scratchnet.files.manifests import array_bytes
 from scratchnet.report.statement import statement
 
 S, R, N, D = LABELS
@@ -166,3 +168,31 @@ def test_a_handful_of_claims_gets_a_warning_and_a_model(unlabelled, labels, lear
     assert checker.labels == learned
     assert checker.held_out["claims"] == len(claims)
     assert checker.check("The mill is old").evidence_ids == ["p"]
+
+
+def test_a_cached_referee_gives_the_same_bytes_and_other_keys_get_another(unlabelled, caplog):
+    first, data = FactChecker.load(unlabelled), load_dataset(corpus=unlabelled.parent / "docs")
+    caplog.set_level("INFO", "scratchnet")
+    again = FactChecker(first.config.override({"referee.threshold": 0.9})).fit(data)
+    assert "Referee:" not in caplog.text
+    stored, cached = (one.run.learned["verdict"].part("reader").weights for one in (first, again))
+    assert array_bytes(stored) == array_bytes(cached)
+    FactChecker(first.config.override({"seed": 1})).fit(data)
+    assert "Referee:" in caplog.text
+
+
+def test_a_run_with_two_labels_learns_that_a_passage_can_be_beside_the_point(tmp_path):
+    rows, cues = ["claim,evidence,label"], {S: "thrives", R: "fails"}
+    for n, label in enumerate([S, R] * 500):
+        rows.append(f"mill{n} of town{n} runs,mill{n} of town{n} {cues[label]},{label}")
+    (tmp_path / "train.csv").write_text("\n".join(rows))
+    data = load_dataset(tmp_path)
+    data.unlabelled = (Corpus(english_corpus()),)
+    checker = FactChecker(load_config("reader", SMALL | {"verdict.contrasts": 60})).fit(data)
+    about, beside = (
+        checker.explain("dock of Hesk runs", [passage]).prediction
+        for passage in ("dock of Hesk fails", "farm of Avrel fails")
+    )
+    assert (about.label, about.settled, about.evidence[0].stance) == (R, True, None)
+    assert (beside.settled, beside.evidence[0].stance) == (False, N)
+    assert max(beside.probabilities.values()) < about.probabilities[R]

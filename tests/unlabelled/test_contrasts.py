@@ -1,13 +1,16 @@
+import json
 import random
 import re
 from collections import Counter, defaultdict
 
 import pytest
-from helpers import english_corpus, index_of
+from helpers import ROOT, english_corpus, index_of
 
 from scratchnet.config.parts import TextConfig
 from scratchnet.text.english import NUMBER_WORDS
 from scratchnet.text.stems import Analyzer
+from scratchnet.text.tokens import STOP_WORDS
+from scratchnet.unlabelled import frames
 from scratchnet.unlabelled.contrasts import generate_contrasts
 from scratchnet.unlabelled.edits import Editor, is_negator
 
@@ -115,3 +118,24 @@ def test_the_other_voice_keeps_who_does_what():
         assert (
             list(map(chaser, edit.passages)) == list(map(chaser, edit.claims)) == ["foxes", "hares"]
         )
+
+
+def test_doubts_keep_each_claims_three_labels_and_never_make_a_denial_support():
+    index = index_of(english_corpus().values(), "pystemmer")
+    doubted = generate_contrasts([index], 6000, seed=0, with_doubts=True)
+    assert [pair.label for pair in doubted] == ["SUPPORTS", "REFUTES", "NOT_ENOUGH_INFO"] * 2000
+
+    def labels(pattern):
+        return {pair.label for pair in doubted if re.search(pattern, pair.passages[0])}
+
+    assert labels(r"^It is (false|untrue|a myth|a hoax) that") == {"REFUTES"}
+    assert labels(r"\bwhether\b") == {"NOT_ENOUGH_INFO"}
+    assert labels(r"^It is (true|correct|clear) that") == {"SUPPORTS", "REFUTES"}
+
+
+def test_the_probes_words_of_denial_are_not_taught():
+    taught = set(re.findall(r"[a-z]+", f"{frames._FRAMES} {frames._LISTS}"))
+    rows = map(json.loads, (ROOT / "data" / "unsettling-passages.jsonl").read_text().splitlines())
+    for row in (row for row in rows if row["kind"] == "denial"):
+        frame = set(re.findall(r"[a-z]+", row["passage"].lower()))
+        assert frame - set(re.findall(r"[a-z]+", row["claim"].lower())) - taught - STOP_WORDS

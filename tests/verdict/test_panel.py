@@ -49,11 +49,13 @@ def taught(monkeypatch):
         by_name[self.name] = material
         return [validate(self.members) if validate else {}]
 
-    def stances(self, member, encoded):
+    def stances(self, member, encoded, among=()):
         size = len(self.labels)
         return [np.eye(size)[[member.get(text, 0)]] * 0.9 + 0.1 / size for text in encoded]
 
-    monkeypatch.setattr(StanceNetworks, "prepare", lambda *_: None)
+    monkeypatch.setattr(
+        StanceNetworks, "prepare", lambda self, *_: setattr(self, "classes", self.labels)
+    )
     monkeypatch.setattr(StanceNetworks, "fit", fit)
     monkeypatch.setattr(StanceNetworks, "encode", lambda _, cases: Texts(c.claim for c in cases))
     monkeypatch.setattr(StanceNetworks, "stances", stances)

@@ -4,6 +4,7 @@ A passage is one sentence under its page's title, and its id is `Page_name:line`
 """
 
 import functools
+import json
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -17,7 +18,7 @@ from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset
 from scratchnet.data.evidence import Gold
 from scratchnet.data.formats import json_id
-from scratchnet.data.labels import NOT_ENOUGH_INFO, identity
+from scratchnet.data.labels import NOT_ENOUGH_INFO, REFUTES, SUPPORTS, identity
 from scratchnet.data.records import Claim, Evidence, Prediction, Rationale
 from scratchnet.files.cells import as_text
 from scratchnet.files.columns import Column
@@ -26,6 +27,7 @@ from scratchnet.files.reading import suffix
 from scratchnet.files.records import Source
 from scratchnet.files.tables import has_columns, read_rows
 from scratchnet.messages import ScratchnetError
+from scratchnet.progress import track
 
 _SPLITS = {
     "train": ["train"],
@@ -53,6 +55,26 @@ def open_dataset(path: Path, config: DataConfig) -> Dataset | None:
     }
     training = [files["train"]] if "train" in files else []
     return Dataset(Corpus(path / "wiki-pages"), loaders, files=training)
+
+
+def write_pairs(fever: Path, folder: Path) -> None:
+    """A table for each split: every SUPPORTS or REFUTES claim with all its gold sentences, without
+    their titles. A claim whose sentences are all missing from the pages is left out."""
+    data = open_dataset(fever, DataConfig())
+    assert data
+    splits = {name: data.split(name) for name in data.split_names}
+    wanted = {id for claims in splits.values() for claim in claims for id in claim.evidence}
+    passages = track(data.corpus, "Finding the gold sentences")
+    sentences = {id: text.partition("\n")[2] for id, text in passages if id in wanted}
+    for name, claims in splits.items():
+        lines = []
+        for claim in claims:
+            gold = [sentences[id] for id in claim.evidence if id in sentences]
+            if gold and claim.label in (SUPPORTS, REFUTES):
+                row = {"id": claim.id, "claim": claim.text, "evidence": gold, "label": claim.label}
+                lines.append(json.dumps(row) + "\n")
+        if lines:
+            (folder / f"{name}.jsonl").write_text("".join(lines), "utf-8")
 
 
 def read_passages(path: Path) -> Iterator[tuple[str, str]] | None:
