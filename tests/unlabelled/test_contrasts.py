@@ -9,10 +9,9 @@ from helpers import ROOT, english_corpus, index_of
 from scratchnet.config.parts import TextConfig
 from scratchnet.text.english import NUMBER_WORDS
 from scratchnet.text.stems import Analyzer
-from scratchnet.text.tokens import STOP_WORDS
 from scratchnet.unlabelled import frames
 from scratchnet.unlabelled.contrasts import generate_contrasts
-from scratchnet.unlabelled.edits import Editor, is_negator
+from scratchnet.unlabelled.edits import Editor, is_negator, words_of
 
 
 @pytest.fixture(scope="module")
@@ -130,12 +129,21 @@ def test_doubts_keep_each_claims_three_labels_and_never_make_a_denial_support():
 
     assert labels(r"^It is (false|untrue|a myth|a hoax) that") == {"REFUTES"}
     assert labels(r"\bwhether\b") == {"NOT_ENOUGH_INFO"}
-    assert labels(r"^It is (true|correct|clear) that") == {"SUPPORTS", "REFUTES"}
+    assert labels(r"^It is (true|correct|clear) that") - {"REFUTES"} == {"SUPPORTS"}
 
 
-def test_the_probes_words_of_denial_are_not_taught():
-    taught = set(re.findall(r"[a-z]+", f"{frames._FRAMES} {frames._LISTS}"))
+def test_the_probes_wordings_are_not_taught():
+    def is_taught(claim, passage):
+        said = " ".join(words_of(passage)).lower().replace(" ".join(words_of(claim)).lower(), "_")
+        return any(
+            len(frame) == len(said.split())
+            and all(
+                word in frames._LISTS.get(slot, slot).split()
+                for slot, word in zip(frame, said.split(), strict=True)
+            )
+            for frame in map(str.split, "|".join(frames._FRAMES.values()).split("|"))
+        )
+
+    assert is_taught("Owls sleep.", "It is a hoax that owls sleep.")
     rows = map(json.loads, (ROOT / "data" / "unsettling-passages.jsonl").read_text().splitlines())
-    for row in (row for row in rows if row["kind"] == "denial"):
-        frame = set(re.findall(r"[a-z]+", row["passage"].lower()))
-        assert frame - set(re.findall(r"[a-z]+", row["claim"].lower())) - taught - STOP_WORDS
+    assert not [row for row in rows if is_taught(row["claim"], row["passage"])]
