@@ -8,7 +8,7 @@ from scratchnet.text.marks import Marker
 from scratchnet.text.stems import Analyzer
 from scratchnet.verdict.cases import Case
 from scratchnet.verdict.examples import Example
-from scratchnet.verdict.overrule import Following, Overrule, Trial
+from scratchnet.verdict.overrule import FirstFollowing, Following, Overrule, Trial
 from scratchnet.verdict.panel import Fitted, Verdicts
 from scratchnet.verdict.referee import Reading
 
@@ -125,3 +125,15 @@ def test_a_given_passage_that_is_more_likely_beside_the_point_gives_only_a_guess
     readings = [Reading(np.array([sureness]), [R], is_given=True) for sureness in (0.8, 0.2)]
     assert [following.settles(reading, LABELS) for reading in readings] == [True, False]
     assert following(readings, FLAT.repeat(2, axis=0), LABELS)[:, 1].tolist() == [0.9, 0.55]
+
+
+def test_a_part_of_the_claims_is_judged_by_what_the_other_parts_chose():
+    """Every fifth claim is settled wrongly, and only its own part could know."""
+    fitted = fitted_on(*[(1, 1.0, R), (4, 0.0, N)] * 4)
+    scored = Overrule(Supporter(), LABELS, Config()).fit(fitted).probabilities
+    assert scored.argmax(axis=1).tolist() == [0, 2, 2, 2, 2] * 4
+
+
+def test_version_1_adds_its_trust_to_what_is_left_of_the_panels_answer():
+    [row] = FirstFollowing(0.9, 0.1, 0.6)([Reading(np.ones(1), [S])], FLAT, LABELS)
+    assert row == pytest.approx([0.64, 0.04, 0.28, 0.04])

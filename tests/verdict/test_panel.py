@@ -6,19 +6,21 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from helpers import tiny
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from scratchnet import Claim, Evidence
 from scratchnet.config.own import NO_PARTS
+from scratchnet.config.parts import TextConfig
 from scratchnet.config.streams import Streams
-from scratchnet.data.records import Pair
+from scratchnet.data.records import Evidence, Pair
 from scratchnet.text.stems import Analyzer
 from scratchnet.verdict.cases import Case
-from scratchnet.verdict.combiners import Regression, Temperature
+from scratchnet.verdict.combiners import Regression, Temperature, vote_of
 from scratchnet.verdict.examples import Example, labels_of
 from scratchnet.verdict.lessons import Lessons
 from scratchnet.verdict.opinion import Material, View, view_of
-from scratchnet.verdict.opinions.passages import OneByOne
+from scratchnet.verdict.opinions.passages import OneByOne, strong_passages
 from scratchnet.verdict.plan import Plan
 from scratchnet.verdict.stances import StanceNetworks
 
@@ -192,3 +194,48 @@ def test_a_further_pair_chooses_among_its_own_labels_and_every_member_learns_it(
     assert ((weights[:, :40:2] > 0) == ~material.folds).all()
     assert weights[:, -4] == pytest.approx(weights[:, -3:].sum(axis=1))
     assert lessons.weights(~material.folds, "none").max(axis=0).tolist() == [0.5] * 40 + [1] * 4
+
+
+def test_a_vote_counts_the_mean_as_half_a_voter():
+    [shares] = vote_of([np.array([[0.6, 0.4], [0.2, 0.8]])])
+    assert shares == pytest.approx([1.2 / 2.5, 1.3 / 2.5])
+
+
+def test_a_passage_is_strong_beside_the_best_one():
+    case = Case("c", tuple(Evidence(str(score), "", score) for score in (8, 2, 1)))
+    assert [passage.score for passage in strong_passages(case).evidence] == [8, 2]
+
+
+def test_two_claims_move_the_temperature_only_a_little():
+    assert 0.5 < Temperature.fit(np.array([[0.6, 0.4]] * 2), np.zeros(2, int)).value < 1
+
+
+def test_a_regression_learns_from_sparse_rows_too():
+    labels, cases = np.arange(40) % 2, [Case("c")] * 40
+    views = [
+        View(np.zeros((40, 1)), list(np.full((40, 1, 2), 0.5))),
+        View(sparse.csr_matrix(np.eye(2)[labels])),
+    ]
+    folds = np.arange(40) // 20 == np.arange(2)[:, None]
+    scored = Regression(c=1, weighting="none").fit(cases, views, labels, folds)
+    assert (scored.argmax(axis=1) == labels).all()
+
+
+def test_held_out_claims_give_a_lone_network_no_stems(monkeypatch):
+    given = []
+    plan = Plan(tiny(**ONE), LABELS, Analyzer(TextConfig()), NO_PARTS)
+    monkeypatch.setattr(StanceNetworks, "prepare", lambda _, material, taught: given.extend(taught))
+    plan.panel().fit(material := material_for(plan))
+    assert given == material.where(~material.held_out)
+
+
+def test_what_is_beside_the_point_is_shared_evenly_and_named(monkeypatch):
+    plan = Plan(tiny(**ONE), ("SUPPORTS", "REFUTES"), Analyzer(TextConfig()), NO_PARTS)
+    panel, rows = plan.panel(), np.array([[0.7, 0.1, 0.2], [0.1, 0.3, 0.6]])
+    panel.opinions[0].part.networks.classes = [*plan.labels, "NOT_ENOUGH_INFO"]
+    monkeypatch.setattr(StanceNetworks, "read", lambda *_: [rows, rows[1:]])
+    passage = Evidence("p", "text")
+    verdicts = panel.judge([Case("a", (passage, passage)), Case("b", (passage,))])
+    assert verdicts.probabilities == pytest.approx(np.array([[0.6, 0.4], [0.4, 0.6]]))
+    assert verdicts.stances == [["SUPPORTS", "NOT_ENOUGH_INFO"], ["NOT_ENOUGH_INFO"]]
+    assert verdicts.has_ground == [True, False]
