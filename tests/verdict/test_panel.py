@@ -13,7 +13,7 @@ from scratchnet import Claim, Evidence
 from scratchnet.config.own import NO_PARTS
 from scratchnet.config.parts import TextConfig
 from scratchnet.config.streams import Streams
-from scratchnet.data.records import Evidence, Pair
+from scratchnet.data.records import Pair
 from scratchnet.text.stems import Analyzer
 from scratchnet.verdict.cases import Case
 from scratchnet.verdict.combiners import Regression, Temperature, vote_of
