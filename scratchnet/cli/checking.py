@@ -16,6 +16,8 @@ from scratchnet.cli.common import (
 from scratchnet.cli.display import print_json, print_passages, print_table, safe, say
 from scratchnet.cores import workers_starting
 from scratchnet.data.claims import read_claims
+from scratchnet.data.corpus import documents_in
+from scratchnet.data.documents import read_document
 from scratchnet.data.predictions import prediction_output, write_predictions
 from scratchnet.data.records import Claim, Prediction
 from scratchnet.data.sentences import document_sentences
@@ -52,7 +54,7 @@ def check(
     Args:
         run: A trained run.
         claim: The claim, in quotes.
-        document: An article or transcript as plain text, in place of a claim. It is cut into
+        document: An article or transcript, in place of a claim. It is cut into
             sentences by the run's language, or by --text.language.
         worthiness: A check-worthiness run, to choose sentences. Without it, all are checked.
         top: With --worthiness: check at most this many sentences.
@@ -182,7 +184,10 @@ def predict(
 
 
 def _sentences(run: Path, document: Path, changes: Changes) -> list[str]:
-    text = read_text(document, "Split it.")
+    if documents_in(document) == [document]:
+        text = "\n\n".join(" ".join(one.text.split()) for one in read_document(document).paragraphs)
+    else:
+        text = read_text(document, "Split it.")
     is_run = changes or kind_of(run) == "run"
     language = load_run(run).config.override(changes).text.language if is_run else "english"
     if not (texts := document_sentences(text, language)):

@@ -42,13 +42,16 @@ def documents_in(path: Path) -> list[Path]:
     """Empty, unless it is a document, or a folder with more of them than tables of passages."""
     if not path.is_dir():
         return [path] if path.suffix.lower() in READERS.keys() - {".txt"} else []
-    if find_file(path, "evidence", "corpus"):
+    named = find_file(path, "evidence", "corpus")
+    if named and named.suffix.lower() != ".txt":
         return []
     files = all_files(path)
     documents = [file for file in files if file.suffix.lower() in READERS]
     tables = set(filter(_holds_passages, files)) if documents else set()
     documents = [file for file in documents if file not in tables]
-    besides_readmes = [file for file in documents if not is_stray(file)]
+    besides_readmes = [file for file in documents if file != named and not is_stray(file)]
+    if named and not besides_readmes:
+        return []
     return documents if not tables or len(besides_readmes) > len(tables) else []
 
 

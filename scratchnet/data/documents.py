@@ -12,6 +12,7 @@ from scratchnet.data.sentences import paragraphs, sentences_of
 from scratchnet.files.cells import as_text
 from scratchnet.files.reading import MAX_RECORD, MAX_UNPACKED, packed_table, read_text
 from scratchnet.messages import ScratchnetError, spelled_out, warn
+from scratchnet.progress import log
 
 if TYPE_CHECKING:
     from bs4 import Tag
@@ -67,6 +68,8 @@ def _from_html(html: str | bytes, line_of: "Callable[[Tag], int | None]") -> Doc
 
     with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):
         page = BeautifulSoup(html, "html.parser")
+    if page.contains_replacement_characters or "\0" in page.get_text():
+        raise ValueError("it is not text")
     heading = page.title or page.h1
     title = heading.get_text() if heading else ""
     for tag in page.select(_NOT_CONTENT):
@@ -132,27 +135,40 @@ def missing_libraries() -> list[str]:
     return [kind for kind, library in _EXTRA.items() if not importlib.util.find_spec(library)]
 
 
+def read_document(file: Path) -> Document:
+    """A file of any other kind is read as plain text."""
+    if file.suffix.lower() in missing_libraries():
+        raise ScratchnetError(f'{file} needs an extra. In a clone: pip install ".[documents]"')
+    try:
+        return READERS.get(file.suffix.lower(), _text)(file)
+    except ScratchnetError:
+        raise
+    except Exception as error:  # each library has errors of its own
+        raise ScratchnetError(f"{file} can't be read ({error}).") from None
+
+
 def read_documents(
     folder: Path, files: Sequence[Path], language: str
 ) -> Iterator[tuple[str, str, Source]]:
     """A passage's id is its file's name and its number there, so no other file changes it."""
     skipped = 0
+    log.info(
+        "Reading %d documents, which are the files that end in %s", len(files), " ".join(READERS)
+    )
     for file in files:
         try:
             yield from _passages(file, folder, language)
-        except Exception as error:  # each library has errors of its own
-            reason = error if isinstance(error, ScratchnetError) else f"{file}: {error!r}."
-            warn(f"A document is skipped. {reason}")
+        except ScratchnetError as error:
+            warn(f"A document is skipped. {error}")
             skipped += 1
     if skipped:
         warn(f"{skipped:,} of the {len(files):,} documents in {folder} could not be read.")
 
 
 def _passages(file: Path, folder: Path, language: str) -> list[tuple[str, str, Source]]:
-    if file.suffix.lower() in missing_libraries():
-        raise ScratchnetError(f'{file} needs an extra. In a clone: pip install ".[documents]"')
-    document = READERS[file.suffix.lower()](file)
-    name = spelled_out(file.relative_to(folder).as_posix())
+    document = read_document(file)
+    name = file.relative_to(folder).as_posix().encode(errors="backslashreplace").decode()
+    name = spelled_out(name)
     title = " ".join(document.title.split())
     passages: list[tuple[str, str, Source]] = []
     for text, line, page in document.paragraphs:
@@ -161,5 +177,5 @@ def _passages(file: Path, folder: Path, language: str) -> list[tuple[str, str, S
             id = f"{name.replace('%', '%25').replace(' ', '%20')}#{len(passages) + 1}"
             passages.append((id, as_text(sentence, file, id, "sentence"), source))
     if not passages:
-        raise ScratchnetError(f"{file} has no text. A scan needs OCR first.")
+        raise ScratchnetError(f"{file} has no text.")
     return passages

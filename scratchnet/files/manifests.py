@@ -48,7 +48,7 @@ def value_hash(*values: Any) -> str:
 
 
 def json_bytes(value: Any) -> bytes:
-    return (json_text(value, indent=1, ensure_ascii=False) + "\n").encode()
+    return (json_text(value, indent=1, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
 
 
 def json_text(value: Any, **options: Any) -> str:

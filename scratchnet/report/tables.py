@@ -78,13 +78,13 @@ class Table:
 
 def show(cell: Cell) -> str:
     if isinstance(cell, Estimate):
-        return "{:.3f} ({:.3f} to {:.3f})".format(*cell)
+        return "{:z.3f} ({:z.3f} to {:z.3f})".format(*cell)
     if isinstance(cell, Spread):
         return f"{cell.mean:.3f}" + ("" if cell.deviation is None else f" ± {cell.deviation:.3f}")
     if isinstance(cell, Count):
         return "no number" if cell.value is None else f"{cell.value:,}"
     if isinstance(cell, float):
-        return "<0.001" if 0 < cell < 0.0005 else f"{cell:.3f}"
+        return "<0.001" if 0 < cell < 0.0005 else f"{cell:z.3f}"
     return one_line(str(cell))
 
 

@@ -22,7 +22,6 @@ _GENTLE = {
     "training.epochs": 3,
     "training.batch_size": 16,
     "training.held_out": 0.1,
-    "training.select_by": "last",
     "training.buckets": 2,
     "training.masked_tokens": 0,
     "training.self_supervised_steps": 0,
@@ -43,6 +42,8 @@ def starting_config(folder: str | os.PathLike[str], changes: Mapping[str, Any]) 
     """The run's config with a gentle schedule, without what it says about that run's data."""
     config = _with_networks(Path(folder)).config
     config = replace(config, data=DataConfig(), random=RandomConfig()).override(_GENTLE)
+    if not config.is_stacked:
+        config = config.override({"training.select_by": "last"})
     if config.has_referee:
         contrasts = min(config.referee.contrasts, _MOST_CONTRASTS)
         config = config.override({"referee.contrasts": contrasts})

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 TOO_LITTLE_ENGLISH = (
     "The corpus has too little English to generate contrasts from. Add text with --unlabelled, or "
-    "start from a run that has learned to read with --start-from."
+    "give --start-from a run that learned contrasts from a larger corpus, or a `reader`."
 )
 _CORPUS_SHARE = 0.75  # of a vocabulary that masked stems train; the training texts add the rest
 

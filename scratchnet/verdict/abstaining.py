@@ -32,10 +32,10 @@ class Abstention:
         claims = f"its {held_out['claims']:,} held-out claims"
         if cut := widest_cut(cuts, risk):
             note = (
-                f"The model answers from a probability of {cut.threshold:.3f} up, as for "
+                f"The model answers from a probability of {math.floor(1e4 * cut.threshold) / 1e4} up, as for "
                 f"{cut.answered / held_out['claims']:.0%} of {claims}. Its error is then under "
                 f"{risk:g}, with {1 - DOUBT:.0%} confidence, but only for claims like those, with "
-                f"{held_out['evidence']} evidence."
+                f"{held_out['evidence']} evidence from the corpus that it was trained on."
             )
             return cls(risk, cut.threshold, note)
         note = f"No threshold keeps the error under {risk:g} on {claims}, so none is answered."

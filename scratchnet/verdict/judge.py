@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from scratchnet.data.corpus import Corpus
-from scratchnet.data.labels import NOT_ENOUGH_INFO, identity
+from scratchnet.data.labels import DISPUTED, NOT_ENOUGH_INFO, identity
 from scratchnet.data.records import Claim, Evidence, Pair, Prediction, Predictions
 from scratchnet.evaluation.coverage import cuts_of
 from scratchnet.evaluation.metrics import classification_scores
@@ -152,9 +152,17 @@ class Judge:
         if has_ground is None:
             alone = self.panel.judge([Case(case.claim) for case in cases]).probabilities
             gains = (verdicts.probabilities - alone)[np.arange(len(cases)), chosen]
-            has_ground = (gains >= _TELLING).tolist()
+            has_ground = [
+                bool(gain >= _TELLING) and _agree(stances, self.plan.labels[label])
+                for gain, stances, label in zip(gains, verdicts.stances, chosen, strict=True)
+            ]
         takes_side = [identity(label) != NOT_ENOUGH_INFO for label in self.plan.labels]
         return [
             bool(case.evidence) and takes_side[label] and ground
             for case, label, ground in zip(cases, chosen, has_ground, strict=True)
         ]
+
+
+def _agree(stances: Sequence[str | None], label: str) -> bool:
+    """Passages that were read together have no stances, and DISPUTED comes from two others."""
+    return label in stances or None in stances or label == DISPUTED

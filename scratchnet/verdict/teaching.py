@@ -38,13 +38,13 @@ def taught_referee(
         return None
     material = material._replace(inherited=material.inherited.part(plan.referee_prefix))
 
+    # Where there are labels, further pairs without contrasts teach the panel instead.
+    further_will_do = bool(further) and not plan.learns_labels
+
     def learn() -> Learned:
         contrasts = plan.generated(material.unlabelled, count)
-        can_read = contrasts or "stems" in material.inherited.vocabulary
-        if not can_read and plan.learns_labels:
+        if not (contrasts or further_will_do or "stems" in material.inherited.vocabulary):
             return Learned()
-        if not (can_read or further):
-            raise ScratchnetError(f"There are no labels to learn from. {_remedy(count)}")
         return plan.referee().fit(material._replace(pairs=contrasts + further)).networks.learned()
 
     inputs = value_hash(
@@ -55,13 +55,21 @@ def taught_referee(
             config.verdict.version,
             count,
         ],
-        [config.streams, config.contrast_seed, further, _hash_of(material.inherited)],
+        [
+            config.streams,
+            config.contrast_seed,
+            further,
+            further_will_do,
+            _hash_of(material.inherited),
+        ],
     )
     devices = config.training.devices
     if plan.referee_prefix:
         learned = once(lambda: _kept(learn, devices, inputs), "referee", inputs, devices)
     else:  # it may hold a user's own parts, which no key could stand for
         learned = learn()
+    if not (learned.weights or plan.learns_labels):
+        raise ScratchnetError(f"There are no labels to learn from. {_remedy(count)}")
     if not learned.weights:
         return None
     referee = plan.referee()

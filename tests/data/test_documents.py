@@ -1,5 +1,7 @@
 import csv
 import json
+import os
+import random
 import zipfile
 
 import docx
@@ -167,3 +169,18 @@ def test_a_tables_url_is_its_source_and_is_neither_searched_nor_lost_on_saving(t
     assert (
         FactChecker.load(tmp_path / "run").check("Otters").evidence[0].source.file == "zoo.invalid"
     )
+
+
+def test_odd_names_hide_nothing_and_break_nothing(cli, folder, tmp_path):
+    (folder / "evidence.txt").write_text("Herons wait.")
+    (folder / os.fsdecode(b"caf\xe9.txt")).write_text("Coffee is served.")
+    (folder / "noise.html").write_bytes(random.Random(0).randbytes(600))
+    assert "noise.html" in cli("index", folder, "--out", tmp_path / "index").err
+    assert len(cli("search", tmp_path / "index", "herons coffee otters", "--json").json) == 3
+
+
+def test_a_document_to_check_is_read_as_those_of_a_corpus_are(cli, trained, folder):
+    rows = cli("check", trained, "--document", folder / "inner" / "bridge.HTML", "--json").json
+    assert [row["text"] for row in rows["sentences"]] == [
+        text for _, text, _ in records(folder)[-3:]
+    ]

@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import SAMPLES, english_corpus, tiny
+from helpers import QUICK, SAMPLES, english_corpus, tiny
 
 from scratchnet import (
     Claim,
@@ -140,6 +140,7 @@ def test_a_corpus_alone_gives_a_run_that_says_what_it_does_not_know(cli, unlabel
 def test_a_small_corpus_gets_the_remedy_and_the_remedy_works(cli, unlabelled, ancestor, tmp_path):
     (tmp_path / "note.md").write_text("The mill thrives.")
     train = ["train", "--corpus", tmp_path / "note.md", "--out", tmp_path / "run", "--overwrite"]
+    cli(*train, "--data", SAMPLES / "claims.csv", *QUICK)  # which leaves no referee in the cache
     refusal = cli(*train, status=2).err
     assert "--unlabelled" in refusal
     assert "--start-from" in refusal
