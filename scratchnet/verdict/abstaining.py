@@ -31,8 +31,9 @@ class Abstention:
         cuts, held_out = [Cut(*cut) for cut in facts["cuts"]], facts["held_out"]
         claims = f"its {held_out['claims']:,} held-out claims"
         if cut := widest_cut(cuts, risk):
+            least = math.floor(1e4 * cut.threshold) / 1e4
             note = (
-                f"The model answers from a probability of {math.floor(1e4 * cut.threshold) / 1e4} up, as for "
+                f"The model answers from a probability of {least} up, as for "
                 f"{cut.answered / held_out['claims']:.0%} of {claims}. Its error is then under "
                 f"{risk:g}, with {1 - DOUBT:.0%} confidence, but only for claims like those, with "
                 f"{held_out['evidence']} evidence from the corpus that it was trained on."

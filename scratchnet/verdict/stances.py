@@ -81,9 +81,17 @@ class StanceNetworks:
     def first_networks(
         self, material: Material, seeds: Sequence[int], seed: int
     ) -> list[PooledEncoder]:
-        if "stems" in material.inherited.vocabulary:
-            return heirs(material.inherited, self.blueprint, self.classes, seeds)
-        return material.unlabelled.first_networks(self.blueprint, self.training, seeds, seed)
+        blueprint, training, unlabelled = self.blueprint, self.training, material.unlabelled
+        if "stems" not in material.inherited.vocabulary:
+            return unlabelled.first_networks(blueprint, training, seeds, seed)
+        networks = heirs(material.inherited, blueprint, self.classes, seeds)
+        if not training.masked_budget:
+            return networks
+        from scratchnet.unlabelled.masked import train_masked
+
+        return [
+            train_masked(one, blueprint, unlabelled.indexes, training, seed) for one in networks
+        ]
 
     def fit(
         self,
