@@ -152,6 +152,8 @@ class Overrule:
             for reading, example, row in zip(readings, fitted.scored, of_panel, strict=True)
         ]
         self.following = self._kind.fit(trials, labels, self.config)
+        if not trials:
+            return fitted
         log.info(
             "The referee settles %d held-out claims, %d of them rightly: it mends %d and spoils %d",
             *self.following.tally(trials, labels),
