@@ -7,7 +7,6 @@ from collections.abc import Callable
 from unittest import mock
 
 import jax
-import jax.numpy as jnp
 import tyro
 from flax import nnx
 
@@ -20,7 +19,6 @@ from scratchnet.training.bench import random_examples, timed_steps
 
 Timer = Callable[[int], float]
 PLAIN = {
-    "matmul": (gradients.matmul, jnp.matmul),
     "softmax": (gradients.softmax, jax.nn.softmax),
     "standardize": (gradients.standardize, jax.nn.standardize),
     "fast_recur": (lstm.fast_recur, lstm.recur),
@@ -51,7 +49,7 @@ def compare(title: str, timers: dict[str, Timer], steps: int, rounds: int) -> No
     """They take turns, so that a busy moment falls on all."""
     taken = [{name: take(steps) for name, take in timers.items()} for _ in range(rounds)]
     for name in timers:
-        median = statistics.median(own[name] for own in taken) / steps
+        median = statistics.median(times[name] for times in taken) / steps
         print(f"{title}, {name}: {median * 1e3:.1f} ms a step", flush=True)
 
 
@@ -64,7 +62,7 @@ def main(rounds: int = 7, members_only: bool = False) -> None:
     if members_only:
         return
     for preset, names in (
-        ("system-b-transformer", ("matmul", "softmax", "standardize")),
+        ("system-b-transformer", ("softmax", "standardize")),
         ("system-b-lstm", ("fast_recur",)),
     ):
         timers = {"as it is": timer(preset, 1, 4)}

@@ -1,7 +1,7 @@
-"""Three operations with hand-derived gradients, which XLA runs faster on a CPU than autodiff's.
+"""Operations with hand-derived gradients, which XLA runs faster on a CPU than autodiff's.
 
-Together they save about a tenth of a Transformer step. The values are those of `a @ b`,
-`jax.nn.softmax` and `jax.nn.standardize`.
+Each saves over a twentieth of a step. The values are those of `jax.nn.softmax`,
+`jax.nn.standardize` and the plain recurrence.
 """
 
 from collections.abc import Callable
@@ -11,29 +11,6 @@ import jax
 from jaxtyping import Array, Float
 
 _Vectors = Float[Array, "*batch width"]
-
-
-@jax.custom_vjp
-def matmul(
-    a: Float[Array, "*batch n k"], b: Float[Array, "*batch k m"]
-) -> Float[Array, "*batch n m"]:
-    return a @ b
-
-
-def _matmul_backward(saved: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
-    a, b = saved
-    if a.shape[-1] <= gradient.shape[-1]:
-        return gradient @ b.mT, _written_out(a.mT) @ gradient
-    transposed = _written_out(gradient.mT) @ a  # it is cheaper to copy the narrower one
-    return gradient @ b.mT, _written_out(transposed).mT
-
-
-def _written_out(x: Array) -> Array:
-    """XLA's fast CPU kernel takes no transposed left side, so the barrier has it copied."""
-    return jax.lax.platform_dependent(x, cpu=jax.lax.optimization_barrier, default=lambda x: x)  # type: ignore[no-any-return]
-
-
-matmul.defvjp(lambda a, b: (a @ b, (a, b)), _matmul_backward)
 
 
 @jax.custom_vjp

@@ -8,7 +8,7 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from scratchnet.config.parts import ModelConfig
-from scratchnet.models.gradients import matmul, standardize
+from scratchnet.models.gradients import standardize
 from scratchnet.text.layout import SEGMENTS, SPECIAL
 from scratchnet.text.marks import CAPITAL, MARKS
 
@@ -77,7 +77,7 @@ class Dense(nnx.Linear):
     """A linear layer computed as one flat 2-D product, whose gradient XLA runs faster on a CPU."""
 
     def __call__(self, x: Float[Array, "*batch in"]) -> Float[Array, "*batch out"]:  # type: ignore[override]
-        flat = matmul(x.reshape(-1, x.shape[-1]), self.kernel[...].astype(x.dtype))
+        flat = x.reshape(-1, x.shape[-1]) @ self.kernel[...].astype(x.dtype)
         return (flat + self.bias[...].astype(x.dtype)).reshape(*x.shape[:-1], -1)  # type: ignore[index]
 
 

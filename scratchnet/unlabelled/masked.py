@@ -19,7 +19,6 @@ from scratchnet.config.parts import TrainingConfig
 from scratchnet.files.cache import cache_folder
 from scratchnet.files.manifests import value_hash
 from scratchnet.models.classifier import PooledEncoder, stem_embedding
-from scratchnet.models.gradients import matmul
 from scratchnet.models.layers import Dense, LayerNorm, random_bits
 from scratchnet.progress import log
 from scratchnet.provenance import machine, versions
@@ -47,7 +46,7 @@ class MaskedModel(nnx.Module):
         embedding = stem_embedding(self.body)
         table = embedding.tokens.embedding if embedding else self.stems.embedding  # type: ignore[union-attr]
         asked = self.norm(jax.nn.gelu(self.dense(states)))
-        return matmul(asked, table[...].T.astype(asked.dtype)) + self.bias[...]
+        return asked @ table[...].T.astype(asked.dtype) + self.bias[...]
 
 
 def masked_loss(model: MaskedModel, batch: Batch) -> Float[Array, " batch"]:

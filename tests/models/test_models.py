@@ -117,12 +117,11 @@ def test_the_recurrence_equals_a_plain_loop():
 @pytest.mark.parametrize(
     ("fast", "plain", "shapes"),
     [
-        (gradients.matmul, jnp.matmul, [(2, 3, 4), (2, 4, 5)]),
         (gradients.softmax, jax.nn.softmax, [(3, 5)]),
         (gradients.standardize, jax.nn.standardize, [(3, 5)]),
         (lstm.fast_recur, lstm.recur, [(5, 2, 12), (3, 12)]),
     ],
-    ids=["matmul", "softmax", "standardize", "recur"],
+    ids=["softmax", "standardize", "recur"],
 )
 def test_hand_derived_gradients_equal_autodiff(fast, plain, shapes):
     arguments = [jnp.asarray(np.random.default_rng(1).normal(size=shape)) for shape in shapes]

@@ -8,7 +8,7 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float
 
 from scratchnet.config.parts import ModelConfig
-from scratchnet.models.gradients import matmul, softmax
+from scratchnet.models.gradients import softmax
 from scratchnet.models.layers import (
     AttentionWeights,
     Dense,
@@ -65,12 +65,12 @@ class RotaryAttention(nnx.Module):
                 implementation="cudnn",
             )
         else:
-            mixed = matmul(weights.astype(x.dtype), value.swapaxes(1, 2)).swapaxes(1, 2)
+            mixed = (weights.astype(x.dtype) @ value.swapaxes(1, 2)).swapaxes(1, 2)
         return self.out(mixed.reshape(x.shape)), weights
 
     def _weights(self, query: Heads, key: Heads, mask: Mask, twins: Twins) -> AttentionWeights:
         query = query * query.shape[-1] ** -0.5
-        scores = matmul(query.swapaxes(1, 2), key.transpose(0, 2, 3, 1)).astype(jnp.float32)
+        scores = (query.swapaxes(1, 2) @ key.transpose(0, 2, 3, 1)).astype(jnp.float32)
         if self.twin_bias is not None:
             scores += twins[:, None] * (_TWIN_GAIN * self.twin_bias[...])[:, None, None]
         return softmax(scores + jnp.where(mask, 0, -1e9)[:, None, None, :])

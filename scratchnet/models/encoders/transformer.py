@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from flax import nnx
 
 from scratchnet.config.parts import ModelConfig
-from scratchnet.models.gradients import matmul, softmax
+from scratchnet.models.gradients import softmax
 from scratchnet.models.layers import (
     AttentionWeights,
     Dense,
@@ -34,9 +34,9 @@ class Attention(nnx.Module):
             project(x).reshape(batch, length, self.heads, -1).swapaxes(1, 2)
             for project in (self.query, self.key, self.value)
         )
-        scores = matmul(query * query.shape[-1] ** -0.5, key.swapaxes(2, 3))
+        scores = (query * query.shape[-1] ** -0.5) @ key.swapaxes(2, 3)
         weights = softmax(scores.astype(jnp.float32) + jnp.where(mask, 0, -1e9)[:, None, None, :])
-        mixed = matmul(dropout(weights).astype(x.dtype), value)  # batch, heads, length, depth
+        mixed = dropout(weights).astype(x.dtype) @ value  # batch, heads, length, depth
         return self.out(mixed.swapaxes(1, 2).reshape(batch, length, width)), weights
 
 
