@@ -34,7 +34,7 @@ _ID = Column((*_IDS.split(), PANDAS_INDEX), flag="--data.corpus-id-column")
 _TITLE = Column(("title",), flag="--data.corpus-title-column")
 _TEXT = Column(tuple(_TEXTS.split()), required=True, flag="--data.corpus-text-column")
 _SOURCE = Column(("source", "url"))
-_EVIDENCE = Column(("evidence", "evidences", "premise", "sentence1"), required=True)
+_EVIDENCE = Column(("evidence", "evidences", "premise", "sentence1", "lines"), required=True)
 Record = tuple[str, str, Source | None]
 
 
@@ -47,12 +47,13 @@ def documents_in(path: Path) -> list[Path]:
         return []
     files = all_files(path)
     documents = [file for file in files if file.suffix.lower() in READERS]
-    tables = set(filter(_holds_passages, files)) if documents else set()
-    documents = [file for file in documents if file not in tables]
     besides_readmes = [file for file in documents if file != named and not is_stray(file)]
-    if named and not besides_readmes:
+    if not besides_readmes:
+        return [] if any(map(is_data_file, files)) else documents
+    tables = set(filter(_holds_passages, files))
+    if tables and len(set(besides_readmes) - tables) <= len(tables):
         return []
-    return documents if not tables or len(besides_readmes) > len(tables) else []
+    return [file for file in documents if file not in tables]
 
 
 def _holds_passages(file: Path) -> bool:

@@ -128,7 +128,12 @@ def test_two_hosts_survive_each_ones_death_and_match_one_host_with_one_writer(tr
         faults[dying] = signal_at(STEPS, call, name)
         processes = cluster(tmp_path, *flags, faults=faults)
         finish(processes[dying], -getattr(signal, name))
-        assert "lost contact with a peer" in finish(processes[1 - dying], 1).err
+        survivor = processes[1 - dying]
+        _, said = survivor.communicate(timeout=240)
+        if dying == 0 and survivor.returncode == -signal.SIGABRT:  # JAX noticed before we did
+            assert "another task died" in said
+        else:
+            assert (survivor.returncode, "lost contact with a peer" in said) == (1, True)
     for process in cluster(tmp_path, "--resume"):
         assert finish(process).err.count("training loss") == 1
     np.testing.assert_allclose(losses(tmp_path / "host0"), losses(trained), atol=1e-5)
