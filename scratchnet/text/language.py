@@ -9,13 +9,13 @@ from scratchnet.text.stems import Analyzer
 def language_note(text: str, analyzer: Analyzer, is_common: Callable[[str], bool]) -> str | None:
     """If over half of its words are neither in the language's dictionary nor common in the corpus.
     Names say nothing, so capitalised words after the first are left out."""
-    import simplemma
-
     language, (first, *others) = analyzer.config.language, text.split() or [""]
     plain = " ".join([first, *(word for word in others if not word[0].isupper())])
     words = [word for word in analyzer.words(plain) if not word[0].isdigit()]
     strange = [word for word in words if word not in analyzer.stop_words and not is_common(word)]
     if 2 * len(strange) > len(words):
+        import simplemma
+
         try:
             strange = [
                 word for word in strange if not simplemma.is_known(word, LANGUAGES[language])
