@@ -15,6 +15,7 @@ from scratchnet.data.checks import lack_labels, training_labels
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset
 from scratchnet.data.further import further_pairs
+from scratchnet.data.labels import STANCES
 from scratchnet.data.records import Claim, Evidence, Passage, Prediction, Predictions
 from scratchnet.data.splits import nested_sample, warn_if_seen
 from scratchnet.files.manifests import opening
@@ -39,7 +40,6 @@ from scratchnet.verdict.explanation import Explanation, explain
 from scratchnet.verdict.judge import Judge
 from scratchnet.verdict.opinion import AttentionMap
 from scratchnet.verdict.plan import Plan
-from scratchnet.verdict.referee import STANCES
 from scratchnet.verdict.sources import Source, cases_for
 
 # Some BLAS kernels raise floating-point flags over finite products. Results are checked instead.

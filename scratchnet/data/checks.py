@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from scratchnet.data.labels import NOT_ENOUGH_INFO, REFUTES, SUPPORTS, ordered
+from scratchnet.data.labels import STANCES, ordered
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import twin_key
 from scratchnet.files.reading import is_unicode
@@ -63,7 +63,7 @@ def training_labels(claims: Sequence[Claim], where: str) -> tuple[str, ...]:
 def lack_labels(claims: Sequence[Claim], where: str) -> bool:
     """Whether there are no claims, or all have the same one of the labels that contrasts teach."""
     labels = {claim.label for claim in claims}
-    if len(labels) > 1 or not labels <= {SUPPORTS, REFUTES, NOT_ENOUGH_INFO}:
+    if len(labels) > 1 or not labels <= set(STANCES):
         return False
     if claims:
         warn(f"{where}: every claim has the label {claims[0].label}, so they only test the model.")

@@ -17,6 +17,7 @@ SUPPORTS, REFUTES, NOT_ENOUGH_INFO, DISPUTED = LABELS = (
     "NOT_ENOUGH_INFO",
     "DISPUTED",
 )
+STANCES = (SUPPORTS, REFUTES, NOT_ENOUGH_INFO)  # what one passage can say of a claim
 _SPELLINGS = {
     SUPPORTS: "supports support supported supporting entailment entails",
     REFUTES: "refutes refute refuted refuting contradict contradicts contradicted contradiction "

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from scratchnet.config.parts import RetrievalConfig
-from scratchnet.data.labels import NOT_ENOUGH_INFO, REFUTES, SUPPORTS
+from scratchnet.data.labels import STANCES
 from scratchnet.data.records import Pair
 from scratchnet.progress import log
 from scratchnet.search.index import Index
@@ -23,7 +23,6 @@ from scratchnet.text.tokens import FILLERS, split_sentences, without_bracket_mar
 from scratchnet.unlabelled.doubts import Doubter, Trio
 from scratchnet.unlabelled.edits import Edit, Editor, Words, is_content, is_negator, words_of
 
-_AMONG = (SUPPORTS, REFUTES, NOT_ENOUGH_INFO)
 _PADDING = (
     "the",
     "a",
@@ -76,9 +75,9 @@ def generate_contrasts(
     if with_doubts:
         trios = list(map(Doubter(writer.editor, Searcher(indexes[0], RetrievalConfig())), trios))
     return [
-        Pair(_text(claim), (_text(passage),), label, _AMONG)
+        Pair(_text(claim), (_text(passage),), label, STANCES)
         for claim, *passages in trios
-        for passage, label in zip(passages, _AMONG, strict=True)
+        for passage, label in zip(passages, STANCES, strict=True)
     ]
 
 

@@ -19,7 +19,7 @@ import numpy as np
 
 from scratchnet.config.own import OwnParts
 from scratchnet.config.presets import Config
-from scratchnet.data.labels import REFUTES, SUPPORTS
+from scratchnet.data.labels import REFUTES, STANCES, SUPPORTS
 from scratchnet.data.records import Claim, Evidence, Pair, are_pairs
 from scratchnet.data.splits import Folds, deal, halves
 from scratchnet.messages import ScratchnetError
@@ -33,7 +33,7 @@ from scratchnet.verdict.opinion import Opinion
 from scratchnet.verdict.opinions.linear import Linear, Majority, Unsure
 from scratchnet.verdict.overrule import Overrule
 from scratchnet.verdict.panel import Panel, Seat
-from scratchnet.verdict.referee import STANCES, Referee, usual_networks
+from scratchnet.verdict.referee import Referee, usual_networks
 
 if TYPE_CHECKING:
     from scratchnet.verdict.stances import StanceNetworks

@@ -13,7 +13,7 @@ from jaxtyping import Float
 
 from scratchnet.config.parts import LayoutConfig, ModelConfig, TrainingConfig
 from scratchnet.config.presets import Config
-from scratchnet.data.labels import NOT_ENOUGH_INFO, REFUTES, SUPPORTS
+from scratchnet.data.labels import REFUTES, STANCES, SUPPORTS
 from scratchnet.progress import log
 from scratchnet.text.layout import Layout
 from scratchnet.text.marks import Marker
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from scratchnet.verdict.stances import StanceNetworks
 
 _SIDES = (SUPPORTS, REFUTES)
-STANCES = (*_SIDES, NOT_ENOUGH_INFO)
 _LAYOUTS = {  # by `verdict.version`; a denial or a question shows in the small words
     1: LayoutConfig(passages="joined", words="linked", max_length=56, vocabulary_size=2000),
     2: LayoutConfig(passages="joined", words="all", max_length=64, vocabulary_size=3000),

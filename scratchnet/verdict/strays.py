@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 
-from scratchnet.data.labels import NOT_ENOUGH_INFO, REFUTES, SUPPORTS
+from scratchnet.data.labels import NOT_ENOUGH_INFO, STANCES
 from scratchnet.data.records import Pair
 from scratchnet.search.searcher import Searcher
 from scratchnet.verdict.examples import Example
@@ -24,7 +24,6 @@ def stray_pairs(examples: Sequence[Example], searcher: Searcher, seed: int) -> l
         for row in [*draw.sample(hits, len(hits)), draw.randrange(len(index))]:
             held = shared.intersection(index.term_ids(index.texts[row]))
             if len(shared) - len(held) >= max(len(held), 2) or not held:
-                among = SUPPORTS, REFUTES, NOT_ENOUGH_INFO
-                pairs.append(Pair(claim, (index.texts[row],), NOT_ENOUGH_INFO, among))
+                pairs.append(Pair(claim, (index.texts[row],), NOT_ENOUGH_INFO, STANCES))
                 break
     return pairs
