@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+BERT_VENV ?= .venv-bert
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 # The pins hold the newest JAX that Python 3.11 can have. `make test PINS=` takes the newest of all.
@@ -37,8 +38,15 @@ install: $(VENV)/installed
 peers: install
 	$(INSTALL) $(PINS) --group peers
 
-bert: install
-	$(INSTALL) $(PINS) --group bert
+# make bert DATA=fever-pairs [MODEL=google-bert/bert-base-uncased] [ARGS="--rows 1000"]
+bert: $(BERT_VENV)/bert-installed
+	$(if $(DATA),$(BERT_VENV)/bin/python benchmarks/bert/compare.py "$(DATA)" $(if $(MODEL),--model "$(MODEL)") $(ARGS),@echo "Installed. To compare, name the data: make bert DATA=fever-pairs")
+
+$(BERT_VENV)/bert-installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(BERT_VENV)
+	$(BERT_VENV)/bin/python -m pip install --quiet 'pip>=25.1'
+	$(BERT_VENV)/bin/python -m pip install --quiet $(PINS) --editable .$(if $(shell command -v nvidia-smi),[cuda]) --group bert
+	touch $@
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("scratchnet needs Python 3.11 or later: make PYTHON=python3.11")'

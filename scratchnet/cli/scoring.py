@@ -180,7 +180,9 @@ def _score_file(
     changes: Changes,
 ) -> dict[str, Any]:
     config = changed(Config(), changes, "data").data
-    truth, found = load_truth(source, split, config), read_predictions(path, config)
+    truth = load_truth(source, split, config)
+    evidence = evidence_for(truth.claims, truth.data, evidence)
+    found = read_predictions(path, config, evidence)
     answered = {prediction.id for prediction in found}
     absent = [claim.id for claim in truth.claims if claim.id not in answered]
     if is_trec_run(path) and 0 < len(absent) < len(truth.claims):  # it has no line for "no hits"
@@ -192,10 +194,7 @@ def _score_file(
         raise ScratchnetError(f"{path}: {error}") from None
     if "accuracy" not in scores:
         return scores | {"split": truth.name}
-    return scores | {
-        "split": truth.name,
-        "evidence": evidence_for(truth.claims, truth.data, evidence),
-    }
+    return scores | {"split": truth.name, "evidence": evidence}
 
 
 def _print_scores(scores: dict[str, Any]) -> None:

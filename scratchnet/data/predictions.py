@@ -123,8 +123,11 @@ def _columns(config: DataConfig) -> dict[str, Column]:
     }
 
 
-def read_predictions(path: Path, config: DataConfig | None = None) -> list[Prediction]:
-    """Any system's predictions. A file of rankings alone has no labels."""
+def read_predictions(
+    path: Path, config: DataConfig | None = None, evidence_is: str = "retrieved"
+) -> list[Prediction]:
+    """Any system's predictions. A file of rankings alone has no labels, and one for given
+    evidence needs no passages."""
     if is_trec_run(path):
         return _read_trec(path)
     is_table = suffix(path) in (".csv", ".tsv")
@@ -153,7 +156,7 @@ def read_predictions(path: Path, config: DataConfig | None = None) -> list[Predi
         label = new_names.get(identity(label), label)
         predictions[id] = Prediction(id, text, label or None, evidence)
     found = list(predictions.values())
-    if found and not any(prediction.evidence for prediction in found):
+    if found and evidence_is != "given" and not any(prediction.evidence for prediction in found):
         warn(f"{path} has no passage ids under `evidences`, so its evidence F is 0.")
     if found and not any(prediction.label for prediction in found):
         log.info("%s has no labels under `claim_label`, so only its rankings are scored", path)

@@ -180,7 +180,7 @@ def _system(
         if isinstance(seed, FactChecker):
             runs.append(seed.predict(claims, evidence=evidence))
         elif _is_path(seed):
-            runs.append(read_predictions(Path(seed), config))
+            runs.append(read_predictions(Path(seed), config, evidence))
             costs.append(read_cost(Path(seed)))
         elif _are_predictions(seed):
             runs.append(list(seed))

@@ -1,0 +1,31 @@
+"""Train scratchnet and a pretrained encoder on the same claims and seeds, and write one report.
+
+Run the same command again to continue after a stop.
+"""
+
+import sys
+
+import tyro
+from report import write_comparison
+from runs import run_system
+from task import Settings, Task
+
+from scratchnet import ScratchnetError, load_dataset
+from scratchnet.progress import showing_progress
+
+
+def main() -> None:
+    settings = tyro.cli(Settings, description=__doc__)
+    task = Task.of(settings, load_dataset(settings.data))
+    for kind in settings.train:
+        run_system(task, kind)
+    write_comparison(task)
+
+
+if __name__ == "__main__":
+    try:
+        with showing_progress(True):
+            main()
+    except ScratchnetError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,155 @@
+"""One report on all the stored runs of a comparison's folder. It needs no PyTorch."""
+
+import itertools
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+
+from curves import Point, curves
+from matplotlib.figure import Figure
+from runs import ABOUT, Record
+from task import Task
+
+from scratchnet import ScratchnetError
+from scratchnet.cli.display import print_table, say
+from scratchnet.evaluation.costs import COSTS
+from scratchnet.files.outputs import Output
+from scratchnet.report.canvas import image, styled
+from scratchnet.report.render import Report, render
+from scratchnet.report.summary import Summary
+from scratchnet.report.tables import Cell, Table
+from scratchnet.study.comparing import Entry, Truth, compared
+
+_KINDS = ("scratchnet", "peer", "linear")
+_COSTS = ("parameters", "training_seconds", "seconds_per_claim", "peak_memory_bytes")
+_NOTES = (
+    "At one size, all systems learned the same claims. A side's rate and epochs were chosen among "
+    "its trials on a fifth of those claims, and it was then trained again under each seed.",
+    "Times are a CPU's, summed over its cores, unless the hardware is a GPU. Training is one run, "
+    "without the trials. Memory is the host's.",
+)
+
+
+@dataclass(frozen=True)
+class Stored:
+    """One system at one size."""
+
+    folder: Path
+    about: Record
+    runs: dict[str, Record]  # by their files' stem, such as seed0
+    trials: list[Record]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Stored":
+        def records(pattern: str) -> dict[str, Record]:
+            paths = sorted(folder.glob(pattern))
+            return {path.stem: json.loads(path.read_bytes()) for path in paths}
+
+        about = json.loads((folder / ABOUT).read_bytes())
+        return cls(folder, about, records("seed*.json"), list(records("trial*.json").values()))
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.about["contrasts"], self.about["rows"]
+
+    @property
+    def name(self) -> str:
+        contrasts, rows = self.size
+        return f"{self.about['name']}, {rows:,}" + (f" + {contrasts:,}" if contrasts else "")
+
+    def cost(self, key: str) -> float:
+        return fmean(run["cost"][key] for run in self.runs.values())
+
+
+def write_comparison(task: Task) -> None:
+    out, systems = task.settings.out, _stored_systems(task)
+    by_size = [list(group) for _, group in itertools.groupby(systems, lambda one: one.size)]
+    summaries = {
+        split: [_compared(group, split, task) for group in by_size] for split in task.scored
+    }
+    tables = {}
+    for split, of_split in summaries.items():
+        for name in ("results", "comparisons", "equivalence"):
+            if table := _joined(of_split, name):
+                caption = f"{split}, {len(task.scored[split]):,} claims: {table.caption}"
+                tables[f"{split}-{name}"] = replace(table, caption=caption)
+    tables |= {"costs": _costs(systems), "recipes": _recipes(systems), "probe": _probe(systems)}
+    tables = {name: table for name, table in tables.items() if table.rows}
+
+    figures: list[tuple[str, Figure]] = []
+    if len({rows for _, rows in (system.size for system in systems)}) > 1:
+        with styled():
+            figure = curves({split: list(_points(by_size, s)) for split, s in summaries.items()})
+        figures.append(("Accuracy against training claims and minutes, without contrasts", figure))
+        (out / "curves.png").write_bytes(image(figure, "png", dpi=110))
+    report = Report("scratchnet and pretrained encoders", _NOTES, tables, figures)
+    for name in ("report.html", "report.md"):
+        render(report, Output(out / name, overwrite=True))
+    for table in tables.values():
+        say("", f"{table.caption}:")
+        print_table(table.text_rows())
+    say("", f"The report is {out / 'report.html'}.")
+
+
+def _stored_systems(task: Task) -> list[Stored]:
+    found = [Stored.read(path.parent) for path in sorted(task.settings.out.glob(f"*/{ABOUT}"))]
+    systems = [system for system in found if system.runs]
+    if not systems:
+        raise ScratchnetError(f"{task.settings.out} has no finished run. Name some with --train.")
+    return sorted(systems, key=lambda system: (system.size, _KINDS.index(system.about["kind"])))
+
+
+def _compared(systems: Sequence[Stored], split: str, task: Task) -> Summary:
+    """Ours is tested against each peer, or against `linear` where there is none."""
+    files = {s.name: [s.folder / f"{run}-{split}.csv" for run in s.runs] for s in systems}
+    ours, peers, linear = ([s.name for s in systems if s.about["kind"] == k] for k in _KINDS)
+    pairs = list(itertools.product(ours, peers or linear))
+    entries = list(itertools.starmap(Entry, files.items()))
+    truth = Truth(claims=task.scored[split], evidence=task.evidence)
+    summary = compared(entries, truth, allow_missing=False)
+    return summary.asking(comparisons=pairs, margin=task.settings.margin)
+
+
+def _joined(summaries: Sequence[Summary], name: str) -> Table | None:
+    tables = [table for summary in summaries for table in summary.tables([name]).values()]
+    return replace(tables[0], rows=[row for t in tables for row in t.rows]) if tables else None
+
+
+def _points(by_size: Sequence[Sequence[Stored]], summaries: Sequence[Summary]) -> Iterator[Point]:
+    for systems, summary in zip(by_size, summaries, strict=True):
+        for system in systems:
+            contrasts, rows = system.size
+            if not contrasts:
+                minutes = system.cost("training_seconds") / 60
+                accuracy = summary.estimate(system.name, "accuracy")
+                yield Point(system.about["name"], rows, minutes, accuracy)
+
+
+def _costs(systems: Sequence[Stored]) -> Table:
+    rows: list[list[Cell]] = []
+    for system in systems:
+        hardware = "; ".join(sorted({run["hardware"] for run in system.runs.values()}))
+        rows.append([system.name, *(system.cost(key) / COSTS[key][1] for key in _COSTS), hardware])
+    header = ["System", *(COSTS[key][0] for key in _COSTS), "Hardware"]
+    return Table("Costs, as means over seeds", header, rows)
+
+
+def _recipes(systems: Sequence[Stored]) -> Table:
+    rows: list[list[Cell]] = []
+    for system in (system for system in systems if system.about["kind"] != "linear"):
+        run = next(iter(system.runs.values()))
+        minutes = sum(trial["cost"]["training_seconds"] for trial in system.trials) / 60
+        rows.append([system.name, f"{run['rate']:g}", run["epochs"], len(system.trials), minutes])
+    header = ["System", "Rate", "Epochs", "Trials", "Minutes of trials"]
+    return Table("Recipes", header, rows, "A recipe without trials was given, and not chosen.")
+
+
+def _probe(systems: Sequence[Stored]) -> Table:
+    rows: list[list[Cell]] = []
+    for system in systems:
+        probed = [run["minimal_pairs"] for run in system.runs.values() if "minimal_pairs" in run]
+        if probed:
+            rows.append([system.name, fmean(run["right"] / run["pairs"] for run in probed)])
+    return Table("Minimal pairs with both claims right", ["System", "Share"], rows)

@@ -1,0 +1,138 @@
+"""What every system is given: the same training rows, the same scored claims, as many trials."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+
+import tyro
+
+from scratchnet import Claim, Config, Dataset, Passage, ScratchnetError, load_config
+from scratchnet.data.corpus import Corpus
+from scratchnet.data.labels import REFUTES, SUPPORTS
+from scratchnet.data.splits import nested_sample
+from scratchnet.search.index import cached_index
+from scratchnet.unlabelled.contrasts import generate_contrasts
+from scratchnet.unlabelled.knowledge import TOO_LITTLE_ENGLISH
+
+Kind = Literal["scratchnet", "linear", "peer"]
+PEER_BATCH = 16
+_USUAL_PRESETS = {"given": "reader", "retrieved": "default"}
+_FEWEST_STEPS = 100
+# The trials in their order, as factors of the usual rate and epochs.
+_TRIALS = ((1, 1), (2, 1), (1, 2), (0.5, 1), (2, 2), (0.5, 2), (4, 1), (1, 4), (4, 2))
+
+
+@dataclass(frozen=True)
+class Settings:
+    data: Annotated[str, tyro.conf.Positional]
+    """A data set's name or folder."""
+    out: Path = Path("runs/bert")
+    """A folder for the predictions and the report. Other sizes and models may share it."""
+    model: str = "sentence-transformers/all-MiniLM-L6-v2"
+    """The pretrained encoder: a name on the Hugging Face hub, or a folder."""
+    preset: str | None = None
+    """Ours. By default `reader` for given evidence, and else `default`."""
+    rows: int = 0
+    """Train on a stratified sample of so many claims; 0 takes all."""
+    contrasts: int = 0
+    """Generated pairs that both sides learn besides. The preset's own are left out."""
+    scored: int = 0
+    """Score a stratified sample of so many claims of each split; 0 takes all."""
+    seeds: tuple[int, ...] = (0, 1, 2)
+    trials: int = 4
+    """Rates and epochs that each side tries on held-out training claims; 1 takes the usual."""
+    rate: float = 5e-5
+    """The peer's usual learning rate."""
+    epochs: int | None = None
+    """The peer's usual epochs. By default two, or as many as make a hundred steps."""
+    ranker: Literal["pair", "siamese"] = "pair"
+    """The peer's, for retrieved evidence."""
+    margin: float = 0.02
+    """Of the equivalence test."""
+    train: tuple[Kind, ...] = ("scratchnet", "linear", "peer")
+    """The systems to train now. With none, only the report is written."""
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.trials <= len(_TRIALS):
+            raise ScratchnetError(f"--trials must be from 1 to {len(_TRIALS)}, not {self.trials}.")
+        if min(self.rows, self.contrasts, self.scored, *self.seeds) < 0:
+            raise ScratchnetError("--rows, --contrasts, --scored and --seeds can't be negative.")
+        if self.rate <= 0 or (self.epochs is not None and self.epochs < 1):
+            raise ScratchnetError("--rate and --epochs must be above 0.")
+
+
+class Recipe(NamedTuple):
+    rate: float
+    epochs: int
+
+
+@dataclass(frozen=True)
+class Task:
+    settings: Settings
+    config: Config  # ours
+    corpus: Corpus
+    evidence: str
+    training: list[Claim]
+    contrasts: list[Claim]
+    scored: dict[str, list[Claim]]  # by split
+
+    @classmethod
+    def of(cls, settings: Settings, data: Dataset) -> "Task":
+        config = load_config(
+            settings.preset or _USUAL_PRESETS[data.evidence], {"verdict.contrasts": 0}
+        )
+        training = nested_sample(data.split("train"), settings.rows, 0)
+        contrasts = _contrasts(data, config, settings.contrasts) if settings.contrasts else []
+        scored = scored_claims(data, settings.scored)
+        return cls(settings, config, data.corpus, data.evidence, training, contrasts, scored)
+
+    def name(self, kind: Kind) -> str:
+        if kind == "peer":
+            has_siamese = self.evidence == "retrieved" and self.settings.ranker == "siamese"
+            return Path(self.settings.model).name + ("-siamese" if has_siamese else "")
+        if kind == "scratchnet":
+            return Path(self.settings.preset or _USUAL_PRESETS[self.evidence]).stem
+        return kind
+
+    def recipes(self, kind: Kind) -> list[Recipe]:
+        """Those to try. `linear` has neither a rate nor epochs."""
+        if kind == "linear":
+            return [Recipe(0, 0)]
+        if kind == "peer":
+            rate, epochs = self.settings.rate, self.settings.epochs or self._epochs(PEER_BATCH)
+        else:
+            keys = self.config.training
+            rate, epochs = keys.learning_rate, max(keys.epochs, self._epochs(keys.batch_size))
+        factors = _TRIALS[: self.settings.trials]
+        return [Recipe(rate * of_rate, epochs * of_epochs) for of_rate, of_epochs in factors]
+
+    def _epochs(self, batch_size: int) -> int:
+        steps = math.ceil((len(self.training) + len(self.contrasts)) / batch_size)
+        return max(math.ceil(_FEWEST_STEPS / steps), 2)
+
+
+def scored_claims(data: Dataset, most: int) -> dict[str, list[Claim]]:
+    """Of every split that has labels, but `train`."""
+    splits = {name: data.split(name) for name in data.split_names if name != "train"}
+    labelled = {name: claims for name, claims in splits.items() if all(c.label for c in claims)}
+    if not labelled:
+        raise ScratchnetError(f"{data.source} has no labelled split to score. Add a dev file.")
+    return {name: nested_sample(claims, most, 0) for name, claims in labelled.items()}
+
+
+def _contrasts(data: Dataset, config: Config, count: int) -> list[Claim]:
+    """Only those that take a side, since the peer has no class for the others."""
+    labels = {claim.label for claim in data.split("train")}
+    if data.evidence != "given" or not {SUPPORTS, REFUTES} <= labels:
+        raise ScratchnetError("--contrasts needs given evidence, with SUPPORTS and REFUTES.")
+    index = cached_index(data.corpus, config.text)
+    pairs = generate_contrasts([index], math.ceil(count * 3 / 2), 0, with_doubts=True)
+    if not pairs:
+        raise ScratchnetError(TOO_LITTLE_ENGLISH)
+    claims = []
+    for number, pair in enumerate(pair for pair in pairs if pair.label in (SUPPORTS, REFUTES)):
+        id = f"contrast-{number}"
+        passage = Passage(id, " ".join(pair.passages))
+        claims.append(Claim(id, pair.claim, pair.label, (id,), passages=(passage,)))
+    return claims[:count]
