@@ -9,6 +9,7 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from scratchnet.config.parts import ModelConfig
 from scratchnet.models.gradients import standardize
+from scratchnet.models.lookups import rows_of
 from scratchnet.text.layout import SEGMENTS, SPECIAL
 from scratchnet.text.marks import CAPITAL, MARKS
 
@@ -94,13 +95,14 @@ class Embedding(nnx.Module):
         self.marks = nnx.Embed(len(MARKS), config.width, rngs=rngs) if config.marks else None
 
     def __call__(self, tokens: Ids, segments: Ids) -> States:
-        x = self.tokens(tokens)
+        """The small tables are multiplied, since a lookup's gradient is slow on a GPU."""
+        x = rows_of(self.tokens.embedding[...], tokens)
         if self.segments is not None:
-            x += self.segments(segments % SEGMENTS)
+            is_segment = segments[..., None] % SEGMENTS == np.arange(SEGMENTS)
+            x += is_segment.astype(x.dtype) @ self.segments.embedding[...]
         if self.marks is not None:
-            # A row for each combination of marks, so that a token needs only one more lookup.
-            has_mark = np.arange(0, 2 * MARKS[-1], SEGMENTS)[:, None] & np.array(MARKS) > 0
-            x += (has_mark.astype(x.dtype) @ self.marks.embedding[...])[segments // SEGMENTS]
+            has_mark = segments[..., None] & np.array(MARKS) > 0
+            x += has_mark.astype(x.dtype) @ self.marks.embedding[...]
         return (x * self.scale).astype(self.dtype)
 
 

@@ -103,7 +103,8 @@ def train(
             if task.optimizer is not None:
                 optimizer = _with_hyperparams_of(rule.init(params), optimizer)
             changes, optimizer = rule.update(gradients, optimizer, params)
-            return optax.apply_updates(params, changes), optimizer, losses.at[n].set(loss)
+            losses = jnp.where(jnp.arange(len(losses)) == n, loss, losses)
+            return optax.apply_updates(params, changes), optimizer, losses
 
         # Unlike a scan's length, `count` is an argument: a short last chunk needs no other program.
         start = (member.params, member.optimizer, jnp.zeros(len(member.chosen)))

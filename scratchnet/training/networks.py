@@ -18,6 +18,7 @@ from scratchnet.messages import ScratchnetError, require_finite
 from scratchnet.models.classifier import HeadClass, PooledEncoder, SequenceClassifier
 from scratchnet.models.encoders import EncoderClass
 from scratchnet.models.learned import Learned
+from scratchnet.models.lookups import picked
 from scratchnet.text.layout import Input, Layout, Vocabulary
 from scratchnet.training.batches import Examples, cut_to, encode, rounded_lengths
 from scratchnet.training.checkpoints import from_arrays, to_arrays
@@ -107,7 +108,7 @@ class ClassLoss:
         losses = -jax.nn.log_softmax(logits)
         if self.focal:  # the floor keeps the gradient finite where p is 1
             losses *= jnp.maximum(-jnp.expm1(-losses), 1e-12) ** self.focal
-        of_label = jnp.take_along_axis(losses, labels[:, None], axis=1)[:, 0]
+        of_label = picked(losses, labels)
         if not self.smoothing:
             return of_label
         return (1 - self.smoothing) * of_label + self.smoothing * losses.mean(axis=1, where=allowed)

@@ -11,7 +11,6 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
@@ -20,6 +19,7 @@ from scratchnet.files.cache import cache_folder
 from scratchnet.files.manifests import value_hash
 from scratchnet.models.classifier import PooledEncoder, stem_embedding
 from scratchnet.models.layers import Dense, LayerNorm, random_bits
+from scratchnet.models.lookups import picked
 from scratchnet.progress import log
 from scratchnet.provenance import machine, versions
 from scratchnet.search.index import Index
@@ -52,15 +52,18 @@ class MaskedModel(nnx.Module):
 def masked_loss(model: MaskedModel, batch: Batch) -> Float[Array, " batch"]:
     """The mean of -log P(stem) over the hidden places: one of every four in a row, at random."""
     tokens, seeds = batch["tokens"], batch["seeds"]
-    rows, count = jnp.arange(len(tokens))[:, None], tokens.shape[1] // _EVERY
-    offsets = random_bits(seeds + 1, count) % _EVERY
-    places = _EVERY * jnp.arange(count) + offsets.astype(jnp.int32)
-    wanted = tokens[rows, places]
+    size, length = tokens.shape
+    count = length // _EVERY
+    # Masks in place of indices, whose gradients are slow on a GPU.
+    is_chosen = (random_bits(seeds + 1, count) % _EVERY)[..., None] == jnp.arange(_EVERY)
+    wanted = tokens[:, : count * _EVERY].reshape(is_chosen.shape).sum(axis=2, where=is_chosen)
     is_stem = wanted >= len(SPECIAL)
-    hidden = tokens.at[rows, places].set(jnp.where(is_stem, UNKNOWN, wanted))
-    states = model.body.states(hidden, batch["segments"], seeds)[rows, places]
-    logits = model(states.reshape(-1, states.shape[-1])).astype(jnp.float32)
-    losses = optax.softmax_cross_entropy_with_integer_labels(logits, wanted.ravel())
+    is_hidden = (is_chosen & is_stem[..., None]).reshape(size, -1)
+    hidden = jnp.where(jnp.pad(is_hidden, ((0, 0), (0, length % _EVERY))), UNKNOWN, tokens)
+    states = model.body.states(hidden, batch["segments"], seeds)[:, : count * _EVERY]
+    asked = states.reshape(*is_chosen.shape, -1).sum(axis=2, where=is_chosen[..., None])
+    logits = model(asked.reshape(size * count, -1)).astype(jnp.float32)
+    losses = jax.nn.logsumexp(logits, axis=1) - picked(logits, wanted.ravel())
     return (losses.reshape(wanted.shape) * is_stem).sum(axis=1) / is_stem.sum(axis=1).clip(min=1)
 
 

@@ -1,5 +1,7 @@
 import functools
 import itertools
+from dataclasses import replace
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -7,16 +9,17 @@ import numpy as np
 import optax
 import pytest
 from flax import nnx
-from helpers import tiny
+from helpers import ROOT, tiny
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scratchnet import ScratchnetError
+from scratchnet import ScratchnetError, load_config
 from scratchnet.config.parts import TrainingConfig
 from scratchnet.files.manifests import array_bytes
 from scratchnet.models.classifier import SequenceClassifier
 from scratchnet.models.encoders import modern
 from scratchnet.models.linear import class_weights
+from scratchnet.text.stems import Analyzer
 from scratchnet.training import engine, loop
 from scratchnet.training.batches import (
     CHUNK,
@@ -29,6 +32,8 @@ from scratchnet.training.batches import (
 from scratchnet.training.cross_fit import and_all, cross_fit, one_by_one
 from scratchnet.training.hosts import Cluster, joined
 from scratchnet.training.networks import cross_entropy, forward_pass, learned_by, member_of
+from scratchnet.unlabelled.masked import MaskedModel, masked_loss
+from scratchnet.verdict.referee import usual_networks
 
 
 def examples_of(count=27):
@@ -245,9 +250,12 @@ def test_a_non_finite_loss_stops_training():
         fit(tiny(training__learning_rate=1e30))
 
 
-def lowered_for_accelerators(config, devices=1, platforms=("cuda", "tpu"), **options):
-    examples, start = examples_of(), [network_of(config)] * 2
-    task, inputs, state = loop.prepare_task(start, cross_entropy, examples, config.training, 1)
+def lowered_for_accelerators(config, devices=1, platforms=("cuda", "tpu"), masked=False, **options):
+    examples, network, loss = examples_of(), network_of(config), cross_entropy
+    if masked:
+        size = network.encoder.embedding.tokens.num_embeddings
+        network, loss = MaskedModel(network, size, rngs=nnx.Rngs(0)), masked_loss
+    task, inputs, state = loop.prepare_task([network] * 2, loss, examples, config.training, 1)
     plan = plan_epoch(np.ones((2, 27)), np.zeros(27, int), [0, 1], 1, config.training)
     arguments = (state, inputs, plan, np.int32(2))
     if devices > 1:
@@ -258,17 +266,41 @@ def lowered_for_accelerators(config, devices=1, platforms=("cuda", "tpu"), **opt
     return jax.export.export(flat, platforms=platforms, **options)(*leaves)
 
 
+def steps_of_presets():
+    """Each preset's networks, narrow and with one layer. Presets that are then alike share one."""
+    small = {"width": 16, "heads": 2, "layers": 1, "feed_forward": 16, "hashed_stems": 4}
+    steps = {}
+    for file in sorted((ROOT / "configs").glob("*.toml")):
+        config = load_config(file)
+        parts = {file.stem: (config.model, config.training)}
+        if config.has_referee:
+            referee = usual_networks("referee", Analyzer(config.text), config)
+            parts[f"{file.stem}-referee"] = referee.model, referee.training
+        for name, (model, training) in parts.items():
+            shrunk = replace(model, **small)
+            steps.setdefault((shrunk, False), name)
+            if training.masked_budget:
+                steps.setdefault((shrunk, True), f"{name}-masked")
+    both_ways = tiny(model__kind="lstm", model__bidirectional=True, model__dtype="bfloat16")
+    steps[both_ways.model, False] = "bidirectional"
+    return [pytest.param(*step, id=name) for step, name in steps.items()]
+
+
 @pytest.mark.usefixtures("on_cpu")
-@pytest.mark.parametrize("devices", [1, 2])
-@pytest.mark.parametrize(
-    "changes",
-    [{}, {"model__kind": "lstm", "model__bidirectional": True, "model__dtype": "bfloat16"}],
-    ids=["transformer", "lstm"],
-)
-def test_the_engine_lowers_for_cuda_and_tpu(changes, devices):
-    exported = lowered_for_accelerators(tiny(**changes), devices)
-    assert exported.nr_devices == devices
-    assert ("all_reduce" in exported.mlir_module()) == (devices > 1)
+@pytest.mark.parametrize(("model", "masked"), steps_of_presets())
+def test_every_presets_step_lowers_for_cuda_and_tpu(model, masked):
+    """With two members on two devices. CUDA's has no scatter, which is slow when deterministic."""
+    config = SimpleNamespace(model=model, training=tiny().training)
+    for platform, scatters in {"cuda": 0, "tpu": 1}.items():
+        exported = lowered_for_accelerators(config, 2, [platform], masked)
+        assert exported.nr_devices == 2
+        assert "all_reduce" in exported.mlir_module()
+        assert exported.mlir_module().count('"stablehlo.scatter"') == scatters
+
+
+@pytest.mark.usefixtures("on_cpu")
+def test_one_device_sums_nothing_across_devices():
+    assert "all_reduce" not in lowered_for_accelerators(tiny()).mlir_module()
 
 
 @pytest.mark.usefixtures("on_cpu")

@@ -42,11 +42,16 @@ class Direction(nnx.Module):
         return fast_recur(gates, self.kernel[...].astype(x.dtype)).swapaxes(0, 1)
 
 
+@jax.custom_vjp
 def reverse(x: States, mask: Mask) -> States:
     """Reverse each row's real tokens. Padding stays last, where it can't reach them."""
     positions = jnp.arange(mask.shape[1])
     source = jnp.where(mask, mask.sum(axis=1, keepdims=True) - 1 - positions, positions)
     return jnp.take_along_axis(x, source[..., None], axis=1)
+
+
+# Reversing is its own inverse, so its gradient needs no scatter-add.
+reverse.defvjp(lambda x, mask: (reverse(x, mask), mask), lambda mask, g: (reverse(g, mask), None))
 
 
 class LSTM(nnx.Module):
