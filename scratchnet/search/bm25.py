@@ -3,10 +3,11 @@
 score(q, d) = sum over t in q of idf(t) * tf * (k1 + 1) / (tf + k1 * (1 - b + b * |d| / mean |d|))
 """
 
+import functools
 import threading
 from collections import Counter
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple
 
 import cachetools
 import numpy as np
@@ -15,8 +16,10 @@ from jaxtyping import Float, Int
 from scratchnet.search.index import Index, Rows, differs_from_last
 
 Scores = Float[np.ndarray, " passages"]
+_FEW_ROWS = 2000  # up to which it is quicker to look each up than to score the corpus
 _CACHE_BYTES = 2**27  # of the scores of recent terms
 _ROUNDING = 1.001  # room for what float32 can add to a sum
+_WORTH_THE_KERNEL = 50_000_000  # postings, which NumPy sums in the time that loading Numba takes
 
 
 class Ranking(NamedTuple):
@@ -48,6 +51,15 @@ def _bytes_of(ranking: Ranking) -> int:
     return ranking.rows.nbytes + ranking.scores.nbytes + 500  # and Python's objects
 
 
+@functools.cache
+def compiled_search() -> Callable[..., Any] | None:
+    try:
+        from scratchnet.search import kernel
+    except ImportError:  # Numba is missing, or is not made for this NumPy
+        return None
+    return functools.partial(kernel.compiled, window=kernel.WINDOW)
+
+
 class _Sums(threading.local):
     """Scratch space for a query's scores. Each thread gets its own."""
 
@@ -59,14 +71,16 @@ class _Sums(threading.local):
 class BM25:
     """Lucene's variant scores in float32, as Lucene does; Okapi's in float64, as rank-bm25 does."""
 
+    summed_postings = 0  # by NumPy, in this whole process
+
     def __init__(
         self, index: Index, *, k1: float, b: float, idf: Literal["lucene", "okapi"]
     ) -> None:
         self.index, self.k1 = index, k1
         formula, dtype = (lucene_idf, "float32") if idf == "lucene" else (okapi_idf, "float64")
         self.idf = formula(np.diff(index.offsets), len(index))
-        relative_lengths = index.lengths / (index.lengths.mean() or 1)
-        self._damping = (k1 * (1 - b + b * relative_lengths)).astype(dtype)
+        relative_lengths = np.arange(index.lengths.max() + 1) / (index.lengths.mean() or 1)
+        self._damping = (k1 * (1 - b + b * relative_lengths)).astype(dtype)[index.lengths]
         self._sums = _Sums(len(index), dtype)
         self._term = cachetools.cached(  # claims share their costly terms
             cachetools.LRUCache(_CACHE_BYTES, _bytes_of), key=int, lock=threading.Lock()
@@ -74,7 +88,32 @@ class BM25:
 
     def score(self, terms: Sequence[int], rows: Rows) -> Scores:
         """The scores of the given passages."""
-        return self._totals(terms)[rows]
+        if self._sums.terms == list(terms) or len(rows) > _FEW_ROWS:
+            return self._totals(terms)[rows]
+        totals, damping = np.zeros(len(rows), self._damping.dtype), self._damping[rows]
+        for term, repeats in sorted(Counter(terms).items()):
+            holders, counts = self.index.postings(term)
+            places = holders.searchsorted(rows.astype(holders.dtype)).clip(max=len(holders) - 1)
+            is_held = holders[places] == rows
+            totals[is_held] += repeats * self._scores(
+                term, counts[places[is_held]], damping[is_held]
+            )
+        return totals
+
+    def by_kernel(
+        self, terms: Sequence[int], k: int, *, shared_first: bool
+    ) -> tuple[Rows, Scores, Int[np.ndarray, " passages"]] | None:
+        """The best `k` passages, their scores, and how many of the terms each holds. None without
+        Numba, and until there has been enough work to be worth loading it."""
+        if not terms or BM25.summed_postings < _WORTH_THE_KERNEL or not (run := compiled_search()):
+            return None
+        index, dtype = self.index, self._damping.dtype
+        distinct, repeats = np.array(sorted(Counter(terms).items())).T
+        spans = index.offsets[distinct[:, None] + [0, 1]]
+        weights = (self.idf[distinct] * (self.k1 + 1)).astype(dtype)
+        query = spans, weights, repeats.astype(dtype), min(k, len(index)), shared_first
+        rows, scores, held = run(index.rows, index.counts, self._damping, *query)
+        return rows[held > 0], scores[held > 0], held[held > 0]
 
     def search_all(self, terms: Sequence[int], k: int) -> Ranking:
         """The best `k` of the passages that share a term, found by looking at each of them."""
@@ -88,14 +127,16 @@ class BM25:
         The k-th best score in any sample of passages is a floor under the k-th best of all. A
         rare term's passages make a small sample with a high floor, which few others reach.
         """
-        sample = np.empty(0, np.intp)
+        if found := self.by_kernel(terms, k, shared_first=False):
+            return Ranking(*found[:2])
+        sample, totals = np.empty(0, np.intp), self._totals(terms)
         for sample in sorted((self._term(term).rows for term in set(terms)), key=len):
             if len(sample) >= 10 * k:
                 break
-        if len(sample) < k or (floor := np.partition(self.score(terms, sample), -k)[-k]) <= 0:
+        if len(sample) < k or (floor := np.partition(totals[sample], -k)[-k]) <= 0:
             return self.search_all(terms, k)
         rows = self._reaching(floor, terms)
-        return best(rows, self.score(terms, rows), k)
+        return best(rows, totals[rows], k)
 
     def _reaching(self, floor: float, terms: Sequence[int]) -> Rows:
         """The passages that score at least `floor`. As in MaxScore (Turtle and Flood, 1995), the
@@ -117,6 +158,7 @@ class BM25:
             for term, repeats in sorted(Counter(terms).items()):
                 rows, scores = self._term(term)
                 np.add.at(sums.totals, rows, scores if repeats == 1 else repeats * scores)
+                BM25.summed_postings += len(rows)
             sums.terms = list(terms)
         return sums.totals
 
@@ -133,9 +175,12 @@ class BM25:
 
     def _term_scores(self, term: int) -> Ranking:
         rows, counts = self.index.postings(term)
-        rows, counts = rows.astype(np.intp), counts.astype(self._damping.dtype)
-        weight = float(self.idf[term]) * (self.k1 + 1)
-        return Ranking(rows, weight * counts / (counts + self._damping.take(rows)))
+        rows = rows.astype(np.intp)
+        return Ranking(rows, self._scores(term, counts, self._damping.take(rows)))
+
+    def _scores(self, term: int, counts: Int[np.ndarray, " passages"], damping: Scores) -> Scores:
+        weight, counts = float(self.idf[term]) * (self.k1 + 1), counts.astype(damping.dtype)
+        return weight * counts / (counts + damping)
 
 
 class ReferenceBM25(BM25):
@@ -152,6 +197,9 @@ class ReferenceBM25(BM25):
         if self._engine is None:  # it divides by zero on a corpus without keywords
             return np.zeros(len(rows))
         return np.nan_to_num(self._engine.get_scores([self.index.terms[t] for t in terms]))[rows]
+
+    def by_kernel(self, terms: Sequence[int], k: int, *, shared_first: bool) -> None:
+        return None
 
     def search(self, terms: Sequence[int], k: int) -> Ranking:
         return self.search_all(terms, k)

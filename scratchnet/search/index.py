@@ -64,8 +64,8 @@ class Index:
             self.term_of = remembering(self.terms.find, 2**16)
             self.lengths = load_array(folder / "lengths.npy")
             self.offsets = load_array(folder / "postings.offsets.npy")
-            self._rows = load_array(folder / "postings.rows.npy")
-            self._counts = load_array(folder / "postings.counts.npy")
+            self.rows = load_array(folder / "postings.rows.npy")
+            self.counts = load_array(folder / "postings.counts.npy")
         if manifest["stemmer"] != self.analyzer.identity():
             warn(
                 f"{folder} was built with {manifest['stemmer']}, but {self.analyzer.identity()} "
@@ -102,12 +102,12 @@ class Index:
     def postings(self, term: int) -> tuple[Rows, Int[np.ndarray, " passages"]]:
         """The rows that hold a term, in order, and how often each does."""
         span = slice(self.offsets[term], self.offsets[term + 1])
-        return self._rows[span], self._counts[span]
+        return self.rows[span], self.counts[span]
 
     def holders(self, terms: Sequence[int]) -> Rows:
         """The rows that hold any of the terms, in order. A row stands once for each that it has."""
         rows = [self.postings(term)[0] for term in set(terms)]
-        return np.sort(np.concatenate([self._rows[:0], *rows]))
+        return np.sort(np.concatenate([self.rows[:0], *rows]))
 
     def related_order(self) -> Rows:
         """The passages that have words, shuffled in short runs that share their rarest stem."""

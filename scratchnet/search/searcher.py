@@ -93,6 +93,9 @@ def prematch(bm25: BM25, terms: Sequence[int], size: int) -> Ranking:
     two, and so on. The first round that leaves at most `size` passages is kept whole, and filled
     up by BM25 from the round before.
     """
+    if found := bm25.by_kernel(terms, size, shared_first=True):
+        rows, _, shared = found
+        return Ranking(rows, shared.astype(float))
     # A row stands once for each of its terms, and each round takes one away.
     rows, rounds = bm25.index.holders(terms), 0
     before, is_first = rows[:0], differs_from_last(rows)

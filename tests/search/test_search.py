@@ -1,6 +1,8 @@
+import functools
 import itertools
 import math
 import shutil
+import subprocess
 import sys
 import zlib
 from collections import Counter
@@ -8,13 +10,15 @@ from collections import Counter
 import ir_measures
 import numpy as np
 import pytest
-from helpers import SAMPLES, index_of
+from helpers import ROOT, SAMPLES, index_of
 from hypothesis import given
 from hypothesis import strategies as st
 from rank_bm25 import BM25Okapi
 
 from scratchnet import ScratchnetError
 from scratchnet.config.parts import RetrievalConfig, TextConfig
+from scratchnet.search import bm25 as engine
+from scratchnet.search import kernel
 from scratchnet.search.bm25 import BM25
 from scratchnet.search.indexing import analyse_in_workers
 from scratchnet.search.searcher import Searcher, prematch
@@ -30,6 +34,14 @@ queries = st.lists(st.integers(0, 160).map("w{}".format), max_size=10)
 @pytest.fixture(scope="module")
 def index():
     return index_of(map(" ".join, WORDS))
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _in_numpy():
+    """However much other tests have searched before."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(engine, "_WORTH_THE_KERNEL", math.inf)
+        yield
 
 
 def plain_lucene(query, k1, b):
@@ -66,6 +78,51 @@ def test_the_pruned_search_equals_scoring_everything(index, several, k, k1, b):
     for query in several:  # one engine, so that anything left over from a search shows
         terms = index.term_ids(" ".join(query))
         np.testing.assert_array_equal(bm25.search(terms, k), bm25.search_all(terms, k))
+
+
+@given(
+    queries,
+    st.sampled_from([1, 3, 20, 1000]),
+    st.sampled_from([0, 1.2]),
+    st.sampled_from(["lucene", "okapi"]),
+    st.sampled_from([1, 64, kernel.WINDOW]),
+)
+def test_the_compiled_search_equals_numpys_to_the_last_bit(index, query, k, k1, idf, window):
+    bm25, terms = BM25(index, k1=k1, b=0.75, idf=idf), index.term_ids(" ".join(query))
+    plain = bm25.search_all(terms, k), prematch(bm25, terms, k)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(engine, "_WORTH_THE_KERNEL", 0)
+        patch.setattr(
+            engine, "compiled_search", lambda: functools.partial(kernel.compiled, window=window)
+        )
+        assert bool(bm25.by_kernel(terms, k, shared_first=False)) == bool(terms)
+        fast = bm25.search(terms, k), prematch(bm25, terms, k)
+    np.testing.assert_equal(fast, plain)
+    assert fast[0].scores.dtype == plain[0].scores.dtype
+
+
+@pytest.mark.parametrize("has_numba", [True, False])
+def test_numba_is_loaded_only_after_enough_work_and_may_be_missing(has_numba):
+    script = f"""
+import sys
+from helpers import index_of
+from scratchnet.search import bm25
+if not {has_numba}:
+    sys.modules["numba"] = None
+bm25._WORTH_THE_KERNEL = 2
+engine = bm25.BM25(index_of(["ice sea", "ice", "sea"]), k1=1, b=1, idf="lucene")
+for _ in range(2):
+    print(engine.search([0], 5).rows, bool(sys.modules.get("numba")))
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT / "tests", capture_output=True)
+    assert done.stdout.decode().splitlines() == ["[1 0] False", f"[1 0] {has_numba}"], done.stderr
+
+
+@given(queries, st.lists(st.integers(0, len(WORDS) - 1)), st.sampled_from(["lucene", "okapi"]))
+def test_a_few_passages_are_looked_up_with_the_scores_of_a_search(index, query, rows, idf):
+    terms, rows = index.term_ids(" ".join(query)), np.array(rows, int)
+    bm25 = BM25(index, k1=1.2, b=0.6, idf=idf)
+    np.testing.assert_array_equal(bm25.score(terms, rows), bm25._totals(terms)[rows])
 
 
 @pytest.mark.parametrize(
