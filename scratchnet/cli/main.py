@@ -36,6 +36,7 @@ COMMANDS = {
     "bench": ("training", "Measure training speed on this machine"),
     "index": ("searching", "Index a corpus"),
     "search": ("searching", "Search an index"),
+    "cache": ("caching", "Show or clear the cache"),
     "worthiness train": ("worthiness", "Learn which texts are worth checking"),
     "worthiness predict": ("worthiness", "Say which texts of a file are worth checking"),
     "worthiness eval": ("worthiness", "Score a check-worthiness run and its members"),

@@ -8,12 +8,23 @@ from typing import TypeVar
 
 import platformdirs
 
-from scratchnet.files.writing import locked
+from scratchnet.files.manifests import read_manifest, write_manifest
+from scratchnet.files.writing import atomic, locked
 from scratchnet.messages import ScratchnetError
 from scratchnet.progress import log
 
 T = TypeVar("T")
+Files = dict[str, bytes]  # by name
 _PACKAGE = Path(__file__).parent.parent
+KINDS = {  # the cache's folders
+    "indexes": "The indexes of corpora",
+    "vectors": "Stem vectors",
+    "contrasts": "Generated contrasts",
+    "referees": "Trained referees",
+    "encoders": "Encoders after masked stems",
+    "compiled": "Compiled code",
+    "data": "Downloaded data sets",
+}
 
 
 def cache_dir() -> Path:
@@ -45,6 +56,27 @@ def cached(folder: Path, read: Callable[[Path], T], build: Callable[[Path], obje
             log.info("%s is damaged, and will be rebuilt", folder)
         build(folder)
         return read(folder)
+
+
+def cached_files(kind: str, key: str, make: Callable[[], Files]) -> Files:
+    """What `make` gives, or gave under this key. A cache that can't be written is done without."""
+
+    def read(folder: Path) -> Files:
+        names = read_manifest(folder, "cache entry")["files"]
+        return {name: (folder / name).read_bytes() for name in names}
+
+    def build(folder: Path) -> None:
+        files = make()
+        with atomic(folder) as draft:
+            draft.mkdir()
+            for name, content in files.items():
+                (draft / name).write_bytes(content)
+            write_manifest(draft, "cache entry", {})
+
+    try:
+        return cached(cache_dir() / kind / key[:32], read, build)
+    except ReadOnlyCacheError:
+        return make()
 
 
 class ReadOnlyCacheError(ScratchnetError):

@@ -23,8 +23,7 @@ FORMAT_VERSIONS = {
     "index": 2,
     "study": 1,
     "training": 1,
-    "vectors": 1,
-    "referee": 1,
+    "cache entry": 1,
     "worthiness run": 1,
 }
 Arrays = dict[str, np.ndarray]

@@ -6,6 +6,7 @@ has each label once, and a claim alone tells nothing. doubts.py then makes some 
 """
 
 import itertools
+import json
 import math
 import random
 from collections.abc import Sequence
@@ -14,7 +15,10 @@ from typing import NamedTuple
 from scratchnet.config.parts import RetrievalConfig
 from scratchnet.data.labels import STANCES
 from scratchnet.data.records import Pair
+from scratchnet.files.cache import Files, cached_files
+from scratchnet.files.manifests import value_hash
 from scratchnet.progress import log
+from scratchnet.provenance import versions
 from scratchnet.search.index import Index
 from scratchnet.search.searcher import Searcher
 from scratchnet.text.english import NUMBER_WORDS
@@ -48,6 +52,21 @@ class Rivals(NamedTuple):
     claims: list[Words]
     passages: list[Words]
     hollow: list[Words]  # the passages, with what the claims are about cut out
+
+
+def cached_contrasts(
+    indexes: Sequence[Index], count: int, seed: int, *, with_doubts: bool
+) -> list[Pair]:
+    """What `generate_contrasts` gives, or gave for the same corpora and code."""
+
+    def make() -> Files:
+        pairs = generate_contrasts(indexes, count, seed, with_doubts=with_doubts)
+        return {"pairs.json": json.dumps([[p.claim, *p.passages, p.label] for p in pairs]).encode()}
+
+    corpora = [(ix.content_hash, ix.analyzer.config, ix.analyzer.identity()) for ix in indexes]
+    key = value_hash(corpora, count, seed, with_doubts, versions())
+    rows = json.loads(cached_files("contrasts", key, make)["pairs.json"])
+    return [Pair(claim, (passage,), label, STANCES) for claim, passage, label in rows]
 
 
 def generate_contrasts(

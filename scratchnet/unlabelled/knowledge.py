@@ -57,10 +57,10 @@ class Unlabelled:
         return self._vectors
 
     def contrasts(self, count: int, seed: int, version: int) -> list[Pair]:
-        from scratchnet.unlabelled.contrasts import generate_contrasts
+        from scratchnet.unlabelled.contrasts import cached_contrasts
 
         if count and self._contrasts[0] != (count, seed, version):  # a study asks in each fold
-            pairs = generate_contrasts(self.indexes, count, seed, with_doubts=version > 1)
+            pairs = cached_contrasts(self.indexes, count, seed, with_doubts=version > 1)
             self._contrasts = (count, seed, version), pairs
             if not pairs:
                 log.info(TOO_LITTLE_ENGLISH)

@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Sequence
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,15 +12,12 @@ from jaxtyping import Bool, Float
 
 from scratchnet.config.parts import VectorsConfig
 from scratchnet.cores import in_threads, one_thread
-from scratchnet.files.cache import ReadOnlyCacheError, cache_dir, cached
+from scratchnet.files.cache import Files, cached_files
 from scratchnet.files.manifests import (
     array_bytes,
     json_bytes,
-    read_manifest,
     value_hash,
-    write_manifest,
 )
-from scratchnet.files.writing import atomic
 from scratchnet.models.learned import Learned
 from scratchnet.models.linear import unit
 from scratchnet.progress import log
@@ -73,18 +69,10 @@ def cached_vectors(index: Index, stems: int, size: int, among: Among | None = No
     """`learn_vectors`, unless the cache has them whole."""
     chosen = np.ones(len(index), bool) if among is None else among
 
-    def read(folder: Path) -> StemVectors:
-        read_manifest(folder, "vectors")
-        matrix = safetensors.numpy.load_file(folder / "vectors.safetensors")["matrix"]
-        return StemVectors(json.loads((folder / "stems.json").read_bytes()), matrix)
-
-    def build(folder: Path) -> None:
+    def make() -> Files:
         vectors = learn_vectors(index, stems, size, chosen)
-        with atomic(folder) as draft:
-            draft.mkdir()
-            (draft / "stems.json").write_bytes(json_bytes(vectors.stems))
-            (draft / "vectors.safetensors").write_bytes(array_bytes({"matrix": vectors.matrix}))
-            write_manifest(draft, "vectors", {})
+        matrix = array_bytes({"matrix": vectors.matrix})
+        return {"stems.json": json_bytes(vectors.stems), "vectors.safetensors": matrix}
 
     key = value_hash(
         [index.content_hash, index.analyzer.config, index.analyzer.identity()],
@@ -92,10 +80,9 @@ def cached_vectors(index: Index, stems: int, size: int, among: Among | None = No
         [metadata.version(name) for name in ("numpy", "scipy")],
         [code_hash(*INDEX_CODE, "unlabelled/vectors", "models/linear"), machine()],
     )
-    try:
-        return cached(cache_dir() / "vectors" / key[:32], read, build)
-    except ReadOnlyCacheError:
-        return learn_vectors(index, stems, size, chosen)
+    files = cached_files("vectors", key, make)
+    matrix = safetensors.numpy.load(files["vectors.safetensors"])["matrix"]
+    return StemVectors(json.loads(files["stems.json"]), matrix)
 
 
 def learn_vectors(index: Index, stems: int, size: int, among: Among) -> StemVectors:

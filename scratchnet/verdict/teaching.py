@@ -4,21 +4,17 @@ import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import safetensors.numpy
 
 from scratchnet.data.records import Pair
-from scratchnet.files.cache import ReadOnlyCacheError, cache_dir, cached
+from scratchnet.files.cache import Files, cached_files
 from scratchnet.files.manifests import (
     array_bytes,
     json_bytes,
-    read_manifest,
     value_hash,
-    write_manifest,
 )
-from scratchnet.files.writing import atomic
 from scratchnet.messages import ScratchnetError
 from scratchnet.models.learned import Learned
 from scratchnet.once import Once
@@ -36,7 +32,10 @@ def taught_referee(
     config, count = plan.config, plan.contrasts().for_referee
     if plan.learns_labels and not count:
         return None
-    material = material._replace(inherited=material.inherited.part(plan.referee_prefix))
+    # A group's referees train together if they have the same contrasts.
+    group = material.group if config.verdict.version > 1 else None
+    inherited = material.inherited.part(plan.referee_prefix)
+    material = material._replace(inherited=inherited, group=group)
 
     # Where there are labels, further pairs without contrasts teach the panel instead.
     further_will_do = bool(further) and not plan.learns_labels
@@ -64,10 +63,12 @@ def taught_referee(
         ],
     )
     devices = config.training.devices
-    if plan.referee_prefix:
-        learned = once(lambda: _kept(learn, devices, inputs), "referee", inputs, devices)
-    else:  # it may hold a user's own parts, which no key could stand for
+    if not plan.referee_prefix:  # it may hold a user's own parts, which no key could stand for
         learned = learn()
+    elif group and len(group.runs) > 1:  # it is rounded otherwise than the cache's
+        learned = once(learn, "referee", inputs, devices, group.runs)
+    else:
+        learned = once(lambda: _kept(learn, devices, inputs), "referee", inputs, devices)
     if not (learned.weights or plan.learns_labels):
         raise ScratchnetError(f"There are no labels to learn from. {_remedy(count)}")
     if not learned.weights:
@@ -83,26 +84,17 @@ def _kept(learn: Callable[[], Learned], devices: int, *depends_on: Any) -> Learn
 
     from scratchnet.training.devices import describe_devices
 
-    def read(folder: Path) -> Learned:
-        read_manifest(folder, "referee")
-        weights = safetensors.numpy.load_file(folder / "weights.safetensors")
-        return Learned(weights, json.loads((folder / "names.json").read_bytes()))
-
-    def build(folder: Path) -> None:
+    def make() -> Files:
         learned = learn()
-        with atomic(folder) as draft:
-            draft.mkdir()
-            (draft / "weights.safetensors").write_bytes(array_bytes(learned.weights))
-            (draft / "names.json").write_bytes(json_bytes(learned.vocabulary))
-            write_manifest(draft, "referee", {})
+        names = json_bytes(learned.vocabulary)
+        return {"weights.safetensors": array_bytes(learned.weights), "names.json": names}
 
     if jax.process_count() > 1:  # a host that found it would leave the others waiting
         return learn()
     key = value_hash(depends_on, versions(), machine(), describe_devices(devices))
-    try:
-        return cached(cache_dir() / "referees" / key[:32], read, build)
-    except ReadOnlyCacheError:
-        return learn()
+    files = cached_files("referees", key, make)
+    weights = safetensors.numpy.load(files["weights.safetensors"])
+    return Learned(weights, json.loads(files["names.json"]))
 
 
 def _hash_of(learned: Learned) -> str:
