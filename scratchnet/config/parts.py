@@ -376,7 +376,7 @@ class VerdictConfig(LayoutConfig):
     version: int = config_key(
         2,
         "The version of the rules for contrasts and for settling a claim. Version 1 teaches no "
-        "denials, reports or loosely related passages.",
+        "denials, reports or loosely related passages, and draws other contrasts for each seed.",
         1,
         2,
     )

@@ -102,7 +102,10 @@ class Config(Section):
 
     @property
     def contrast_seed(self) -> int:
-        return self.random.sample or self.seed
+        """Seeds share their contrasts, as they share their claims, and so can train together."""
+        return self.random.sample or (
+            self.data.split_seed if self.verdict.version > 1 else self.seed
+        )
 
     @property
     def referee(self) -> RefereeConfig:

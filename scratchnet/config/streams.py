@@ -25,7 +25,7 @@ class RandomConfig(Section):
     sample: int = config_key(
         0,
         "The seed of the training sample, its folds and held-out part, and generated contrasts. "
-        "With 0, contrasts use `seed` and the rest use `data.split_seed`. It never changes dev.",
+        "With 0, `data.split_seed` is used. It never changes dev.",
         0,
         LAST_SEED,
     )

@@ -109,7 +109,9 @@ def _variations(plan: Plan, name: str, conditions: Sequence[Any]) -> Record:
 
 def group_size(config: Config, wanted: int, varied: Sequence[str] = ("seed",)) -> int:
     """Runs can train together only where they learn from the same examples."""
-    has_new_contrasts = "seed" in varied and config.verdict.contrasts
+    has_new_contrasts = (
+        "seed" in varied and config.verdict.contrasts and config.verdict.version == 1
+    )
     examples_differ = has_new_contrasts or "sample" in varied or config.ranker.is_seeded
     return wanted if config.model.is_network and not examples_differ else 1
 

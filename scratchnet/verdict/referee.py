@@ -78,7 +78,7 @@ class Referee:
     def fit(self, material: Material) -> Self:
         """From the material's pairs alone. Without any, it stays as it was inherited."""
         log.info("Referee: %s pairs", f"{len(material.pairs):,}")
-        material = material._replace(examples=[], group=None)
+        material = material._replace(examples=[])
         self.networks.prepare(material, [])
         if material.pairs:
             self.networks.fit(material, np.ones((1, 0), bool), validate=None)

@@ -7,9 +7,10 @@ import jax
 import numpy as np
 import pytest
 from flax import nnx
-from helpers import QUICK, SAMPLES, TINY
+from helpers import QUICK, SAMPLES, TINY, english_corpus
 
 from scratchnet import ScratchnetWarning, load_dataset, run_study
+from scratchnet.data.corpus import Corpus
 from scratchnet.study.plan import load_plan
 from scratchnet.study.record import group_size
 from scratchnet.training import loop
@@ -105,7 +106,40 @@ def test_results_of_another_group_size_are_not_reused(tmp_path):
         assert [own["seed_batching"] for own in studied(tmp_path).values()] == [1, 1, 1]
 
 
-@pytest.mark.parametrize("change", [{"verdict.contrasts": 600}, {"ranker.kind": "pair"}])
+@pytest.mark.parametrize(
+    ("changes", "programs"),
+    [
+        ({"verdict.contrasts": 120, "verdict.combine": "probabilities"}, ["verdict"]),
+        ({"reader.contrasts": 120, "reader.width": 16, "reader.layers": 1}, ["reader", "verdict"]),
+        (
+            {"verdict.second_opinion": True, "verdict.combine": "probabilities"},
+            ["verdict", "second opinion"],
+        ),
+    ],
+    ids=["contrasts", "referee", "opinions"],
+)
+def test_contrasts_and_further_networks_train_together(changes, programs, monkeypatch, tmp_path):
+    fit, trained = loop.fit_teams, []
+
+    def noting(teams, *rest, name, **options):
+        trained.append((name, len(teams)))
+        return fit(teams, *rest, name=name, **options)
+
+    monkeypatch.setattr(loop, "fit_teams", noting)
+    monkeypatch.setattr("scratchnet.report.figures.draw", lambda summary: [])
+    data = load_dataset(DATA)
+    data.unlabelled = (Corpus(english_corpus()),) if "opinion" not in programs[-1] else ()
+    plan = PLAN | changes | {"ranker.kind": "none", "training.held_out": 0.4}
+    run_study(plan | {"seeds": [1, 2], "seeds_together": 2}, data, tmp_path / "together")
+    assert trained == [(name, 2) for name in programs]
+    run_study(plan | {"seeds": [2]}, data, tmp_path / "alone")
+    together, alone = (results(tmp_path / name)[2] for name in ("together", "alone"))
+    np.testing.assert_allclose(chances(together), chances(alone), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "change", [{"verdict.contrasts": 600, "verdict.version": 1}, {"ranker.kind": "pair"}]
+)
 def test_seeds_with_examples_of_their_own_train_one_at_a_time(change):
     plan = load_plan({"seeds_together": 4, "variants": {"own": change, "shared": {}}})
     sizes = [group_size(config, plan.design.seeds_together) for config in plan.variants.values()]
