@@ -19,7 +19,7 @@ Scores = Float[np.ndarray, " passages"]
 _FEW_ROWS = 2000  # up to which it is quicker to look each up than to score the corpus
 _CACHE_BYTES = 2**27  # of the scores of recent terms
 _ROUNDING = 1.001  # room for what float32 can add to a sum
-_WORTH_THE_KERNEL = 50_000_000  # postings, which NumPy sums in the time that loading Numba takes
+_WORTH_THE_KERNEL = 15_000_000  # postings, which NumPy searches in the time that Numba loads
 
 
 class Ranking(NamedTuple):

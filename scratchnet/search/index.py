@@ -28,6 +28,7 @@ from scratchnet.text.store import TokenStore
 Rows = Int[np.ndarray, " passages"]
 _FIELDS = {"corpus_sha256": str, "text": dict, "stemmer": str}
 _RUN = 16  # passages that stay side by side in `related_order`
+_AT_ONCE = 2**18  # passages whose tokens are copied together, which bounds the memory
 INDEX_CODE = (
     "files/",
     "data/corpus",
@@ -38,7 +39,9 @@ INDEX_CODE = (
     "text/stems",
     "text/chunks",
     "text/store",
+    "search/analysing",
     "search/indexing",
+    "search/postings",
     "search/strings",
 )  # that an index's contents depend on
 
@@ -117,9 +120,13 @@ class Index:
         rarest_first = shared[np.argsort(uses[shared], kind="stable")]
         rarity[store.first_keyword + rarest_first] = np.arange(len(shared))
         rows = np.flatnonzero(np.diff(store.offsets))
-        if len(rows):
-            rarest = np.minimum.reduceat(rarity[store.ids], store.offsets[rows])
-            rows = rows[np.argsort(rarest, kind="stable")]
+        rarest = np.empty(len(rows), np.int32)
+        for first in range(0, len(rows), _AT_ONCE):
+            some = rows[first : first + _AT_ONCE]
+            starts = store.offsets[some]
+            ids = store.ids[starts[0] : store.offsets[some[-1] + 1]]
+            rarest[first : first + _AT_ONCE] = np.minimum.reduceat(rarity[ids], starts - starts[0])
+        rows = rows[np.argsort(rarest, kind="stable")]
         run_order = np.random.default_rng(0).permutation(len(rows) // _RUN + 1)
         return rows[np.argsort(run_order[np.arange(len(rows)) // _RUN], kind="stable")]
 

@@ -7,17 +7,8 @@ large corpus the batches go to worker processes in turn.
 import contextlib
 import itertools
 import json
-import os
-import pickle
-import signal
-import subprocess
-import sys
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO
-
-import numpy as np
 
 from scratchnet.config.parts import TextConfig
 from scratchnet.cores import core_count
@@ -25,11 +16,13 @@ from scratchnet.data.corpus import Corpus, Record
 from scratchnet.files.manifests import write_manifest
 from scratchnet.messages import ScratchnetError
 from scratchnet.progress import log, track
+from scratchnet.search.analysing import analyse_in_workers
+from scratchnet.search.postings import write_tokens_and_postings
 from scratchnet.search.strings import StringWriter
 from scratchnet.text.stems import Analyzer
-from scratchnet.text.store import TokenStore, interleaved
+from scratchnet.text.store import Analysed, analyse
 
-_BATCH = 500  # passages; few enough that several batches fit in the pipe to a worker
+_BATCH = 1000  # passages; few enough that several batches fit in the pipe to a worker
 _WORTH_WORKERS = 2 * 2**20  # bytes of corpus file
 _MOST_WORKERS = 4  # more would only wait for the reading
 
@@ -43,23 +36,20 @@ def build_index(corpus: Corpus, config: TextConfig, folder: Path) -> int:
     texts = StringWriter(folder, "texts", searchable=False)
     sources = StringWriter(folder, "sources", searchable=False)
     batches = _stored_batches(corpus.records(config.language), ids, texts, sources)
-    store = _analysed(corpus, batches, analyzer)
-    if not len(store):
+    with contextlib.closing(_analysed(corpus, batches, analyzer, folder)) as analysed:
+        passages = write_tokens_and_postings(analysed, len(analyzer.stop_words), folder)
+    if not passages:
         raise ScratchnetError(f"{corpus} holds no passages. Add at least one.")
-    with ThreadPoolExecutor(1) as thread:
-        postings = thread.submit(_write_postings, store, folder)
-        _write_tokens(store, folder)
-        texts.finish()
-        if sources.has_text:
-            sources.finish()
-        ids.finish()
-        _refuse_repeats(corpus, ids)
-        if corpus.files and corpus.hash_now() != corpus_hash:
-            raise ScratchnetError(f"{corpus} changed while it was being indexed. Try again.")
-        postings.result()
+    texts.finish()
+    if sources.has_text:
+        sources.finish()
+    ids.finish()
+    _refuse_repeats(corpus, ids)
+    if corpus.files and corpus.hash_now() != corpus_hash:
+        raise ScratchnetError(f"{corpus} changed while it was being indexed. Try again.")
     fields = {"corpus_sha256": corpus_hash, "text": config.flat(), "stemmer": analyzer.identity()}
-    write_manifest(folder, "index", fields | {"passages": len(store)})
-    return len(store)
+    write_manifest(folder, "index", fields | {"passages": passages})
+    return passages
 
 
 def _stored_batches(
@@ -71,15 +61,18 @@ def _stored_batches(
         batch_ids, batch_texts, batch_sources = zip(*batch, strict=True)
         ids.extend(batch_ids)
         texts.extend(batch_texts)
-        sources.extend(json.dumps(vars(source)) if source else "" for source in batch_sources)
+        sources.extend([json.dumps(vars(source)) if source else "" for source in batch_sources])
         yield batch_texts
 
 
-def _analysed(corpus: Corpus, batches: Iterable[Sequence[str]], analyzer: Analyzer) -> TokenStore:
+def _analysed(
+    corpus: Corpus, batches: Iterable[Sequence[str]], analyzer: Analyzer, folder: Path
+) -> Generator[Analysed]:
     is_large = sum(file.stat().st_size for file in corpus.files) > _WORTH_WORKERS
     if is_large and worker_count() > 1:
-        return analyse_in_workers(batches, analyzer, worker_count())
-    return TokenStore.of(itertools.chain.from_iterable(batches), analyzer)
+        yield from analyse_in_workers(batches, analyzer, worker_count(), folder)
+    else:
+        yield from analyse(batches, analyzer)
 
 
 def _refuse_repeats(corpus: Corpus, ids: StringWriter) -> None:
@@ -91,86 +84,5 @@ def _refuse_repeats(corpus: Corpus, ids: StringWriter) -> None:
         )
 
 
-def _write_tokens(store: TokenStore, folder: Path) -> None:
-    np.save(folder / "tokens.npy", store.ids)
-    np.save(folder / "tokens.offsets.npy", store.offsets)
-    terms = StringWriter(folder, "terms", searchable=True)
-    terms.extend(store.keywords[term] for term in range(len(store.keywords)))
-    terms.finish()
-
-
-def _write_postings(store: TokenStore, folder: Path) -> None:
-    """Transpose passages by tokens into terms by passages, counting repeats."""
-    from scipy import sparse
-
-    ones = np.ones(len(store.ids), np.min_scalar_type(np.diff(store.offsets).max()))
-    shape = (len(store), store.first_keyword + len(store.keywords))
-    keywords = sparse.csr_matrix((ones, store.ids, store.offsets), shape)[:, store.first_keyword :]
-    np.save(folder / "lengths.npy", np.diff(keywords.indptr))
-    postings = keywords.tocsc()
-    postings.sum_duplicates()
-    np.save(folder / "postings.offsets.npy", postings.indptr.astype(np.int64))
-    np.save(folder / "postings.rows.npy", postings.indices)
-    np.save(folder / "postings.counts.npy", postings.data)
-
-
 def worker_count() -> int:
     return min(core_count(), _MOST_WORKERS)
-
-
-def analyse_in_workers(
-    batches: Iterable[Sequence[str]], analyzer: Analyzer, count: int
-) -> TokenStore:
-    """What `TokenStore.of` gives for all the batches' texts, from `count` child processes."""
-    with contextlib.ExitStack() as stack:
-        workers = [stack.enter_context(_worker(analyzer)) for _ in range(count)]
-        sizes = []
-        try:
-            for (to_worker, _), batch in zip(itertools.cycle(workers), batches):
-                pickle.dump(batch, to_worker)
-                sizes.append(len(batch))
-            for to_worker, _ in workers:
-                to_worker.close()
-            stores = [pickle.load(from_worker) for _, from_worker in workers]
-        except (BrokenPipeError, EOFError, pickle.UnpicklingError):
-            raise ScratchnetError("An indexing process died, perhaps out of memory.") from None
-    return interleaved(stores, sizes)
-
-
-@contextlib.contextmanager
-def _worker(analyzer: Analyzer) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
-    """The pipes to and from a child. Unlike a pool's worker, it keeps one vocabulary throughout."""
-    worker = subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, json.dumps(analyzer.config.flat())],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-        start_new_session=True,  # Ctrl-C is for the parent to handle
-    )
-    assert worker.stdin and worker.stdout
-    with contextlib.suppress(ImportError, AttributeError, OSError):
-        import fcntl  # on Linux, a longer pipe keeps each side from waiting for the other
-
-        fcntl.fcntl(worker.stdin, fcntl.F_SETPIPE_SZ, 2**20)
-    try:
-        yield worker.stdin, worker.stdout
-    finally:
-        worker.kill()
-        with contextlib.suppress(BrokenPipeError):
-            worker.stdin.close()
-        worker.stdout.close()
-        worker.wait()
-
-
-def _received_texts() -> Iterator[str]:
-    # A batch is cut off only if the parent was killed, and then nobody reads the result.
-    with contextlib.suppress(EOFError, pickle.UnpicklingError):
-        while True:
-            yield from pickle.load(sys.stdin.buffer)
-
-
-if __name__ == "__main__":
-    if hasattr(signal, "SIGPIPE"):  # end quietly if the parent was killed
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    stemming = Analyzer(TextConfig().override(json.loads(sys.argv[1])))
-    pickle.dump(TokenStore.of(_received_texts(), stemming), sys.stdout.buffer, 5)

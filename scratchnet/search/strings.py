@@ -24,6 +24,9 @@ class StringWriter:
         self._sizes, self._hashes = array.array("I", [0]), array.array("I")
         self._blob = bytearray()
 
+    def __len__(self) -> int:
+        return len(self._sizes) - 1
+
     @property
     def has_text(self) -> bool:
         return bool(np.any(self._sizes))

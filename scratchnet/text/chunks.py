@@ -27,9 +27,10 @@ class ChunkIds(dict[bytes, bytes]):
     """Maps a chunk to its words' packed ids. Keywords are numbered as they first occur."""
 
     def __init__(self, analyzer: Analyzer) -> None:
-        self.stem = analyzer.stem
-        self.stop_words = {word: _pack(id) for id, word in enumerate(sorted(analyzer.stop_words))}
-        self.keywords: dict[str, bytes] = {}
+        self._stem = analyzer.stem
+        self._stop_words = {word: _pack(id) for id, word in enumerate(sorted(analyzer.stop_words))}
+        self._keywords: dict[str, bytes] = {}
+        self._new_keywords: list[str] = []
 
     def __missing__(self, chunk: bytes) -> bytes:
         if len(self) > _MOST_CHUNKS:
@@ -37,12 +38,19 @@ class ChunkIds(dict[bytes, bytes]):
         self[chunk] = packed = b"".join(map(self._id, split_words(chunk.decode())))
         return packed
 
+    def take_new_keywords(self) -> list[str]:
+        """Those that have occurred since the last call."""
+        new, self._new_keywords = self._new_keywords, []
+        return new
+
     def _id(self, word: str) -> bytes:
-        if word in self.stop_words:
-            return self.stop_words[word]
-        return self.keywords.setdefault(
-            self.stem(word), _pack(len(self.stop_words) + len(self.keywords))
-        )
+        if word in self._stop_words:
+            return self._stop_words[word]
+        stem = self._stem(word)
+        if stem not in self._keywords:
+            self._keywords[stem] = _pack(len(self._stop_words) + len(self._keywords))
+            self._new_keywords.append(stem)
+        return self._keywords[stem]
 
 
 class ChunkTable:

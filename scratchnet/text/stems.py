@@ -2,7 +2,7 @@
 
 import functools
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from scratchnet.config.parts import LANGUAGES, TextConfig
 from scratchnet.memo import remembering
@@ -12,6 +12,7 @@ from scratchnet.text.tokens import (
     LINKS,
     STOP_WORDS,
     in_character_pairs,
+    may_have_markup,
     normalise,
     split_words,
     without_bracket_marks,
@@ -71,6 +72,15 @@ class Analyzer:
             text = text.replace("\u0130", "i").replace("I", "\u0131")
         keep_accents = self.config.language != "english"  # the other stemmers need them
         return in_character_pairs(normalise(without_bracket_marks(text), keep_accents=keep_accents))
+
+    def normalise_all(self, texts: Sequence[str]) -> list[str]:
+        """`normalise` for each. Most passages need only lower case."""
+        if self.config.language == "turkish":
+            return list(map(self.normalise, texts))
+        return [
+            text.lower() if text.isascii() and not has_markup else self.normalise(text)
+            for text, has_markup in zip(texts, may_have_markup(texts).tolist(), strict=True)
+        ]
 
     def _words(self, text: str) -> tuple[str, ...]:
         return tuple(split_words(self.normalise(text)))

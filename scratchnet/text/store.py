@@ -1,6 +1,7 @@
 """The token store: many texts as one array of ids, in order, with their stop words."""
 
 import itertools
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -26,6 +27,14 @@ class Tokens(NamedTuple):
     owners: Int[np.ndarray, " tokens"]  # which of those texts each token is in
 
 
+class Analysed(NamedTuple):
+    """A batch of texts. Keywords are numbered as they first occur, over all batches."""
+
+    ids: Int[np.ndarray, " tokens"]
+    sizes: Int[np.ndarray, " texts"]
+    new_keywords: list[str]
+
+
 @dataclass(frozen=True)
 class TokenStore:
     """A corpus's store is memory-mapped from its index, where a keyword's number is its term."""
@@ -41,16 +50,10 @@ class TokenStore:
 
     @classmethod
     def of(cls, texts: Iterable[str], analyzer: Analyzer) -> "TokenStore":
-        chunks, normalised = ChunkIds(analyzer), map(analyzer.normalise, texts)
-        table, ids, sizes = ChunkTable(chunks), bytearray(), [np.zeros(1, np.int64)]
-        while batch := list(itertools.islice(normalised, _BATCH)):
-            batch_ids, batch_sizes = table(batch)
-            ids += batch_ids.data
-            sizes.append(batch_sizes)
-        offsets = np.concatenate(sizes).cumsum()
-        return cls(
-            np.frombuffer(ids, np.int32), offsets, list(chunks.stop_words), list(chunks.keywords)
-        )
+        remaining = iter(texts)
+        batches = iter(lambda: list(itertools.islice(remaining, _BATCH)), [])
+        ids, sizes, keywords = joined(list(analyse(batches, analyzer)))
+        return cls(ids, np.append(0, sizes.cumsum()), sorted(analyzer.stop_words), keywords)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -58,6 +61,12 @@ class TokenStore:
     def take(self, texts: Int[np.ndarray, " chosen"]) -> Tokens:
         places, owners = spans(self.offsets, texts)
         return Tokens(self.ids[places], owners)
+
+    def uses(self) -> Int[np.ndarray, " ids"]:
+        """How often each id occurs. `np.bincount` would first copy all the tokens."""
+        uses = np.zeros(self.first_keyword + len(self.keywords), np.int64)
+        np.add.at(uses, self.ids, 1)
+        return uses
 
     def stem(self, id: int, analyzer: Analyzer) -> str:
         if id < self.first_keyword:
@@ -76,32 +85,37 @@ def spans(
     return np.arange(len(owners)) + shift[owners], owners
 
 
-def interleaved(stores: Sequence[TokenStore], sizes: Sequence[int]) -> TokenStore:
-    """Joins stores that were given batches of these sizes in turn. Keywords are numbered as they
-    first occur, as in any store, so the result does not depend on how many stores there were."""
-    stop_words = stores[0].stop_words
-    numbers: dict[str, int] = {}
-    ids = np.empty(sum(len(store.ids) for store in stores), np.int32)
-    offsets = [np.zeros(1, np.int64)]
-    parts = [_renumbered(store, sizes[n :: len(stores)], numbers) for n, store in enumerate(stores)]
-    for part in itertools.islice(itertools.cycle(parts), len(sizes)):
-        new_ids, ends = next(part)
-        start = offsets[-1][-1]
-        ids[start : start + len(new_ids)] = new_ids
-        offsets.append(start + ends)
-    return TokenStore(ids, np.concatenate(offsets), stop_words, list(numbers))
+def analyse(batches: Iterable[Sequence[str]], analyzer: Analyzer) -> Iterator[Analysed]:
+    chunks = ChunkIds(analyzer)
+    table = ChunkTable(chunks)
+    for batch in batches:
+        ids, sizes = table(analyzer.normalise_all(batch))
+        yield Analysed(ids, sizes.astype(np.int32), chunks.take_new_keywords())
+
+
+def joined(batches: Sequence[Analysed]) -> Analysed:
+    none = np.empty(0, np.int32)
+    return Analysed(
+        np.concatenate([none, *(batch.ids for batch in batches)]),
+        np.concatenate([none, *(batch.sizes for batch in batches)]),
+        [keyword for batch in batches for keyword in batch.new_keywords],
+    )
+
+
+def interleaved(streams: Sequence[Iterable[Analysed]], first_keyword: int) -> Iterator[Analysed]:
+    """What one `analyse` would have given, from several that took the batches in turn."""
+    shared_ids: dict[str, int] = {}
+    renumbered = [_renumbered(stream, shared_ids, first_keyword) for stream in streams]
+    for turn in itertools.zip_longest(*renumbered):
+        yield from filter(None, turn)
 
 
 def _renumbered(
-    store: TokenStore, sizes: Sequence[int], numbers: dict[str, int]
-) -> Iterator[tuple[Int[np.ndarray, " tokens"], Int[np.ndarray, " texts"]]]:
-    """Each batch's ids by the shared `numbers`, which grow, and where each of its texts ends."""
-    first = known = store.first_keyword
-    new_ids = np.arange(first + len(store.keywords), dtype=np.int32)
-    for start, stop in itertools.pairwise([0, *itertools.accumulate(sizes)]):
-        ids = store.ids[store.offsets[start] : store.offsets[stop]]
-        unseen = range(known, ids.max(initial=-1) + 1)
-        for id in unseen:
-            new_ids[id] = first + numbers.setdefault(store.keywords[id - first], len(numbers))
-        known += len(unseen)
-        yield new_ids.take(ids), store.offsets[start + 1 : stop + 1] - store.offsets[start]
+    batches: Iterable[Analysed], shared_ids: dict[str, int], first_keyword: int
+) -> Iterator[Analysed]:
+    by_own_id = array("i", range(first_keyword))
+    for ids, sizes, keywords in batches:
+        new = [keyword for keyword in keywords if keyword not in shared_ids]
+        shared_ids.update(zip(new, itertools.count(first_keyword + len(shared_ids))))
+        by_own_id.extend(map(shared_ids.__getitem__, keywords))
+        yield Analysed(np.asarray(by_own_id).take(ids), sizes, new)

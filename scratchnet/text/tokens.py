@@ -3,8 +3,11 @@
 import itertools
 import re
 import unicodedata
+from collections.abc import Sequence
 
+import numpy as np
 import regex  # unlike `re`, it knows the combining marks that Hindi or Thai words contain
+from jaxtyping import Bool
 
 # These two are traces of Wikipedia's markup. Left in, they would tell a learned ranker which
 # articles a passage came from, instead of what it says.
@@ -25,6 +28,12 @@ _UNSPACED = regex.compile(
 )
 _MAYBE_UNSPACED = re.compile("[\\u0e00-\\u19ff\\u2e80-\\U0010ffff]")  # a quick first look
 _BRACKET_MARK = re.compile(r"-(?:[LR][RSC]B|COLON)-")  # FEVER's way to write ( ) [ ] { } :
+_SPACES = bytes(code for code in range(128) if chr(code).isspace())
+# For `may_have_markup`, one character stands for all that those patterns allow in its place.
+_KINDS = bytes.maketrans(
+    b"OHFN" + b"LRC" + b"0123456789" + _SPACES,
+    b"OOOO" + b"LLL" + b"0000000000" + b" " * len(_SPACES),
+)
 
 # Retrieval drops both lists; a verdict depends on the second.
 FILLERS = frozenset(
@@ -78,6 +87,19 @@ def normalise(text: str, *, keep_accents: bool = False) -> str:
     if _MAYBE_SUBSCRIPT.search(text):
         text = _SUBSCRIPT.sub(r"\1\2", text)
     return text.lower()
+
+
+def may_have_markup(texts: Sequence[str]) -> Bool[np.ndarray, " texts"]:
+    """False where an ASCII text has no editorial note, bracket mark or subscript. It looks at all
+    the texts' characters at once, which is far quicker than the patterns."""
+    joined = "".join(texts).encode("ascii", "replace") + b"  "
+    kinds = np.frombuffer(joined.translate(_KINDS), np.uint8)
+    first, second, third = kinds[:-2], kinds[1:-1], kinds[2:]
+    is_subscript = (first == ord("O")) & (second == ord(" ")) & (third == ord("0"))
+    is_mark = (first == ord("-")) & (second == ord("L"))
+    places = np.flatnonzero(is_subscript | is_mark | (first == ord("[")))
+    ends = np.fromiter(map(len, texts), int).cumsum()
+    return np.bincount(ends.searchsorted(places, "right"), minlength=len(texts)) > 0
 
 
 def split_words(normalised: str) -> list[str]:

@@ -116,7 +116,7 @@ class Unlabelled:
     def _corpus_vocabulary(self, layout: Layout, model: ModelConfig) -> Vocabulary:
         size, counts = int(_CORPUS_SHARE * layout.config.vocabulary_size), Counter[str]()
         for index in self.indexes:
-            uses = np.bincount(index.tokens.ids)
+            uses = index.tokens.uses()
             for id in np.argsort(-uses, kind="stable")[:size].tolist():
                 counts[index.tokens.stem(id, index.analyzer)] += int(uses[id])
         empty = Vocabulary.empty(model.hashed_stems)

@@ -17,13 +17,15 @@ from rank_bm25 import BM25Okapi
 
 from scratchnet import ScratchnetError
 from scratchnet.config.parts import RetrievalConfig, TextConfig
+from scratchnet.data.corpus import Corpus
+from scratchnet.files.manifests import peek
 from scratchnet.search import bm25 as engine
-from scratchnet.search import kernel
+from scratchnet.search import indexing, kernel, postings
+from scratchnet.search.analysing import analyse_in_workers
 from scratchnet.search.bm25 import BM25
-from scratchnet.search.indexing import analyse_in_workers
 from scratchnet.search.searcher import Searcher, prematch
 from scratchnet.text.stems import Analyzer
-from scratchnet.text.store import TokenStore, interleaved
+from scratchnet.text.store import analyse, interleaved
 
 RNG = np.random.default_rng(0)
 # Zipf's law gives terms that are in most passages, terms in one, and many tied scores.
@@ -178,21 +180,33 @@ def test_the_index_holds_each_passage_and_exactly_its_keywords(texts):
 
 
 @pytest.mark.parametrize("workers", [1, 3])
-def test_worker_processes_give_what_this_one_does(workers):
+def test_worker_processes_give_what_this_one_does(workers, tmp_path):
     passages = ["mice melted\nice, ice", "", "", "климат\r1.5\u2028x", *map(" ".join, WORDS)]
     batches = [passages[a:b] for a, b in itertools.pairwise([0, 1, 3, 4, 9, 10, 50, 51, None])]
-    there = analyse_in_workers(batches, Analyzer(TextConfig()), workers)
-    np.testing.assert_equal(vars(there), vars(TokenStore.of(passages, Analyzer(TextConfig()))))
+    there = list(analyse_in_workers(batches, Analyzer(TextConfig()), workers, tmp_path))
+    np.testing.assert_equal(there, list(analyse(batches, Analyzer(TextConfig()))))
+    assert not list(tmp_path.iterdir())
 
 
 @given(st.lists(st.lists(st.text("ab s"), min_size=1), max_size=8), st.integers(1, 4))
-def test_stores_that_took_turns_join_into_the_store_of_all_texts(batches, count):
-    def store_of(batches):
-        return TokenStore.of(itertools.chain(*batches), Analyzer(TextConfig()))
+def test_analyses_that_took_turns_join_into_the_analysis_of_all_texts(batches, count):
+    analyzer = Analyzer(TextConfig())
+    streams = [analyse(batches[n::count], analyzer) for n in range(count)]
+    together = interleaved(streams, len(analyzer.stop_words))
+    np.testing.assert_equal(list(together), list(analyse(batches, analyzer)))
 
-    stores = [store_of(batches[n::count]) for n in range(count)]
-    joined = interleaved(stores, list(map(len, batches)))
-    np.testing.assert_equal(vars(joined), vars(store_of(batches)))
+
+@pytest.mark.parametrize("tokens", [1, 50])
+def test_an_index_that_was_built_in_blocks_has_the_bytes_of_one_that_was_not(
+    tokens, tmp_path, monkeypatch
+):
+    texts = ["", "the", *map(" ".join, WORDS), "ice " * 300, "the ice", ""]
+    corpus = Corpus({f"p{n}": text for n, text in enumerate(texts)})
+    indexing.build_index(corpus, TextConfig(), tmp_path / "whole")
+    monkeypatch.setattr(indexing, "_BATCH", 2)
+    monkeypatch.setattr(postings, "BLOCK", tokens)
+    indexing.build_index(corpus, TextConfig(), tmp_path / "blocks")
+    assert peek(tmp_path / "blocks") == peek(tmp_path / "whole")
 
 
 @given(
@@ -207,11 +221,11 @@ def test_the_token_store_holds_each_passages_stems_in_order(texts, draw):
         assert stored == index.analyzer.stems(texts[row], "all")
 
 
-def test_the_death_of_the_worker_is_an_error(monkeypatch):
+def test_the_death_of_the_worker_is_an_error(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "executable", shutil.which("false"))
     for count in (1, 100_000):
         with pytest.raises(ScratchnetError, match="process died"):
-            analyse_in_workers([["ice"]] * count, Analyzer(TextConfig()), 2)
+            list(analyse_in_workers([["ice"]] * count, Analyzer(TextConfig()), 2, tmp_path))
 
 
 def test_an_error_in_the_corpus_is_not_hidden_by_the_worker(cli, tmp_path):

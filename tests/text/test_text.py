@@ -3,7 +3,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from scratchnet.config.parts import LayoutConfig, TextConfig
@@ -92,14 +92,28 @@ CHUNKS = ["ice", "ice,", "1,000.5", "isn't", "-", "\0", "é", "a" * 15, "a" * 16
 CHUNKS += ["a" * 8, "a" * 8 + "b", "x—y", ".", ", ", " ", "\n"]
 
 
+MARKUP = ["CO", "CH", "SF", "N", "H", "2", "6", "2O", "[update]", "-LRB-", "-RSB-", "-COLON-", "Ié"]
+SPACES = [chr(code) for code in range(128) if chr(code).isspace()]
+
+
+@pytest.mark.parametrize("language", ["english", "turkish"])
+@given(st.lists(st.text() | st.lists(st.sampled_from(MARKUP + SPACES)).map("".join)))
+@example([f"{name}{space}2O" for name in ("CO", "CH", "SF", "N") for space in SPACES] + MARKUP)
+def test_a_batch_is_normalised_as_its_texts_are_alone(language, texts):
+    analyzer = Analyzer(TextConfig(language=language))
+    assert analyzer.normalise_all(texts) == list(map(analyzer.normalise, texts))
+
+
 @pytest.mark.parametrize("slots", [3, 1000], ids=["colliding", "roomy"])
 @given(st.lists(st.lists(st.text() | st.lists(st.sampled_from(CHUNKS)).map("".join)), max_size=6))
 def test_the_chunk_table_gives_each_texts_words_whatever_it_saw_before(slots, batches):
-    chunks = ChunkIds(Analyzer(TextConfig(stemmer="none")))
+    analyzer = Analyzer(TextConfig(stemmer="none"))
+    chunks, words = ChunkIds(analyzer), sorted(analyzer.stop_words)
     table = ChunkTable(chunks, slots)
     for batch in batches * 2:
         ids, counts = table(batch)
-        words, expected = [*chunks.stop_words, *chunks.keywords], list(map(split_words, batch))
+        words += chunks.take_new_keywords()
+        expected = list(map(split_words, batch))
         assert [words[id] for id in ids] == [word for own in expected for word in own]
         assert counts.tolist() == list(map(len, expected))
 

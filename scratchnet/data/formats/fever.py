@@ -88,10 +88,11 @@ def _sentences(path: Path) -> Iterator[tuple[str, str]]:
         page = as_text(row["id"], path, place, "id")
         title, numbers = with_brackets(page.replace("_", " ")), set()
         for line in as_text(row["text"], path, place, "page").split("\n"):
-            number, sentence, *_ = [*line.split("\t"), ""]
-            if page and number.isdecimal() and sentence.strip() and number not in numbers:
+            number, _, rest = line.partition("\t")
+            sentence = rest.partition("\t")[0].strip()
+            if page and number.isdecimal() and sentence and number not in numbers:
                 numbers.add(number)
-                yield _passage_id(page, number), f"{title}\n{with_brackets(sentence.strip())}"
+                yield _passage_id(page, number), f"{title}\n{with_brackets(sentence)}"
 
 
 def with_brackets(text: str) -> str:
