@@ -33,7 +33,7 @@ _SCHEDULES = {
 
 
 class State(NamedTuple):
-    step: Int[Array, ""]
+    step: Int[Array | np.ndarray, ""]
     params: Any
     optimizer: Any
 
@@ -171,7 +171,7 @@ def first_state(task: Task, inputs: Inputs, params: Any) -> State:
 
     start_all = jax.jit(jax.vmap(start, in_axes=(0, 0, None, None)))
     optimizer = start_all(params, inputs.rates, inputs.weight_decay, inputs.clip)
-    return State(jnp.zeros((), jnp.int32), params, optimizer)
+    return State(np.zeros((), np.int32), params, optimizer)
 
 
 @functools.lru_cache(32)
@@ -202,7 +202,7 @@ class Engine:
     def place(self, tree: Any) -> Any:
         """A copy on each device. `pmap` needs some axis to map, so it gets a dummy."""
         if len(self._devices) == 1:
-            return jax.tree.map(jnp.array, tree)
+            return jax.device_put(tree, may_alias=False)  # `jnp.array` compiles for each shape
         copy = jax.pmap(lambda _, whole: whole, in_axes=(0, None), devices=self._devices)
         return copy(np.zeros(len(self._local)), tree)
 
@@ -222,7 +222,7 @@ class EngineOnCores(Engine):
 
     def __init__(self, task: Task, inputs: Inputs, devices: Sequence[Any]) -> None:
         self._train, self._devices = compiled(task, tuple(devices)), devices
-        shared = jax.tree.map(jnp.array, inputs)
+        shared = jax.device_put(inputs)
         self._inputs = [shared._replace(rates=rate[None]) for rate in np.asarray(inputs.rates)]
 
     def __call__(self, state: Any, steps: Steps) -> tuple[Any, Any]:
@@ -234,7 +234,7 @@ class EngineOnCores(Engine):
             return jax.block_until_ready(trained)  # type: ignore[no-any-return]
 
         # The first steps compile, which is not for two threads to do at once.
-        first = [take(0)] if state[0].step == 0 else []
+        first = [take(0)] if int(state[0].step) == 0 else []
         with ThreadPoolExecutor(2 * core_count()) as threads:
             trained = [*first, *threads.map(take, range(len(first), len(state)))]
         return [after for after, _ in trained], [losses for _, losses in trained]
