@@ -1,4 +1,4 @@
-"""Fill in the accelerator table of docs/speed.md on this machine's GPU or TPU."""
+"""Time whole commands on this machine's GPU or TPU, and print them as a table."""
 
 import json
 import os
@@ -43,8 +43,8 @@ def commands(data: str, scratch: Path, *, small: bool) -> Iterator[Row]:
     flags = [f"--{key}={value}" for key, value in SMALL.items()] if small else []
     flags += ["--data", data]
     run, count = scratch / "run", 4 if small else 100
-    train = ["train", "default", "--reader.contrasts", 0, "--out", run]
-    yield "The default without its reader, cold", "45 s", *timed(scratch, *train, *flags)
+    train = ["train", "default", "--referee.contrasts", 0, "--out", run]
+    yield "The default without its referee, cold", "45 s", *timed(scratch, *train, *flags)
     yield "The same bytes again", "Not failed", *timed(scratch, "reproduce", run)
     seeds = ["--seeds", *range(count), "--seeds-together", count]
     study = ["study", "plain", "--split", "dev", *seeds, "--out", scratch / "plain"]

@@ -139,7 +139,8 @@ def work(name: str, job: str, data: Path, folder: Path) -> dict[str, float]:
     )
     claims = [claim["claim_text"] for split in splits for claim in split.values()]
     search = SYSTEMS[name]().open(folder)
-    search(claims)  # compiles, starts any workers, and pages the index in
+    for _ in range(2):  # compiles, starts any workers, and pages the index in
+        search(claims)
     start = time.perf_counter()
     search(claims)
     return {"search, ms a claim": (time.perf_counter() - start) / len(claims) * 1e3}
