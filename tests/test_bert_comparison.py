@@ -37,4 +37,7 @@ def test_runs_are_kept_and_reported_with_their_own_scores(tmp_path):
     assert oracle.count("| 1.000 (") == 4 > linear.count("| 1.000 (")
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
 
-    assert "begun with other claims" in compared(tmp_path, *flags, "--scored", "2", status=2).stderr
+    for others in (["--train"], ["--train", "linear", "--rows", "8"]):
+        refused = compared(tmp_path, "--scored", "2", *others, status=2)
+        assert "is a run on other claims" in refused.stderr
+    assert not (tmp_path / "linear-8").exists()

@@ -91,7 +91,7 @@ class SystemA:
         if not (passages := self._candidates(claim)):
             return ()
         if self.is_siamese:
-            vectors = self.ranker.vectors([claim.text, *(p.text for p in passages)])
+            vectors = self.ranker.vectors([claim.text, *(with_brackets(p.text) for p in passages)])
             scores, thresholds = vectors[1:] @ vectors[0], (0.7, 0.5)
         else:
             scores = self.ranker.logits(_separate(claim, passages))[:, 0]
@@ -104,7 +104,7 @@ class SystemA:
         for claim, gold in zip(claims, self.searcher.gold(claims), strict=True):
             others = [p for p in self._candidates(claim) if p.id not in claim.evidence]
             others = draw.sample(others, min(len(others), _NEGATIVES * len(gold)))
-            pairs += [(claim.text, passage.text) for passage in (*gold, *others)]
+            pairs += [(claim.text, with_brackets(passage.text)) for passage in (*gold, *others)]
             is_gold += [1] * len(gold) + [0] * len(others)
         weights = np.ones(len(pairs))
         return self.ranker.fine_tune(pairs, np.array(is_gold), weights, recipe, checkpoint)

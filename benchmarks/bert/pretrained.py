@@ -32,6 +32,7 @@ class Pretrained:
     """A model from the Hugging Face hub or a folder. With `outputs`, it has a head."""
 
     def __init__(self, name: str, outputs: int = 0, *, seed: int = 0) -> None:
+        transformers.logging.set_verbosity_error()  # it would warn that the head is new
         torch.manual_seed(seed)  # a new head starts from random weights
         kind, options = transformers.AutoModel, {}
         if outputs:
@@ -91,7 +92,7 @@ class Pretrained:
             optimizer.param_groups[0]["lr"] = recipe.rate * min(done / 0.1, (1 - done) / 0.9)
             loss = self._loss([pairs[row] for row in rows], targets[rows], weights[rows])
             if not math.isfinite(loss.item()):
-                raise ScratchnetError(f"The loss is {loss.item()} at step {step}. Lower --rate.")
+                raise ScratchnetError(f"The loss is not finite at step {step}. Lower --rate.")
             loss.backward()
             torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
             optimizer.step()

@@ -25,10 +25,15 @@ from scratchnet.study.comparing import Entry, Truth, compared
 _KINDS = ("scratchnet", "peer", "linear")
 _COSTS = ("parameters", "training_seconds", "seconds_per_claim", "peak_memory_bytes")
 _NOTES = (
-    "At one size, all systems learned the same claims. A side's rate and epochs were chosen among "
-    "its trials on a fifth of those claims, and it was then trained again under each seed.",
+    "At one size, all systems were given the same claims, and scratchnet may hold a few of them "
+    "out to calibrate. The peer reads up to 128 word pieces. A preset's referee, if it has one, "
+    "learns from contrasts that the peer does not get.",
+    "Where a side had trials, its rate and epochs were chosen on a fifth of those claims, and it "
+    "was then trained again under each seed. Tests are corrected within each size.",
     "Times are a CPU's, summed over its cores, unless the hardware is a GPU. Training is one run, "
-    "without the trials. Memory is the host's.",
+    "without the trials. Ours starts from an empty cache, and its time per claim includes a few "
+    "seconds of compiling, spread over the scored claims. Memory is the host's.",
+    "With one run, an interval or a test covers other claims, but not other seeds.",
 )
 
 
@@ -64,7 +69,9 @@ class Stored:
 
 
 def write_comparison(task: Task) -> None:
-    out, systems = task.settings.out, _stored_systems(task)
+    out, systems = task.settings.out, stored_systems(task)
+    if not systems:
+        raise ScratchnetError(f"{out} has no finished run. Name some with --train.")
     by_size = [list(group) for _, group in itertools.groupby(systems, lambda one: one.size)]
     summaries = {
         split: [_compared(group, split, task) for group in by_size] for split in task.scored
@@ -93,11 +100,18 @@ def write_comparison(task: Task) -> None:
     say("", f"The report is {out / 'report.html'}.")
 
 
-def _stored_systems(task: Task) -> list[Stored]:
+def stored_systems(task: Task) -> list[Stored]:
+    """Those with a finished run. They must all be about the task's claims."""
     found = [Stored.read(path.parent) for path in sorted(task.settings.out.glob(f"*/{ABOUT}"))]
     systems = [system for system in found if system.runs]
-    if not systems:
-        raise ScratchnetError(f"{task.settings.out} has no finished run. Name some with --train.")
+    scored, training = task.scored_hash(), dict[tuple[int, int], str]()
+    for system in systems:
+        usual = training.setdefault(system.size, system.about["training"])
+        if system.about["scored"] != scored or system.about["training"] != usual:
+            raise ScratchnetError(
+                f"{system.folder} is a run on other claims. Give the same data and --scored as "
+                "then, or use another --out."
+            )
     return sorted(systems, key=lambda system: (system.size, _KINDS.index(system.about["kind"])))
 
 
@@ -140,7 +154,8 @@ def _recipes(systems: Sequence[Stored]) -> Table:
     rows: list[list[Cell]] = []
     for system in (system for system in systems if system.about["kind"] != "linear"):
         run = next(iter(system.runs.values()))
-        minutes = sum(trial["cost"]["training_seconds"] for trial in system.trials) / 60
+        finished = [trial for trial in system.trials if "failure" not in trial]
+        minutes = sum(trial["cost"]["training_seconds"] for trial in finished) / 60
         rows.append([system.name, f"{run['rate']:g}", run["epochs"], len(system.trials), minutes])
     header = ["System", "Rate", "Epochs", "Trials", "Minutes of trials"]
     return Table("Recipes", header, rows, "A recipe without trials was given, and not chosen.")

@@ -1,6 +1,7 @@
 """Tune, train and score one system, and keep what it said in a folder of its own."""
 
 import json
+import os
 import shutil
 import time
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import psutil
 from task import Kind, Recipe, Task
 
 from scratchnet import Claim, Dataset, FactChecker, Prediction, ScratchnetError
@@ -29,6 +31,7 @@ from scratchnet.training.devices import describe_devices, keep_freed_memory, tun
 
 Record = dict[str, Any]
 ABOUT = "system.json"
+_HELD_OUT = "held out"  # a trial's only split
 
 
 class Trained(NamedTuple):
@@ -57,22 +60,22 @@ def _folder_of(task: Task, kind: Kind) -> Path:
     rows, contrasts = len(task.training), 0 if kind == "linear" else len(task.contrasts)
     size = f"{rows}+{contrasts}" if contrasts else str(rows)
     folder = task.settings.out / f"{task.name(kind)}-{size}"
-    claims = [task.training, task.contrasts[:contrasts], *task.scored.values()]
     about = {
         "name": task.name(kind),
         "kind": kind,
         "rows": rows,
         "contrasts": contrasts,
         "recipes": [list(recipe) for recipe in task.recipes(kind)],
-        "claims": value_hash(list(map(claims_hash, claims)))[:16],
+        "training": claims_hash([*task.training, *task.contrasts[:contrasts]])[:16],
+        "scored": task.scored_hash(),
         "source": task.settings.model if kind == "peer" else value_hash(task.config)[:16],
     }
-    if not (folder / ABOUT).exists():
+    if all(path.name == ABOUT for path in folder.glob("*")):  # nothing was learned yet
         write_text(folder / ABOUT, json_text(about) + "\n")
     stored = json.loads((folder / ABOUT).read_bytes())
     if changed := [key for key in about if stored[key] != about[key]]:
         raise ScratchnetError(
-            f"{folder} was begun with other {' and '.join(changed)}. "
+            f"{folder} was begun with other settings or data ({', '.join(changed)}). "
             "Remove it, or use another --out."
         )
     return folder
@@ -84,20 +87,29 @@ def _tuned(task: Task, kind: Kind, folder: Path) -> Recipe:
     if len(recipes) == 1:
         return recipes[0]
     training, held_out = tuning_split(task.training, task.config)
-    trial = replace(task, training=training, scored={"held out": held_out})
+    trial = replace(task, training=training, scored={_HELD_OUT: held_out})
     scores = []
     for number, recipe in enumerate(recipes, 1):
         path = folder / f"trial{number}.json"
         if not path.exists():
             log.info("%s: trial %d, rate %g for %d epochs", folder.name, number, *recipe)
-            seed = 1_000_000 + number  # so that no scored run repeats a trial's luck
-            record, predictions = _measured_apart(trial, kind, recipe, seed, path)
-            measures = outcomes([predictions["held out"]], held_out).measures()
-            # Accuracy would favour a recipe that learns only the commonest label.
-            record["held_out_macro_f1"] = float(measures["macro_f1"][0])
-            write_text(path, json_text(record, indent=1) + "\n")
+            write_text(path, json_text(_tried(trial, kind, recipe, number, path), indent=1) + "\n")
         scores.append(json.loads(path.read_bytes())["held_out_macro_f1"])
     return recipes[scores.index(max(scores))]
+
+
+def _tried(trial: Task, kind: Kind, recipe: Recipe, number: int, path: Path) -> Record:
+    """A bolder recipe than the usual one may diverge, and then it just loses."""
+    seed = 1_000_000 + number  # so that no scored run repeats a trial's luck
+    try:
+        record, predictions = _measured_apart(trial, kind, recipe, seed, path)
+    except ScratchnetError as error:
+        if number == 1 or "not finite" not in str(error):
+            raise
+        return {**recipe._asdict(), "failure": str(error), "held_out_macro_f1": 0}
+    measures = outcomes([predictions[_HELD_OUT]], trial.scored[_HELD_OUT]).measures()
+    # Accuracy would favour a recipe that learns only the commonest label.
+    return record | {"held_out_macro_f1": float(measures["macro_f1"][0])}
 
 
 def _measured_apart(
@@ -115,12 +127,16 @@ def _measured_apart(
 def _measured(
     task: Task, kind: Kind, recipe: Recipe, seed: int, checkpoints: Path
 ) -> tuple[Record, dict[str, list[Prediction]]]:
+    is_trial = _HELD_OUT in task.scored
+    if kind != "peer" and not is_trial:  # or its seconds would depend on what ran before
+        shutil.rmtree(checkpoints, ignore_errors=True)
+        os.environ["SCRATCHNET_CACHE"] = str(checkpoints)
     with showing_progress(True):
         if kind == "peer":
             trained = _trained_peer(task, recipe, seed, checkpoints)
         else:
             trained = _trained_checker(task, kind, recipe, seed)
-    clock = time.perf_counter if trained.gpu else time.process_time
+    clock = time.perf_counter if trained.gpu else _cpu_seconds
     start = clock()
     predictions = {
         split: list(trained.system.predict(claims, evidence=task.evidence))
@@ -134,7 +150,6 @@ def _measured(
     }
     hardware = trained.gpu or f"{processor()}, cores: {core_count()}"
     record = {**recipe._asdict(), "cost": cost, "hardware": hardware}
-    is_trial = "held out" in task.scored
     if not is_trial and {SUPPORTS, REFUTES} <= {claim.label for claim in task.training}:
         record["minimal_pairs"] = _probed(trained.system)
     return record, predictions
@@ -153,19 +168,26 @@ def _trained_peer(task: Task, recipe: Recipe, seed: int, checkpoints: Path) -> T
 
 
 def _trained_checker(task: Task, kind: Kind, recipe: Recipe, seed: int) -> Trained:
-    """Its seconds include preparing the text and compiling, which the peer's hardly need."""
+    """Its seconds include indexing, preparing the text and compiling."""
     tune_process()
     keys = {"training.learning_rate": recipe.rate, "training.epochs": recipe.epochs, "seed": seed}
     config = task.config.override({"model.kind": "linear"} if kind == "linear" else keys)
     has_contrasts = task.contrasts and kind != "linear"
     also = [Dataset(task.corpus, {"train": task.contrasts})] if has_contrasts else []
     data = Dataset(task.corpus, {"train": task.training}, evidence=task.evidence, also=also)
-    started_at, cpu_at_start = time.perf_counter(), time.process_time()
+    started_at, cpu_at_start = time.perf_counter(), _cpu_seconds()
     checker = FactChecker(config).fit(data, shared={})
     parameters, devices = checker.run.facts["cost"]["parameters"], describe_devices(0)
     if kind == "linear" or devices["platform"] == "cpu":
-        return Trained(checker, parameters, time.process_time() - cpu_at_start, None)
+        return Trained(checker, parameters, _cpu_seconds() - cpu_at_start, None)
     return Trained(checker, parameters, time.perf_counter() - started_at, devices["device_kind"])
+
+
+def _cpu_seconds() -> float:
+    """Of this process and its workers, ended or not."""
+    this = psutil.Process()
+    times = [process.cpu_times() for process in (this, *this.children())]
+    return sum(one.user + one.system + one.children_user + one.children_system for one in times)
 
 
 def _probed(system: Any) -> dict[str, int]:

@@ -10,8 +10,12 @@ import tyro
 from scratchnet import Claim, Config, Dataset, Passage, ScratchnetError, load_config
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.labels import REFUTES, SUPPORTS
-from scratchnet.data.splits import nested_sample
+from scratchnet.data.records import claims_hash
+from scratchnet.data.splits import claim_hash, nested_sample, warn_if_seen
+from scratchnet.files.manifests import value_hash
+from scratchnet.progress import log
 from scratchnet.search.index import cached_index
+from scratchnet.training.batches import usual_epochs
 from scratchnet.unlabelled.contrasts import generate_contrasts
 from scratchnet.unlabelled.knowledge import TOO_LITTLE_ENGLISH
 
@@ -33,10 +37,12 @@ class Settings:
     """The pretrained encoder: a name on the Hugging Face hub, or a folder."""
     preset: str | None = None
     """Ours. By default `reader` for given evidence, and else `default`."""
+    evidence: Literal["given", "retrieved"] | None = None
+    """By default, whichever the data set's task has."""
     rows: int = 0
     """Train on a stratified sample of so many claims; 0 takes all."""
     contrasts: int = 0
-    """Generated pairs that both sides learn besides. The preset's own are left out."""
+    """Generated pairs that both sides learn, in place of `verdict.contrasts`."""
     scored: int = 0
     """Score a stratified sample of so many claims of each split; 0 takes all."""
     seeds: tuple[int, ...] = (0, 1, 2)
@@ -60,6 +66,8 @@ class Settings:
             raise ScratchnetError("--rows, --contrasts, --scored and --seeds can't be negative.")
         if self.rate <= 0 or (self.epochs is not None and self.epochs < 1):
             raise ScratchnetError("--rate and --epochs must be above 0.")
+        if not 0 < self.margin < 1:
+            raise ScratchnetError(f"--margin must be between 0 and 1, not {self.margin}.")
 
 
 class Recipe(NamedTuple):
@@ -79,13 +87,21 @@ class Task:
 
     @classmethod
     def of(cls, settings: Settings, data: Dataset) -> "Task":
-        config = load_config(
-            settings.preset or _USUAL_PRESETS[data.evidence], {"verdict.contrasts": 0}
-        )
+        evidence = settings.evidence or data.evidence
+        config = load_config(settings.preset or _USUAL_PRESETS[evidence], {"verdict.contrasts": 0})
         training = nested_sample(data.split("train"), settings.rows, 0)
+        if settings.contrasts and evidence != "given":
+            raise ScratchnetError("--contrasts needs given evidence.")
         contrasts = _contrasts(data, config, settings.contrasts) if settings.contrasts else []
         scored = scored_claims(data, settings.scored)
-        return cls(settings, config, data.corpus, data.evidence, training, contrasts, scored)
+        for split, claims in scored.items():
+            warn_if_seen(claims, map(claim_hash, training), f"{split} claims")
+        return cls(settings, config, data.corpus, evidence, training, contrasts, scored)
+
+    def scored_hash(self) -> str:
+        """Equal for runs whose predictions can stand in one report."""
+        searched = self.corpus.key if self.evidence == "retrieved" else None
+        return value_hash({k: claims_hash(v) for k, v in self.scored.items()}, searched)[:16]
 
     def name(self, kind: Kind) -> str:
         if kind == "peer":
@@ -100,22 +116,31 @@ class Task:
         if kind == "linear":
             return [Recipe(0, 0)]
         if kind == "peer":
-            rate, epochs = self.settings.rate, self.settings.epochs or self._epochs(PEER_BATCH)
+            rate = self.settings.rate
+            epochs = self.settings.epochs or _enough(self._steps(PEER_BATCH))
         else:
             keys = self.config.training
-            rate, epochs = keys.learning_rate, max(keys.epochs, self._epochs(keys.batch_size))
+            steps = self._steps(keys.batch_size)
+            rate = keys.learning_rate
+            epochs = max(keys.epochs or usual_epochs(steps), _enough(steps))
         factors = _TRIALS[: self.settings.trials]
         return [Recipe(rate * of_rate, epochs * of_epochs) for of_rate, of_epochs in factors]
 
-    def _epochs(self, batch_size: int) -> int:
-        steps = math.ceil((len(self.training) + len(self.contrasts)) / batch_size)
-        return max(math.ceil(_FEWEST_STEPS / steps), 2)
+    def _steps(self, batch_size: int) -> int:
+        return math.ceil((len(self.training) + len(self.contrasts)) / batch_size)
+
+
+def _enough(steps_in_epoch: int) -> int:
+    """Epochs."""
+    return max(math.ceil(_FEWEST_STEPS / steps_in_epoch), 2)
 
 
 def scored_claims(data: Dataset, most: int) -> dict[str, list[Claim]]:
     """Of every split that has labels, but `train`."""
     splits = {name: data.split(name) for name in data.split_names if name != "train"}
     labelled = {name: claims for name, claims in splits.items() if all(c.label for c in claims)}
+    for name in splits.keys() - labelled.keys():
+        log.info("The split %s is not scored, because it has claims without a label", name)
     if not labelled:
         raise ScratchnetError(f"{data.source} has no labelled split to score. Add a dev file.")
     return {name: nested_sample(claims, most, 0) for name, claims in labelled.items()}
@@ -124,8 +149,8 @@ def scored_claims(data: Dataset, most: int) -> dict[str, list[Claim]]:
 def _contrasts(data: Dataset, config: Config, count: int) -> list[Claim]:
     """Only those that take a side, since the peer has no class for the others."""
     labels = {claim.label for claim in data.split("train")}
-    if data.evidence != "given" or not {SUPPORTS, REFUTES} <= labels:
-        raise ScratchnetError("--contrasts needs given evidence, with SUPPORTS and REFUTES.")
+    if not {SUPPORTS, REFUTES} <= labels:
+        raise ScratchnetError("--contrasts needs the labels SUPPORTS and REFUTES.")
     index = cached_index(data.corpus, config.text)
     pairs = generate_contrasts([index], math.ceil(count * 3 / 2), 0, with_doubts=True)
     if not pairs:

@@ -21,7 +21,7 @@ from scratchnet.messages import ScratchnetError
 from scratchnet.text.stems import Analyzer
 from scratchnet.text.store import Analysed, analyse, interleaved
 
-_DIED = "An indexing process died, perhaps out of memory or disk space."
+DIED = "An indexing process died, perhaps out of memory or disk space."
 
 
 def analyse_in_workers(
@@ -32,15 +32,16 @@ def analyse_in_workers(
         files = [stack.enter_context(tempfile.TemporaryFile(dir=scratch)) for _ in range(count)]
         workers = [stack.enter_context(_worker(analyzer, file)) for file in files]
         pipes = [worker.stdin for worker in workers if worker.stdin]
-        try:
-            for pipe, batch in zip(itertools.cycle(pipes), batches):
+        for pipe, batch in zip(itertools.cycle(pipes), batches):
+            try:
                 pickle.dump(batch, pipe)
-            for pipe in pipes:
-                pipe.close()
-        except BrokenPipeError:
-            raise ScratchnetError(_DIED) from None
+                pipe.flush()
+            except OSError:
+                raise ScratchnetError(DIED) from None
+        for pipe in pipes:
+            pipe.close()
         if any(worker.wait() for worker in workers):
-            raise ScratchnetError(_DIED)
+            raise ScratchnetError(DIED)
         for file in files:
             file.seek(0)
         yield from interleaved(list(map(_unpickled, files)), len(analyzer.stop_words))
@@ -52,7 +53,7 @@ def _worker(analyzer: Analyzer, output: IO[bytes]) -> Iterator["subprocess.Popen
         [sys.executable, "-P", "-m", __name__, json.dumps(analyzer.config.flat())],
         stdin=subprocess.PIPE,
         stdout=output,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
         start_new_session=True,  # Ctrl-C is for the parent to handle
     )
     assert worker.stdin
@@ -64,13 +65,13 @@ def _worker(analyzer: Analyzer, output: IO[bytes]) -> Iterator["subprocess.Popen
         yield worker
     finally:
         worker.kill()
-        with contextlib.suppress(BrokenPipeError):
+        with contextlib.suppress(OSError):
             worker.stdin.close()
         worker.wait()
 
 
 def _unpickled(stream: IO[bytes]) -> Iterator[Any]:
-    # A batch is cut off only if the parent was killed, and then nobody reads the result.
+    """Up to the first that is cut off or damaged. The indexer counts what arrives."""
     with contextlib.suppress(EOFError, pickle.UnpicklingError):
         while True:
             yield pickle.load(stream)

@@ -16,7 +16,7 @@ from scratchnet.data.corpus import Corpus, Record
 from scratchnet.files.manifests import write_manifest
 from scratchnet.messages import ScratchnetError
 from scratchnet.progress import log, track
-from scratchnet.search.analysing import analyse_in_workers
+from scratchnet.search.analysing import DIED, analyse_in_workers
 from scratchnet.search.postings import write_tokens_and_postings
 from scratchnet.search.strings import StringWriter
 from scratchnet.text.stems import Analyzer
@@ -38,6 +38,8 @@ def build_index(corpus: Corpus, config: TextConfig, folder: Path) -> int:
     batches = _stored_batches(corpus.records(config.language), ids, texts, sources)
     with contextlib.closing(_analysed(corpus, batches, analyzer, folder)) as analysed:
         passages = write_tokens_and_postings(analysed, len(analyzer.stop_words), folder)
+    if passages != len(ids):
+        raise ScratchnetError(DIED)
     if not passages:
         raise ScratchnetError(f"{corpus} holds no passages. Add at least one.")
     texts.finish()

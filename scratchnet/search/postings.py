@@ -1,4 +1,7 @@
-"""Write an index's tokens and postings a block of passages at a time, which bounds the memory."""
+"""Write an index's tokens and postings a block of passages at a time.
+
+The tokens go straight to disk. The postings stay in memory, at ten bytes each when they are merged.
+"""
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -97,6 +97,11 @@ def steps_in_epoch(weights: Weights, batch_size: int) -> int:
     return max(math.ceil(np.count_nonzero(weights, axis=1).max() / batch_size), 1)
 
 
+def usual_epochs(steps: int) -> int:
+    """Small data sets need many passes; a thousand claims overfit after three."""
+    return min(max(round(450 / steps), 3), 100)
+
+
 def plan_epoch(
     weights: Weights,
     buckets: Int[np.ndarray, " examples"],

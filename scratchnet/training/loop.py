@@ -23,6 +23,7 @@ from scratchnet.training.batches import (
     plan_epoch,
     rounded_lengths,
     steps_in_epoch,
+    usual_epochs,
 )
 from scratchnet.training.checkpoints import save_checkpoint, to_arrays
 from scratchnet.training.devices import choose_devices, vmap_is_faster
@@ -106,8 +107,7 @@ def fit_teams(
     members = np.arange(len(networks)).reshape(len(teams), -1)
     weights = np.tile(weights, (len(teams), 1))
     steps = steps_in_epoch(weights, config.batch_size)
-    # Small data sets need many passes; a thousand claims overfit after three.
-    epochs = config.epochs or min(max(round(450 / steps), 3), 100)
+    epochs = config.epochs or usual_epochs(steps)
     task, inputs, state = prepare_task(networks, loss, examples, config, epochs * steps, optimizer)
     buckets = np.searchsorted(task.lengths, rounded_lengths(examples, 8))
     is_choosing = validate is not None and config.select_by != "last"

@@ -228,6 +228,17 @@ def test_the_death_of_the_worker_is_an_error(monkeypatch, tmp_path):
             list(analyse_in_workers([["ice"]] * count, Analyzer(TextConfig()), 2, tmp_path))
 
 
+def test_a_worker_whose_output_is_spoiled_leaves_no_index(cli, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("print('hello', flush=True)")
+    (tmp_path / "a.txt").write_text("Ice melts.\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(indexing, "_WORTH_WORKERS", 0)
+    monkeypatch.setenv("PJRT_NPROC", "2")
+    error = cli("index", tmp_path / "a.txt", "--out", tmp_path / "index", status=2).err
+    assert "process died" in error
+    assert not (tmp_path / "index").exists()
+
+
 def test_an_error_in_the_corpus_is_not_hidden_by_the_worker(cli, tmp_path):
     (tmp_path / "a.jsonl").write_text(f'{{"text": "{"ice " * 9000}"}}\n' * 120 + "{broken\n")
     assert (
