@@ -111,9 +111,12 @@ class BM25:
         distinct, repeats = np.array(sorted(Counter(terms).items())).T
         spans = index.offsets[distinct[:, None] + [0, 1]]
         weights = (self.idf[distinct] * (self.k1 + 1)).astype(dtype)
-        query = spans, weights, repeats.astype(dtype), min(k, len(index)), shared_first
+        # No two scores differ by so much, so that more shared terms always come first.
+        bonus = 2 * float(np.abs(weights) @ repeats) + 1 if shared_first else 0.0
+        query = spans, weights, repeats.astype(dtype), min(k, len(index)), bonus
         rows, scores, held = run(index.rows, index.counts, self._damping, *query)
-        return rows[held > 0], scores[held > 0], held[held > 0]
+        order = np.lexsort((rows, -scores, -held) if shared_first else (rows, -scores))[:k]
+        return rows[order], scores[order], held[order]
 
     def search_all(self, terms: Sequence[int], k: int) -> Ranking:
         """The best `k` of the passages that share a term, found by looking at each of them."""

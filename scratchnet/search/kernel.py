@@ -4,16 +4,14 @@ NumPy adds each term's scores into an array as long as the corpus, and mostly wa
 This takes the corpus a window at a time, so that the sums stay in the processor's cache.
 """
 
-import heapq
-
 import numba
 import numpy as np
 from jaxtyping import Float, Int
 
-WINDOW = 2**14  # passages
+WINDOW = 2**15  # passages
 
 
-def best_rows(
+def contenders(
     rows: Int[np.ndarray, " postings"],
     counts: Int[np.ndarray, " postings"],
     damping: Float[np.ndarray, " passages"],
@@ -21,46 +19,50 @@ def best_rows(
     weights: Float[np.ndarray, " terms"],
     repeats: Float[np.ndarray, " terms"],
     k: int,
-    shared_first: bool,
+    bonus: float,
     window: int,
-) -> tuple[Int[np.ndarray, " best"], Float[np.ndarray, " best"], Int[np.ndarray, " best"]]:
-    """The best `k` passages in order: their rows, their scores, and how many terms each holds.
-    If fewer match, the last hold none.
+) -> tuple[Int[np.ndarray, " some"], Float[np.ndarray, " some"], Int[np.ndarray, " some"]]:
+    """Some passages, among which are the best `k`: their rows, their scores, and how many terms
+    each holds. A passage is kept only if it reaches the k-th best of those before it.
 
     Args:
         spans: Where each term's postings start and stop. Scores are summed in this order.
-        shared_first: Rank by the number of terms held, and only then by the score.
+        bonus: What each term that a passage holds counts, beside its score.
     """
-    totals, shared = np.zeros(window, damping.dtype), np.zeros(window, np.int64)
-    touched, cursors = np.empty(window + 1, np.int64), spans[:, 0].copy()
-    # A heap whose first entry is the worst. It starts full of entries that any passage beats.
-    heap = [(-1, totals[0], 0, 0)] * k
+    totals, shared = np.zeros(window, damping.dtype), np.zeros(window, np.int32)
+    touched, cursors = np.empty(window + 1, np.uint32), spans[:, 0].copy()
+    most = min(len(damping), (spans[:, 1] - spans[:, 0]).sum())
+    kept, scores = np.empty(most, np.int64), np.empty(most, damping.dtype)
+    held = np.empty(most, np.int64)
+    size, too_many, floor = 0, 2 * k, -np.inf
     for start in range(0, len(damping), window):
-        found = 0
+        found, dampings = 0, damping[start : start + window]
         for term in range(len(spans)):
-            at, stop, weight = cursors[term], spans[term, 1], weights[term]
-            while at < stop and rows[at] < start + window:
-                place, count = rows[at] - start, damping.dtype.type(counts[at])
-                totals[place] += repeats[term] * (weight * count / (count + damping[rows[at]]))
-                touched[found] = place  # it stays only if it is new: a branch would cost more
+            first, weight, times = cursors[term], weights[term], repeats[term]
+            ahead = rows[first : min(first + window, spans[term, 1])]
+            cursors[term] += np.searchsorted(ahead, start + window)
+            for at, count in enumerate(counts[first : cursors[term]]):
+                # Unsigned, so that Numba need not look out for a negative index.
+                place, tf = np.uint32(ahead[at] - start), damping.dtype.type(count)
+                totals[place] += times * (weight * tf / (tf + dampings[place]))
+                touched[np.uint32(found)] = place  # it stays if it is new: a branch costs more
                 found += shared[place] == 0
                 shared[place] += 1
-                at += 1
-            cursors[term] = at
         for place in touched[:found]:
-            rank = shared[place] if shared_first else 0
-            entry = (rank, totals[place], -(start + place), shared[place])
-            if entry > heap[0]:
-                heapq.heapreplace(heap, entry)
+            if totals[place] + bonus * shared[place] >= floor:
+                kept[size], scores[size], held[size] = start + place, totals[place], shared[place]
+                size += 1
             totals[place], shared[place] = 0, 0
-    best, scores, held = np.empty(k, np.int64), np.empty(k, damping.dtype), np.empty(k, np.int64)
-    for place in range(k - 1, -1, -1):
-        _, scores[place], negated_row, held[place] = heapq.heappop(heap)
-        best[place] = -negated_row
-    return best, scores, held
+        if size >= too_many:
+            merits = scores[:size] + bonus * held[:size]
+            floor = np.partition(merits, size - k)[size - k]
+            staying = np.flatnonzero(merits >= floor)
+            size, too_many = len(staying), 2 * len(staying)  # more than k stay if they tie
+            kept[:size], scores[:size], held[:size] = kept[staying], scores[staying], held[staying]
+    return kept[:size], scores[:size], held[:size]
 
 
 try:
-    compiled = numba.njit(best_rows, nogil=True, cache=True, error_model="numpy")
+    compiled = numba.njit(contenders, nogil=True, cache=True, error_model="numpy")
 except RuntimeError:  # there is no folder that Numba may keep compiled code in
-    compiled = numba.njit(best_rows, nogil=True, error_model="numpy")
+    compiled = numba.njit(contenders, nogil=True, error_model="numpy")
