@@ -9,7 +9,7 @@ from jaxtyping import Float
 
 from scratchnet.config.parts import RefereeConfig
 from scratchnet.config.presets import Config
-from scratchnet.data.labels import NOT_ENOUGH_INFO, overall
+from scratchnet.data.labels import NOT_ENOUGH_INFO, SUPPORTS, overall
 from scratchnet.models.learned import Learned
 from scratchnet.progress import log
 from scratchnet.verdict.cases import Case
@@ -183,13 +183,27 @@ class Overrule:
         return Verdicts(probabilities, stances, has_ground)
 
     def _read(self, cases: Sequence[Case]) -> list[Reading]:
-        """A passage that the ranker thinks unlikely to be evidence counts as meeting no keyword."""
-        readings = self.referee.read(cases)
-        for number, case in enumerate(cases if self._scores_are_chances else ()):
-            is_likely = [p.score is None or p.score >= _LEAST_CHANCE for p in case.evidence]
-            met = np.where(is_likely, readings[number].met, 0)
-            readings[number] = readings[number]._replace(met=met)
+        """Few claims have a passage that could settle them, and the network reads only those."""
+        shares = [self._shares_met(case) for case in cases]
+        readings = [Reading(np.zeros(len(met)), [SUPPORTS] * len(met), met=met) for met in shares]
+        worth_reading = [
+            number
+            for number, case in enumerate(cases)
+            if case.is_given or (shares[number] >= self._kind.least_met).any()
+        ]
+        read = self.referee.read([cases[number] for number in worth_reading])
+        for number, reading in zip(worth_reading, read, strict=True):
+            readings[number] = reading._replace(met=shares[number])
         return readings
+
+    def _shares_met(self, case: Case) -> Float[np.ndarray, " passages"]:
+        """A passage that the ranker thinks unlikely to be evidence counts as meeting no keyword."""
+        shares = np.zeros(len(case.evidence))
+        for number, passage in enumerate(case.evidence):
+            chance = passage.score if self._scores_are_chances else None
+            if chance is None or chance >= _LEAST_CHANCE:
+                shares[number] = self.referee.share_met(case.claim, passage.text)
+        return shares
 
     def learned(self) -> Learned:
         numbers = asdict(self.following)

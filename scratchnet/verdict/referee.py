@@ -36,7 +36,7 @@ class Reading(NamedTuple):
 
     sureness: Float[np.ndarray, " passages"]
     sides: list[str]
-    is_given: bool = False  # one passage that somebody chose, and not the best of a search
+    is_given: bool = False
     met: Float[np.ndarray, " passages"] | float = 1.0  # the share of the claim's keywords
 
 
@@ -95,7 +95,8 @@ class Referee:
             for of_passage in chances:
                 of_passage[:] = next(stances)[0, : len(_SIDES)]
             sides = [_SIDES[side] for side in chances.argmax(axis=1)]
-            is_given = len(case.evidence) == 1 and case.evidence[0].score is None
-            met = np.array([self._marker.share_met(case.claim, text) for text in case.texts])
-            readings.append(Reading(chances.max(axis=1), sides, is_given, met))
+            readings.append(Reading(chances.max(axis=1), sides, case.is_given))
         return readings
+
+    def share_met(self, claim: str, passage: str) -> float:
+        return self._marker.share_met(claim, passage)

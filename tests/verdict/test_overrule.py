@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -20,7 +22,11 @@ class Supporter:
     """A referee that is as sure of support as the claim's text says."""
 
     def read(self, cases):
-        return [Reading(np.array([float(case.claim)]), [S]) for case in cases]
+        self.last_read = cases
+        return [Reading(np.array([float(case.claim)]), [S], case.is_given) for case in cases]
+
+    def share_met(self, claim, passage):
+        return float(passage or 1)
 
 
 def case_of(sureness):
@@ -118,6 +124,18 @@ def test_a_passage_that_the_ranker_doubts_settles_nothing(ranker, settled):
     overrule.following = Following(0.9, 0.1)
     cases = [Case("1.0", (Evidence("p", "", score),)) for score in (0.6, 0.1)]
     assert overrule(cases, Verdicts(FLAT.repeat(2, axis=0))).has_ground == settled
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_referee_reads_only_what_it_could_settle(version):
+    """The first version has no gates. A passage's text is the share of keywords that it meets."""
+    passages = [("0.5", 0.9), ("0.8", 0.9), ("0.8", 0.1), ("0.5", None)]
+    cases = [Case("1.0", (Evidence("p", *passage),)) for passage in passages]
+    overrule = Overrule(Supporter(), LABELS, Config().override({"verdict.version": version}))
+    overrule.following = {1: FirstFollowing, 2: Following}[version](0.9, 0.1)
+    settled = overrule(cases, Verdicts(FLAT.repeat(4, axis=0))).has_ground
+    assert settled == {1: [True] * 4, 2: [False, True, False, True]}[version]
+    assert overrule.referee.last_read == list(itertools.compress(cases, settled))
 
 
 def test_a_given_passage_that_is_more_likely_beside_the_point_gives_only_a_guess():
