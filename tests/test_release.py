@@ -5,6 +5,7 @@ Never regenerate a fixture: each stands for what a release left with its users.
 
 import csv
 import json
+import os
 import shutil
 from dataclasses import replace
 
@@ -59,7 +60,10 @@ def test_every_released_config_key_takes_its_released_value(version):
     assert Config().override(released).flat().items() >= released.items()
 
 
-def test_no_released_json_key_is_gone(tmp_path):
+def test_no_released_json_key_is_gone(tmp_path, monkeypatch):
+    # `bench` lists these variables only where they are set, as when the keys were recorded.
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+    monkeypatch.setenv("XLA_FLAGS", os.environ.get("XLA_FLAGS", "--xla_cpu_enable_fast_math=false"))
     present = surface.json_keys(tmp_path)
     for release in RELEASES.values():
         assert lost(release["json"], present) == {}
