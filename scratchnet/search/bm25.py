@@ -111,7 +111,7 @@ class BM25:
         distinct, repeats = np.array(sorted(Counter(terms).items())).T
         spans = index.offsets[distinct[:, None] + [0, 1]]
         weights = (self.idf[distinct] * (self.k1 + 1)).astype(dtype)
-        # No two scores differ by so much, so that more shared terms always come first.
+        # The bonus exceeds any difference in score, so a further shared term always wins.
         bonus = 2 * float(np.abs(weights) @ repeats) + 1 if shared_first else 0.0
         query = spans, weights, repeats.astype(dtype), min(k, len(index)), bonus
         rows, scores, held = run(index.rows, index.counts, self._damping, *query)

@@ -23,7 +23,7 @@ def contenders(
     window: int,
 ) -> tuple[Int[np.ndarray, " some"], Float[np.ndarray, " some"], Int[np.ndarray, " some"]]:
     """Some passages, among which are the best `k`: their rows, their scores, and how many terms
-    each holds. A passage is kept only if it reaches the k-th best of those before it.
+    each holds. Whenever too many are kept, their k-th best becomes the floor that all must reach.
 
     Args:
         spans: Where each term's postings start and stop. Scores are summed in this order.
