@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import importlib
 import math
 import multiprocessing
@@ -29,6 +30,12 @@ def core_count() -> int:
     from joblib import cpu_count  # unlike `os`, it knows of a container's quota
 
     return int(cpu_count())
+
+
+def collect_garbage_rarely() -> None:
+    """For a process of our own. Work on texts makes millions of objects and hardly any cycles, and
+    Python would spend a fifth of the time looking for those."""
+    gc.set_threshold(200_000)
 
 
 class _BlasLimit:
@@ -131,7 +138,7 @@ def _started(workers: int, jobs: Iterable[Any]) -> Iterable[Any]:
         backend="loky",  # named, or a caller's `parallel_config` could make threads of them
         return_as="generator",
         max_nbytes=None,
-        initializer=_end_with_parent,
+        initializer=_start_worker,
         initargs=(_lifeline()[0],),
     )
     return pool(jobs)  # type: ignore[no-any-return]
@@ -141,6 +148,11 @@ def _started(workers: int, jobs: Iterable[Any]) -> Iterable[Any]:
 def _lifeline() -> tuple[Any, Any]:
     """A pipe that nobody writes to. The system closes it when this process ends, in any way."""
     return multiprocessing.Pipe(duplex=False)
+
+
+def _start_worker(lifeline: Any) -> None:
+    collect_garbage_rarely()
+    _end_with_parent(lifeline)
 
 
 def _end_with_parent(lifeline: Any) -> None:

@@ -166,12 +166,8 @@ def load_checker(folder: Path, corpus: Path | Corpus | None, parts: PartFlags) -
     run = load_run(folder)
     note_synthetic(run.facts["data"]["source"])
     atexit.register(gc.freeze)  # so that the last collection, at exit, has nothing to visit
-    gc.disable()  # importing JAX and Flax makes many objects, and hardly any garbage
-    try:
-        start_jax(run.config.override({"training.devices": 0}))
-        return FactChecker.load(folder, corpus=corpus, **parts.for_one_run().given)
-    finally:
-        gc.enable()
+    start_jax(run.config.override({"training.devices": 0}))
+    return FactChecker.load(folder, corpus=corpus, **parts.for_one_run().given)
 
 
 def with_columns(read: Callable[[DataConfig], T], trained: Config, changes: Changes) -> T:

@@ -16,6 +16,7 @@ from typing import Any
 
 from scratchnet.cli.display import safe
 from scratchnet.config.own import OwnParts
+from scratchnet.cores import collect_garbage_rarely
 from scratchnet.files.reading import note_input, noting_inputs
 from scratchnet.messages import ScratchnetError, ScratchnetWarning, is_out_of_memory, suggest
 from scratchnet.progress import log
@@ -46,6 +47,7 @@ _FLAG = re.compile(r"--(\w[\w.-]*)(?:=(.*))?", re.DOTALL)
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit with 0, with 2 for a user's mistake, or with 1 for a result that is a failure."""
+    collect_garbage_rarely()
     try:
         with _messages(), noting_inputs():
             status = _run(list(sys.argv[1:] if argv is None else argv))

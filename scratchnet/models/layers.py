@@ -125,8 +125,8 @@ def pool(states: States, mask: Mask, how: str) -> Float[Array, "batch width"]:
     """One vector for each row, from its real tokens alone. A row of padding gives zeros."""
     states, real = states.astype(jnp.float32), mask[..., None]
     lengths = real.sum(axis=1)
-    if how == "max":
-        return jnp.where(lengths > 0, jnp.where(real, states, -1e9).max(axis=1), 0)
+    if how == "max":  # on a CPU, adding to the states is faster than choosing among them
+        return jnp.where(lengths > 0, (states + jnp.where(real, 0, -1e9)).max(axis=1), 0)
     if how == "last":
         is_last = jnp.arange(mask.shape[1])[None, :, None] == lengths[:, None] - 1
         return jnp.where(is_last, states, 0).sum(axis=1)
