@@ -60,7 +60,7 @@ class Unlabelled:
         from scratchnet.unlabelled.contrasts import cached_contrasts
 
         if count and self._contrasts[0] != (count, seed, version):  # a study asks in each fold
-            pairs = cached_contrasts(self.indexes, count, seed, with_doubts=version > 1)
+            pairs = cached_contrasts(self.indexes, count, seed, version)
             self._contrasts = (count, seed, version), pairs
             if not pairs:
                 log.info(TOO_LITTLE_ENGLISH)

@@ -24,12 +24,12 @@ def test_an_entry_is_made_once_and_again_if_it_is_damaged(cache):
 
 def test_cached_contrasts_are_those_that_would_be_generated(monkeypatch):
     indexes = [index_of(english_corpus().values(), "pystemmer")]
-    fresh = contrasts.generate_contrasts(indexes, 60, 1, with_doubts=True)
+    fresh = contrasts.generate_contrasts(indexes, 60, 1, version=2)
     assert len(fresh) == 60
-    assert contrasts.cached_contrasts(indexes, 60, 1, with_doubts=True) == fresh
-    assert contrasts.cached_contrasts(indexes, 60, 2, with_doubts=True) != fresh
+    assert contrasts.cached_contrasts(indexes, 60, 1, version=2) == fresh
+    assert contrasts.cached_contrasts(indexes, 60, 2, version=2) != fresh
     monkeypatch.delattr(contrasts, "generate_contrasts")
-    assert contrasts.cached_contrasts(indexes, 60, 1, with_doubts=True) == fresh
+    assert contrasts.cached_contrasts(indexes, 60, 1, version=2) == fresh
 
 
 def test_the_command_shows_the_cache_and_clears_only_what_is_ours(cli, cache):

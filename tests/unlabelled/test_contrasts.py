@@ -16,7 +16,8 @@ from scratchnet.unlabelled.edits import Editor, is_negator, words_of
 
 @pytest.fixture(scope="module")
 def pairs():
-    return generate_contrasts([index_of(english_corpus().values(), "pystemmer")], 12_000, seed=0)
+    index = index_of(english_corpus().values(), "pystemmer")
+    return generate_contrasts([index], 12_000, seed=0, version=1)
 
 
 def test_neither_a_claim_nor_a_passage_alone_tells_support_from_refutation(pairs):
@@ -34,10 +35,24 @@ def test_neither_a_claim_nor_a_passage_alone_tells_support_from_refutation(pairs
 def test_contrasts_depend_on_the_seed_and_on_nothing_else(pairs):
     index = index_of(english_corpus().values(), "pystemmer")
     assert (
-        generate_contrasts([index], 12_000, seed=0)
+        generate_contrasts([index], 12_000, seed=0, version=1)
         == pairs
-        != generate_contrasts([index], 12_000, seed=1)
+        != generate_contrasts([index], 12_000, seed=1, version=1)
     )
+
+
+def test_batches_of_contrasts_differ_from_each_other_and_not_with_the_cores(monkeypatch):
+    monkeypatch.setattr("scratchnet.unlabelled.contrasts._EDITS_A_BATCH", 50)
+    index = index_of(english_corpus().values(), "pystemmer")
+
+    def generated_on(cores):
+        monkeypatch.setenv("PJRT_NPROC", cores)
+        return generate_contrasts([index], 1200, seed=0, version=2)
+
+    pairs = generated_on("1")
+    assert len(pairs) == 1200
+    assert len(set(pairs)) > 1150
+    assert generated_on("2") == pairs
 
 
 def test_a_corpus_that_is_tiny_or_not_english_gives_none():
@@ -49,7 +64,7 @@ def test_a_corpus_that_is_tiny_or_not_english_gives_none():
         list(english_corpus(50).values()),
         [re.sub(r"\b(in|a|is|for|at|to|by|and|has|its|with|from)\b", "zu", t) for t in german],
     ):
-        assert generate_contrasts([index_of(texts)], 600, seed=0) == []
+        assert generate_contrasts([index_of(texts)], 600, seed=0, version=2) == []
 
 
 def edits_of(kind, sentence, times=200):
@@ -121,7 +136,7 @@ def test_the_other_voice_keeps_who_does_what():
 
 def test_doubts_keep_each_claims_three_labels_and_never_make_a_denial_support():
     index = index_of(english_corpus().values(), "pystemmer")
-    doubted = generate_contrasts([index], 6000, seed=0, with_doubts=True)
+    doubted = generate_contrasts([index], 6000, seed=0, version=2)
     assert [pair.label for pair in doubted] == ["SUPPORTS", "REFUTES", "NOT_ENOUGH_INFO"] * 2000
 
     def labels(pattern):
