@@ -128,7 +128,7 @@ class Unlabelled:
         if embedding := stem_embedding(network):
             table = embedding.tokens.embedding
             stems = blueprint.vocabulary.stems
-            table[...] = with_stem_vectors(np.asarray(table[...]), stems, self.vectors)
+            table.set_value(with_stem_vectors(np.asarray(table.get_value()), stems, self.vectors))
         return network
 
 
