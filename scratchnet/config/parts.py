@@ -408,7 +408,7 @@ class VerdictConfig(LayoutConfig):
 @dataclass(frozen=True, kw_only=True)
 class RefereeConfig(Section):
     contrasts: int = config_key(
-        330_000,
+        160_000,
         "How many generated contrasts teach the referee, which can overrule a learned "
         "combination. With 0 there is no referee.",
         0,

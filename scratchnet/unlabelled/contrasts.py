@@ -29,7 +29,7 @@ from scratchnet.unlabelled.edits import Editor, Words, words_of
 from scratchnet.unlabelled.wording import Writer, text_of
 
 _PAIRS_AN_EDIT = 6
-_EDITS_A_BATCH = 2000
+_EDITS_A_BATCH = 5000
 _FEWEST_WORDS = 2000  # distinct ones; fewer would teach a network nothing about English
 
 
@@ -72,7 +72,7 @@ def generate_contrasts(indexes: Sequence[Index], count: int, seed: int, version:
         for n in range(parts)
     ]
     author = _Author(sentences, indexes[0], with_doubts=version > 1)
-    return [pair for pairs in in_processes(author, batches, least=2) for pair in pairs]
+    return [pair for pairs in in_processes(author, batches, least=1) for pair in pairs]
 
 
 class _Author:
