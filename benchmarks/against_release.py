@@ -40,7 +40,12 @@ def commands(data: Path, claims: Path, pairs: Path | None) -> dict[str, list[obj
 
 
 def main(
-    data: Path, release: Path, /, pairs: Path | None = None, skip: tuple[str, ...] = ()
+    data: Path,
+    release: Path,
+    /,
+    pairs: Path | None = None,
+    skip: tuple[str, ...] = (),
+    keep: Path | None = None,
 ) -> None:
     """Print the time of each command on both sides; of a quick one, the median of three.
 
@@ -49,13 +54,17 @@ def main(
         release: A checkout of release 0.2.0, as from `git worktree add RELEASE 80cfbc0`.
         pairs: FEVER's pairs, to time `reader` as well.
         skip: Commands to leave out, of index, again, predict and check.
+        keep: A new folder for both sides' runs and caches, so that the runs can be scored too.
     """
     data, claims = data.resolve(), {}
     for split in ("train", "dev"):
         claims |= json.loads((data / f"{split}-claims.json").read_bytes())
-    with tempfile.TemporaryDirectory() as theirs, tempfile.TemporaryDirectory() as ours:
-        sides = (release.resolve(), Path(theirs)), (ROOT, Path(ours))
-        (file := Path(theirs, "claims.json")).write_text(json.dumps(claims))
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = (keep or Path(temporary)).resolve()
+        sides = (release.resolve(), scratch / "then"), (ROOT, scratch / "now")
+        for _, folder in sides:
+            folder.mkdir(parents=True)
+        (file := scratch / "claims.json").write_text(json.dumps(claims))
         for name, command in commands(data, file, pairs).items():
             if name in skip:
                 continue
