@@ -22,6 +22,12 @@ def catalogue() -> dict[str, Any]:
     return tomllib.loads(shipped("data/catalogue.toml").read_text("utf-8"))
 
 
+def downloaded_names() -> list[str]:
+    """Patterns of all that is ever put into the cache's `data` folder."""
+    files = [file["name"] for entry in catalogue().values() for file in entry["files"]]
+    return [*files, *(f"sets/{name}" for name in catalogue()), "sets/fever-pairs-*"]
+
+
 def download_size(name: str) -> str:
     entry = catalogue()[name]
     source = catalogue()[entry["pairs_of"]]["files"] if "pairs_of" in entry else []

@@ -2,6 +2,7 @@ import pytest
 from helpers import english_corpus, index_of
 
 from scratchnet.files.cache import cached_files
+from scratchnet.files.manifests import value_hash
 from scratchnet.unlabelled import contrasts
 
 
@@ -33,18 +34,23 @@ def test_cached_contrasts_are_those_that_would_be_generated(monkeypatch):
 
 
 def test_the_command_shows_the_cache_and_clears_only_what_is_ours(cli, cache):
-    for name, size in {"indexes/a/file": 300, "data/file": 20, "thesis/file": 5}.items():
-        (cache / name).parent.mkdir(parents=True)
-        (cache / name).write_bytes(b"x" * size)
+    cached_files("vectors", value_hash("key"), lambda: {"file": b"x" * 300})
+    downloads = ["data/fever/train.jsonl.part", "data/sets/scifact/corpus.jsonl"]
+    users = ["thesis/file", "data/claims.csv", "data/fever/mine.jsonl", "vectors/glove/file"]
+    for name in downloads + users:
+        (cache / name).parent.mkdir(parents=True, exist_ok=True)
+        (cache / name).write_bytes(b"x" * 10)
 
     def held(*flags):
         sizes = cli("cache", *flags, "--json").json["bytes"]
         return {kind: size for kind, size in sizes.items() if size}
 
     assert str(cache) in cli("cache").out
-    assert held() == {"indexes": 300, "data": 20}
+    assert held().keys() == {"vectors", "data"}
+    assert held()["vectors"] > 300
     assert "Did you mean indexes" in cli("cache", "--clear", "index", status=2).err
     cli("cache", "--clear", "thesis", status=2)
-    assert held("--clear", "indexes") == {"data": 20}
+    assert held("--clear", "vectors") == {"data": 20}
     assert held("--clear", "all") == {}
-    assert (cache / "thesis" / "file").exists()
+    left = [path.relative_to(cache).as_posix() for path in cache.rglob("*") if path.is_file()]
+    assert sorted(left) == sorted(users)
