@@ -35,7 +35,7 @@ def core_count() -> int:
 def collect_garbage_rarely() -> None:
     """For a process of our own. Work on texts makes millions of objects and hardly any cycles, and
     Python would spend a fifth of the time looking for those."""
-    gc.set_threshold(200_000)
+    gc.set_threshold(200_000, 3, 3)
 
 
 class _BlasLimit:

@@ -1,8 +1,10 @@
 import multiprocessing
 import os
+import pickle
 import signal
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
@@ -14,9 +16,11 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from scratchnet import Claim, Dataset, FactChecker, ScratchnetError
 from scratchnet.config.parts import RetrievalConfig
 from scratchnet.cores import core_count, in_processes, in_threads, one_thread, workers_starting
+from scratchnet.ranking.bags import BagMaker
 from scratchnet.search.searcher import Searcher
 from scratchnet.text import layout
 from scratchnet.training import devices, networks
+from scratchnet.unlabelled.vectors import StemVectors
 
 
 def test_workers_keep_the_order_and_a_dead_one_is_an_error(monkeypatch):
@@ -76,6 +80,7 @@ def test_blas_keeps_one_thread_until_the_last_user_is_done():
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
 def test_workers_end_with_a_command_that_is_killed(ending):
     code = f"""
+import pickle
 import signal, time
 from scratchnet.cores import in_processes
 next(in_processes(time.sleep, [0, 100], least=1))
@@ -174,3 +179,14 @@ def test_workers_treat_floating_point_errors_as_their_caller_does(monkeypatch):
     with np.errstate(invalid="ignore"):
         in_children = list(in_processes(lambda _: np.geterr()["invalid"], [1, 2], least=1))
         assert in_children == in_threads(lambda _: np.geterr()["invalid"], [1, 2]) == ["ignore"] * 2
+
+
+def test_what_a_worker_unpickles_for_each_job_does_not_pile_up():
+    index = index_of(english_corpus(50).values())
+    maker = BagMaker(index, StemVectors([], np.zeros((0, 4))))
+    job = pickle.dumps((Searcher(index, RetrievalConfig()), maker))
+    searcher, maker = pickle.loads(job)
+    assert pickle.loads(job)[0] is searcher
+    freed = weakref.ref(maker)
+    del maker  # without waiting for the garbage collector
+    assert freed() is None

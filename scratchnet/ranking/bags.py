@@ -1,5 +1,6 @@
 """Texts as bags of keywords: the form in which the feature ranker compares them."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -70,6 +71,12 @@ def values_at(
     return picked
 
 
+def _term_and_hash(index: Index, word: str) -> tuple[int, int]:
+    stem = index.analyzer.stem(word)
+    term = None if word in index.analyzer.stop_words else index.term_of(stem)
+    return NO_TERM if term is None else term, stem_hash(stem)
+
+
 class BagMaker:
     """Makes bags of passages, from the corpus's token store, and of claims."""
 
@@ -78,7 +85,7 @@ class BagMaker:
         self._idf = lucene_idf(np.diff(index.offsets), len(index)).astype(np.float32)
         self._matrix = np.pad(vectors.matrix, ((0, 1), (0, 0))).astype(np.float32)
         self._vector_rows = np.full(len(index.terms), _NOT_LOOKED_UP, np.int32)
-        self._term_and_hash = remembering(self._look_up, 2**16)
+        self._term_and_hash = remembering(functools.partial(_term_and_hash, index), 2**16)
         stop_hashes = [stem_hash(index.analyzer.stem(word)) for word in index.tokens.stop_words]
         self._pronouns = np.array([stem_hash(index.analyzer.stem(word)) for word in PRONOUNS])
         self._hashes = np.append(np.array(stop_hashes, np.uint32), index.terms.hashes())
@@ -98,11 +105,6 @@ class BagMaker:
         terms, hashes = np.array(pairs, np.int64).reshape(-1, 2).T
         owners = np.repeat(np.arange(len(texts)), np.fromiter(map(len, by_text), int))
         return self._bags(Tokens(terms, owners), hashes, len(texts))
-
-    def _look_up(self, word: str) -> tuple[int, int]:
-        stem = self.index.analyzer.stem(word)
-        term = None if word in self.index.analyzer.stop_words else self.index.term_of(stem)
-        return NO_TERM if term is None else term, stem_hash(stem)
 
     def _bags(self, tokens: Tokens, hashes: Int[np.ndarray, " tokens"], count: int) -> Bags:
         is_keyword = tokens.ids != NO_TERM

@@ -1,5 +1,6 @@
 """The first stage of retrieval, which learns nothing: BM25, prematch, or one after the other."""
 
+import functools
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -30,7 +31,7 @@ class Searcher:
         self.candidates = remembering(self._candidates, 2**12)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Searcher, (self.index, self.config)
+        return _shared_searcher, (self.index, self.config)
 
     def _candidates(self, text: str) -> Ranking:
         """The candidates for a claim, best first. None if the corpus has none of its keywords."""
@@ -84,6 +85,12 @@ class Searcher:
                 "Check that claims and corpus belong together, or remove these ids."
             )
         return found
+
+
+@functools.lru_cache(1)
+def _shared_searcher(index: Index, config: RetrievalConfig) -> Searcher:
+    """For all of a worker's jobs. Each searcher has arrays as long as the corpus."""
+    return Searcher(index, config)
 
 
 def prematch(bm25: BM25, terms: Sequence[int], size: int) -> Ranking:
