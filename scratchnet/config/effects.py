@@ -16,6 +16,7 @@ _OF_FEATURES = """ranker.candidates ranker.memory ranker.openings ranker.names r
 ranker.neighbours ranker.networks"""
 _OF_RANKER_NETWORKS = """ranker.width ranker.layers ranker.epochs ranker.negatives
 ranker.self_supervised_steps"""
+_EARLIER_DEFAULTS: list[dict[str, int]] = [{}, {"reader.contrasts": 330_000}]  # 0.1.0, 0.2.0
 
 
 def unread_keys(config: Config, *, has_own_model: bool = False) -> dict[str, str]:
@@ -34,11 +35,12 @@ def unread_keys(config: Config, *, has_own_model: bool = False) -> dict[str, str
 def idle_keys(config: Config, *, has_own_model: bool = False) -> dict[str, str]:
     """Those of the unread keys that somebody changed."""
     _, changed = changed_keys(config)
-    stored = as_stored(Config(), {}).flat()  # what an older run has without anybody's choosing
+    # What older runs have without anybody's choosing.
+    older = [as_stored(Config(), defaults).flat() for defaults in _EARLIER_DEFAULTS]
     return {
         shown_name(key): reason
         for key, reason in unread_keys(config, has_own_model=has_own_model).items()
-        if key in changed and changed[key] != stored[key]
+        if key in changed and all(changed[key] != values[key] for values in older)
     }
 
 

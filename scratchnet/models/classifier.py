@@ -58,6 +58,8 @@ class PooledEncoder(nnx.Module):
                 f"The encoder must return states of shape (batch, length, width) = {expected}, "
                 f"but returned {states.shape}."
             )
+        if self.own_encoder:  # its padding may hold anything, even NaN
+            return jnp.where(mask[..., None], states, 0)
         return states
 
 

@@ -18,6 +18,7 @@ from scratchnet.files.manifests import (
 from scratchnet.messages import ScratchnetError
 from scratchnet.models.learned import Learned
 from scratchnet.once import Once
+from scratchnet.progress import log
 from scratchnet.provenance import machine, versions
 from scratchnet.unlabelled.knowledge import TOO_LITTLE_ENGLISH
 from scratchnet.verdict.opinion import Material
@@ -72,6 +73,7 @@ def taught_referee(
     if not (learned.weights or plan.learns_labels):
         raise ScratchnetError(f"There are no labels to learn from. {_remedy(count)}")
     if not learned.weights:
+        log.info("Without contrasts from English text, this run has no referee")
         return None
     referee = plan.referee()
     referee.networks.restore(learned)

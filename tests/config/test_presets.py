@@ -1,7 +1,7 @@
 """Every preset trains; the right one is picked; and no key or data is dropped in silence."""
 
 import pytest
-from helpers import SAMPLES, english_corpus, tiny, weights
+from helpers import ROOT, SAMPLES, english_corpus, tiny, weights
 
 from scratchnet import (
     Claim,
@@ -12,7 +12,7 @@ from scratchnet import (
     load_config,
     load_dataset,
 )
-from scratchnet.config.effects import unread_keys
+from scratchnet.config.effects import idle_keys, unread_keys
 from scratchnet.config.presets import preset_names
 from scratchnet.runs import choosing
 
@@ -140,3 +140,10 @@ def test_fit_warns_of_further_data_that_it_does_not_use_and_does_not_list_it():
     with pytest.warns(ScratchnetWarning, match="Only a network learns from --also"):
         checker = FactChecker(load_config("default", {"model.kind": "linear"})).fit(data)
     assert not any("climate-fever" in name for name in checker.run.facts["data"]["files"])
+
+
+def test_an_earlier_releases_default_is_not_taken_for_the_users_choice():
+    stored = load_config(ROOT / "tests/fixtures/format-2/reader/config.toml")
+    assert stored.referee.contrasts != load_config("default").referee.contrasts
+    assert "referee.contrasts" not in idle_keys(stored)
+    assert "referee.contrasts" in idle_keys(stored.override({"referee.contrasts": 7}))

@@ -252,3 +252,18 @@ def test_aliases_are_for_training_only_and_need_hashed_stems():
     assert (aliased(tokens, tokens * 0, seeds) != without(tokens, tokens * 0, seeds)).all()
     with pytest.raises(ScratchnetError, match="hashed_stems"):
         ModelConfig(aliases=0.5)
+
+
+@pytest.mark.parametrize("pooling", ["mean", "max", "last", "sides"])
+def test_what_a_users_encoder_puts_in_the_padding_never_counts(pooling):
+    def pooled(padding):
+        def encoder(config, vocabulary_size, rngs):
+            def states(tokens, segments, mask, dropout):
+                return jnp.where(mask, tokens, padding)[..., None] * jnp.ones(config.width)
+
+            return states
+
+        network = PooledEncoder(ModelConfig(pooling=pooling), 20, encoder, rngs=nnx.Rngs(0))
+        return network(TOKENS, SEGMENTS)
+
+    np.testing.assert_array_equal(pooled(np.nan), pooled(0.0))
