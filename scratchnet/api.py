@@ -20,7 +20,7 @@ from scratchnet.evaluation.scores import search_results
 from scratchnet.files.manifests import kind_of
 from scratchnet.files.outputs import Output
 from scratchnet.files.records import as_frame
-from scratchnet.messages import ScratchnetError, suggest
+from scratchnet.messages import ScratchnetError, keeping_warnings, suggest
 from scratchnet.progress import Callback, showing_progress, watched_by
 from scratchnet.report.export import Export
 from scratchnet.report.sources import summarise_run
@@ -45,6 +45,7 @@ AnyPath = str | os.PathLike[str]
 EvidenceSource = Literal["retrieved", "given"]
 
 
+@keeping_warnings()
 def summarise(
     source: FactChecker | AnyPath,
     data: Dataset | AnyPath | None = None,
@@ -84,7 +85,7 @@ def compare(
         systems: Each is predictions, a file or a checker; a list of those, which are its seeds; or
             a study, as its folder or its summary.
         claims: What to score against. By default the claims of the first study.
-        evidence: By default `given` for claims from split tables, and else `retrieved`.
+        evidence: By default `given` for claims whose rows hold their evidence.
         comparisons: The pairs of names that Holm's correction covers. By default all.
         margin: Also test whether the systems are within this of each other.
     """

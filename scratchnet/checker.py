@@ -1,7 +1,9 @@
 """FactChecker: the whole pipeline. Read `_fit` and `predict`; each step is a call into a folder."""
 
+import functools
 import os
 import time
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,38 +11,43 @@ from typing import Any, Self
 
 import numpy as np
 
-from scratchnet.config.own import OwnParts
+from scratchnet.config.own import OwnParts, is_file
 from scratchnet.config.presets import Config
 from scratchnet.data.checks import lack_labels, training_labels
+from scratchnet.data.claims import as_listed
 from scratchnet.data.corpus import Corpus
-from scratchnet.data.dataset import Dataset
+from scratchnet.data.dataset import Dataset, EvidenceSource, evidence_for
 from scratchnet.data.further import further_pairs
 from scratchnet.data.labels import STANCES
 from scratchnet.data.records import Claim, Evidence, Passage, Prediction, Predictions
-from scratchnet.data.splits import nested_sample, warn_if_seen
+from scratchnet.data.seen import Seen, marked_as_seen
+from scratchnet.data.splits import nested_sample
 from scratchnet.files.manifests import opening
 from scratchnet.files.outputs import Output
-from scratchnet.messages import ScratchnetError, warn
+from scratchnet.messages import ScratchnetError, ScratchnetWarning, warn
 from scratchnet.models.learned import History, Learned
 from scratchnet.once import Once
-from scratchnet.progress import Callback, showing_progress, watched_by
+from scratchnet.progress import Callback, log, showing_progress, watched_by
 from scratchnet.ranking.retriever import Retriever
 from scratchnet.search.searcher import Searcher
+from scratchnet.store.corpus import RunCorpus
 from scratchnet.store.lineage import ancestor_of, lineage, starting_config
 from scratchnet.store.loading import open_run
-from scratchnet.store.manifest import describe_training, seen_claims
+from scratchnet.store.manifest import describe_training, dev_hashes, seen_claims
 from scratchnet.store.own_parts import bound_for, check_own_parts
-from scratchnet.store.run import Run, save_run
+from scratchnet.store.run import Run, run_evidence, save_run
+from scratchnet.text.stems import Analyzer
 from scratchnet.training.groups import SeedGroup
 from scratchnet.unlabelled.knowledge import Unlabelled, unlabelled_of
 from scratchnet.verdict.abstaining import Abstention
 from scratchnet.verdict.advice import usable_data, warn_of_waste
 from scratchnet.verdict.cases import Case, as_evidence
 from scratchnet.verdict.explanation import Explanation, explain
+from scratchnet.verdict.holding_out import reserve
 from scratchnet.verdict.judge import Judge
 from scratchnet.verdict.opinion import AttentionMap
 from scratchnet.verdict.plan import Plan
-from scratchnet.verdict.sources import Source, cases_for
+from scratchnet.verdict.sources import Source, cases_for, with_ids
 
 # Some BLAS kernels raise floating-point flags over finite products. Results are checked instead.
 _WITHOUT_FLAGS: Any = {"divide": "ignore", "over": "ignore", "invalid": "ignore"}
@@ -70,6 +77,8 @@ class FactChecker:
         self.config = (config or Config()).with_parts(self._parts)
         self._has_config = config is not None
         self._run: Run | None = None
+        self._stored: RunCorpus
+        self._evidence: EvidenceSource | None = None  # what naming a corpus asks for
 
     def __repr__(self) -> str:
         if self._run is None:
@@ -120,8 +129,13 @@ class FactChecker:
         learns_labels = not (config.model.is_network and lack_labels(claims, where))
         labels = training_labels(claims, where) if learns_labels else STANCES
         ancestor = ancestor_of(config, self._parts)
-        if ancestor:
-            warn_if_seen(claims, ancestor.seen, "new claims")
+        inherited = ancestor.seen if ancestor else Seen()
+        seen = seen_claims(claims, data, ancestor)
+        if known := inherited.among(claims).sum():
+            log.info("%d claims are not held out, since an ancestor learned from them", known)
+        reserved: list[Claim] = []
+        if learns_labels:
+            claims, reserved = reserve(claims, inherited.among(claims), config)
         self._run = None  # a fit that fails must not leave half of an earlier one usable
         _prepare_devices(config, config.training.devices)
         once = Once(shared, config.text, *(one.key for one in (data.corpus, *data.unlabelled)))
@@ -133,45 +147,75 @@ class FactChecker:
         self._retriever = Retriever(unlabelled, config, own)
         self._retriever.fit(claims, checkpoints, once)
         index = unlabelled.searcher.index
-        self._judge = Judge(Plan(config, labels, index.analyzer, own, learns_labels), data.corpus)
-        history, of_held_out = self._judge.fit(
+        plan = Plan(config, labels, index.analyzer, own, learns_labels)
+        self._judge = Judge(plan, lambda: data.corpus)
+        history, held_out = self._judge.fit(
             claims,
             self._retriever,
             further_pairs(data, labels),
+            is_seen=inherited.among(claims),
+            reserved=len(reserved),
             inherited=ancestor.learned["verdict"] if ancestor else Learned(),
             checkpoints=checkpoints,
             group=group,
             once=once,
         )
+        bounds = None
+        if reserved:
+            evidence = evidence_for(reserved, data.stated_evidence)
+            with warnings.catch_warnings(action="ignore", category=ScratchnetWarning):
+                cases = cases_for(reserved, evidence, lambda: self._retriever)
+            scores, bounds = self._judge.test(reserved, list(cases.values()), evidence)
+            held_out = held_out if config.is_stacked else scores  # stacking has scored every claim
 
         learned = self._retriever.learned() | {"verdict": self._judge.learned()}
         facts = {
             "labels": labels,
             "learns_labels": learns_labels,
-            **of_held_out,
+            "held_out": held_out,
+            "reserved": bounds,
             "ancestors": lineage(config, ancestor),
             "seed_batching": group.sizes.get(config.streams, 1) if group else 1,
             **describe_training(config, data, index, self._parts, learned, start),
         }
-        self._run = Run(config, learned, history, seen_claims(claims, data, ancestor), facts)
+        self._run = Run(config, learned, history, seen, facts, dev_hashes(data))
 
     @np.errstate(**_WITHOUT_FLAGS)
     def predict(
         self,
         claims: Iterable[Claim | str],
         *,
-        evidence: Source = "retrieved",
+        evidence: Source | None = None,
         abstain: float | None = None,
     ) -> list[Prediction]:
         """A verdict, probabilities and passages for each claim.
 
-        `given` judges the passages that came with each claim instead of retrieving. `gold` (only
-        those that take a side) and `none` (the claim alone) are diagnostics.
+        Claims whose rows hold their evidence are judged by it, and for all others it is retrieved.
+        `evidence` can ask for `given` or `retrieved`, or for the diagnostics `gold` (only passages
+        that take a side) and `none` (the claim alone).
         With `abstain`, a claim gets a label only where the error is shown to stay under that risk.
         """
-        abstention = self._abstention(abstain)
-        predictions = self._judge.predictions(cases_for(claims, evidence, self._retriever))
-        return Predictions(map(abstention, predictions)) if abstention else predictions
+        self._require_trained()
+        if evidence in (None, "retrieved") and is_file(self._parts.ranker):
+            claims = with_ids(claims, self._parts.ranker)
+        listed = as_listed(claims, "text" if evidence in ("retrieved", "none") else "evidence")
+        evidence = evidence or self.evidence_for(listed)
+        cases = cases_for(listed, evidence, lambda: self._retriever)
+        predictions = marked_as_seen(self._judge.predictions(cases), listed, self.run.seen)
+        abstention = self._abstention(abstain, evidence)
+        return Predictions(map(abstention, predictions) if abstention else predictions)
+
+    def evidence_for(self, claims: Sequence[Claim], *asked: str | None) -> EvidenceSource:
+        """Whether it judges these claims on `given` or on `retrieved` evidence."""
+        return run_evidence(self.run, claims, *asked, self._evidence)
+
+    def abstention(self, risk: float, evidence: str) -> Abstention:
+        """The threshold that keeps the error under `risk` on this kind of evidence, if any does."""
+        facts = self.run.facts
+        is_retrieved = evidence == "retrieved" and facts["reserved"]
+        if is_retrieved and self.searcher.index.content_hash != facts["data"]["passages_sha256"]:
+            evidence = "another corpus's"
+        return Abstention.of(facts, risk, evidence)
 
     def check(self, claim: str, *, abstain: float | None = None) -> Prediction:
         """`predict` for one claim."""
@@ -188,11 +232,12 @@ class FactChecker:
         """A verdict, and how much of it came from each passage and from the claim's wording.
 
         Args:
-            claim: A `Claim` that has passages is judged by them; any other by retrieved ones.
+            claim: A text or a `Claim`, whose evidence is chosen as in `predict`.
             passages: Passages to judge by instead.
         """
-        abstention = self._abstention(abstain)
-        [prediction] = self._judge.predictions(self._one_case(claim, passages))
+        cases, evidence = self._one_case(claim, passages)
+        abstention = self._abstention(abstain, evidence)
+        [prediction] = self._judge.predictions(cases)
         why = explain(prediction, self._judge)
         return replace(why, prediction=abstention(prediction)) if abstention else why
 
@@ -200,7 +245,7 @@ class FactChecker:
     def attention(self, claim: str | Claim) -> list[AttentionMap]:
         """The stems and attention weights of each input that a network reads for this claim.
         Its passages are chosen as in `explain`."""
-        [case] = self._one_case(claim, None).values()
+        [case] = self._one_case(claim, None)[0].values()
         if maps := self._judge.panel.attention(case):
             return maps
         raise ScratchnetError(f"A {self.config.model.kind} model has no attention weights.")
@@ -208,7 +253,7 @@ class FactChecker:
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         output = Output(Path(folder), overwrite, "run")
         output.check()
-        save_run(self.run, output, self._judge.corpus)
+        save_run(self.run, output, self._judge.corpus())
 
     @classmethod
     def load(
@@ -222,22 +267,34 @@ class FactChecker:
         """Open a saved run. Nothing in it is executed, so any parts of your own must be passed.
 
         Args:
-            corpus: Where the corpus is now, if it has moved; or another corpus to search.
+            corpus: Where the corpus is now, if it has moved; or another corpus to search. Evidence
+                is then retrieved, even for claims that bring their own.
         """
         checker = cls()
         checker._parts = OwnParts.of({"encoder": encoder, **parts})
-        run, index, found_corpus = open_run(Path(folder), corpus, checker._parts)
+        run, stored = open_run(Path(folder), corpus, checker._parts)
         config, own = run.config, bound_for(run, checker._parts)
-        checker.config, checker._run = config, run
+        checker.config, checker._run, checker._stored = config, run, stored
         _prepare_devices(config, 0)
         with opening(Path(folder)), np.errstate(**_WITHOUT_FLAGS):
-            unlabelled = Unlabelled(Searcher(index, config.retrieval), config.vectors)
-            checker._retriever = Retriever(unlabelled, config, own)
-            checker._retriever.restore(run.learned)
-            plan = Plan(config, checker.labels, index.analyzer, own, run.facts["learns_labels"])
-            checker._judge = Judge(plan, found_corpus)
+            analyzer = Analyzer(config.text)
+            plan = Plan(config, checker.labels, analyzer, own, run.facts["learns_labels"])
+            checker._judge = Judge(plan, lambda: stored.corpus)
             checker._judge.restore(run.learned["verdict"])
+        if corpus is not None:
+            checker._evidence = "retrieved"
+            _ = checker._retriever  # so that a wrong corpus is refused at once
         return checker
+
+    @functools.cached_property
+    def _retriever(self) -> Retriever:
+        """Of a loaded run, made when evidence is first retrieved."""
+        config, index = self.run.config, self._stored.index()
+        with opening(self.run.folder or Path()), np.errstate(**_WITHOUT_FLAGS):
+            unlabelled = Unlabelled(Searcher(index, config.retrieval), config.vectors)
+            retriever = Retriever(unlabelled, config, self._judge.plan.own)
+            retriever.restore(self.run.learned)
+        return retriever
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -269,23 +326,24 @@ class FactChecker:
             raise ScratchnetError("This FactChecker has not learned yet. Call fit, or use load.")
         return self._run
 
-    def _abstention(self, risk: float | None) -> Abstention | None:
-        facts = self._require_trained().facts
-        abstention = None if risk is None else Abstention.of(facts, risk)
+    def _abstention(self, risk: float | None, evidence: str) -> Abstention | None:
+        abstention = None if risk is None else self.abstention(risk, evidence)
         if abstention and abstention.threshold is None:
             warn(abstention.note)
         return abstention
 
     def _one_case(
         self, claim: str | Claim, passages: Sequence[str | Passage | Evidence] | None
-    ) -> dict[str, Case]:
+    ) -> tuple[dict[str, Case], EvidenceSource]:
         self._require_trained()
-        if passages is None and isinstance(claim, Claim) and claim.passages:
-            passages = claim.passages
-        if passages is None:
-            return cases_for([claim], "retrieved", self._retriever)
-        alone = cases_for([claim], "none", self._retriever)
-        return {id: Case(case.claim, as_evidence(passages)) for id, case in alone.items()}
+        [listed] = as_listed([claim], "text")
+        if passages is None and self.evidence_for([listed]) == "given":
+            passages = listed.passages
+        if passages is not None:
+            return {listed.id: Case(listed.text, as_evidence(passages))}, "given"
+        if is_file(self._parts.ranker):
+            with_ids([claim], self._parts.ranker)
+        return cases_for([listed], "retrieved", lambda: self._retriever), "retrieved"
 
 
 def _prepare_devices(config: Config, count: int) -> None:

@@ -1,12 +1,15 @@
 """What scratchnet says when something is wrong: one error, one warning, and their wording."""
 
+import contextlib
 import difflib
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_SAID: ContextVar[list[str] | None] = ContextVar("said", default=None)
 
 
 class ScratchnetError(ValueError):
@@ -18,7 +21,24 @@ class ScratchnetWarning(UserWarning):
 
 
 def warn(message: str) -> None:
+    if (said := _SAID.get()) is not None and message not in said:
+        said.append(message)
     warnings.warn(message, ScratchnetWarning, stacklevel=3)
+
+
+@contextlib.contextmanager
+def keeping_warnings() -> Iterator[None]:
+    """Keep the warnings of this block, so that its result can carry them."""
+    token = _SAID.set([] if _SAID.get() is None else _SAID.get())
+    try:
+        yield
+    finally:
+        _SAID.reset(token)
+
+
+def kept_warnings() -> list[str]:
+    """Those since the outermost `keeping_warnings` began."""
+    return list(_SAID.get() or ())
 
 
 def some(names: Sequence[str], limit: int = 10) -> str:

@@ -89,7 +89,7 @@ class Answers:
     ) -> None:
         self._checker, self._worthiness, self._turn = checker, worthiness, threading.Lock()
         self._abstain, self._index = abstain, checker.searcher.index
-        self.record = track_record(checker.run, abstain)
+        self.record = track_record(checker, abstain)
         self._warm_up()
 
     def check(self, claim: str, passages: list[Evidence] | None) -> dict[str, Any]:
@@ -97,9 +97,10 @@ class Answers:
             passages = passages and list(map(self._with_source, passages))
             why = self._checker.explain(claim, passages, abstain=self._abstain)
             note = {"note": None if why.is_settled else UNSETTLED} | self._language(claim)
-            return (
-                self._verdict(why.prediction) | {"explanation": why.shares()} | note | self.record
+            record = track_record(
+                self._checker, self._abstain, "retrieved" if passages is None else "given"
             )
+            return self._verdict(why.prediction) | {"explanation": why.shares()} | note | record
 
     def article(self, text: str) -> dict[str, Any]:
         with self._taking_turn():

@@ -9,6 +9,7 @@ from scratchnet.cli.common import (
     NO_CHANGES,
     NO_FLAGS,
     Changes,
+    EvidenceFlag,
     Parts,
     load_checker,
     with_columns,
@@ -28,9 +29,8 @@ from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.ranking import ranker
 from scratchnet.runs.record import track_record
 from scratchnet.runs.score import run_cost
-from scratchnet.store.run import load_run
+from scratchnet.store.run import load_run, run_evidence
 from scratchnet.text.language import language_note
-from scratchnet.verdict.abstaining import Abstention
 from scratchnet.verdict.explanation import UNSETTLED, Explanation
 
 
@@ -83,7 +83,7 @@ def check(
     why = checker.explain(claim, abstain=abstain) if explain else None
     result = why.prediction if why else checker.check(claim, abstain=abstain)
     if json:
-        print_json({"claim": claim} | _verdict(result, why) | track_record(checker.run, abstain))
+        print_json({"claim": claim} | _verdict(result, why) | track_record(checker, abstain))
     else:
         _print_verdict(result, why, checker)
         _print_record(checker, abstain)
@@ -135,7 +135,7 @@ def predict(
     *,
     out: Path,
     format: Literal["fever", "scifact"] | None = None,
-    evidence: Literal["retrieved", "given"] = "retrieved",
+    evidence: EvidenceFlag = None,
     corpus: Path | None = None,
     abstain: float | None = None,
     overwrite: bool = False,
@@ -150,7 +150,8 @@ def predict(
         out: A .json (the course's format), .jsonl, .csv, .tsv or .trec file. A cost record is
             written beside it.
         format: Write that benchmark's own JSON Lines, for its official scorer.
-        evidence: Retrieve passages, or judge those given with each claim.
+        evidence: Retrieve passages, or judge those given with each claim. By default, claims whose
+            rows hold their evidence are judged by it.
         corpus: Other documents to search, or the run's corpus if it has moved.
         abstain: Answer only where held-out claims show an error under this risk, such as 0.05.
         overwrite: Replace the output file.
@@ -159,18 +160,22 @@ def predict(
         prediction_output(out, overwrite=overwrite, format=format),
         cost_output(out, overwrite=overwrite),
     )
-    fields: Literal["evidence", "text"] = "evidence" if evidence == "given" else "text"
+    evidence = evidence or ("retrieved" if corpus else None)
+    fields: Literal["evidence", "text"] = "text" if evidence == "retrieved" else "evidence"
     if format and abstain is not None:
         raise ScratchnetError("That format needs a label for every claim. Leave out --abstain.")
     stored = load_run(run)
-    abstention = None if abstain is None else Abstention.of(stored.facts, abstain)
     read = with_columns(
         lambda data: read_claims(claims, data, fields=fields), stored.config, changes
     )
+    evidence = run_evidence(stored, read, evidence)
     will_rank = evidence == "retrieved" and stored.learned["ranker"].weights
     useful = len(read) // ranker.WORTH_A_PROCESS if will_rank else 0
     with workers_starting(ranker.__name__, useful):
         checker = load_checker(run, corpus, parts)
+        if evidence == "retrieved":
+            _ = checker.searcher  # opened while the workers start, and before the clock does
+    abstention = None if abstain is None else checker.abstention(abstain, evidence)
     start = time.perf_counter()
     predictions = checker.predict(read, evidence=evidence)
     if abstention:
@@ -178,7 +183,9 @@ def predict(
     write_predictions(output, predictions, format)
     per_claim = {"seconds_per_claim": (time.perf_counter() - start) / len(read)}
     write_cost(cost, out, run_cost(run, checker) | per_claim)
-    say(f"Wrote {len(read):,} predictions to {out}.")
+    say(f"Wrote {len(read):,} predictions to {out}, with {evidence} evidence.")
+    if seen := sum(prediction.seen for prediction in predictions):
+        say(f"The model learned from {seen:,} of these claims, so those would flatter a score.")
     if abstention:
         say(f"{sum(p.abstained for p in predictions):,} have no label. {abstention.note}")
 
@@ -221,7 +228,7 @@ def _check_document(
     if json:
         for row, result, why in checked:
             row |= _verdict(result, why)
-        print_json({"sentences": rows} | track_record(checker.run, abstain))
+        print_json({"sentences": rows} | track_record(checker, abstain))
         return
     chosen = f", {len(worthy):,} worth checking" if has_scores else ""
     say(f"{document}: {len(rows):,} sentences{chosen}, {len(checked):,} checked.")
@@ -259,4 +266,4 @@ def _print_verdict(result: Prediction, why: Explanation | None, checker: FactChe
 
 
 def _print_record(checker: FactChecker, abstain: float | None) -> None:
-    say("", f"{track_record(checker.run, abstain)['record']} Read the passages.")
+    say("", f"{track_record(checker, abstain)['record']} Read the passages.")

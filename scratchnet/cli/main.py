@@ -18,7 +18,13 @@ from scratchnet.cli.display import safe
 from scratchnet.config.own import OwnParts
 from scratchnet.cores import collect_garbage_rarely
 from scratchnet.files.reading import note_input, noting_inputs
-from scratchnet.messages import ScratchnetError, ScratchnetWarning, is_out_of_memory, suggest
+from scratchnet.messages import (
+    ScratchnetError,
+    ScratchnetWarning,
+    is_out_of_memory,
+    keeping_warnings,
+    suggest,
+)
 from scratchnet.progress import log
 
 # Only the chosen command's module is imported, so that most commands never load JAX.
@@ -49,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Exit with 0, with 2 for a user's mistake, or with 1 for a result that is a failure."""
     collect_garbage_rarely()
     try:
-        with _messages(), noting_inputs():
+        with _messages(), keeping_warnings(), noting_inputs():
             status = _run(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
         return status

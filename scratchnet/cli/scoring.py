@@ -16,24 +16,27 @@ from scratchnet.cli.common import (
 )
 from scratchnet.cli.display import print_json, print_overlap, print_table, say
 from scratchnet.config.presets import Config
-from scratchnet.data.dataset import SYNTHETIC, choose_split, evidence_for
+from scratchnet.data.dataset import SYNTHETIC, choose_split, evidence_for, stated_by
 from scratchnet.data.loading import load_truth
 from scratchnet.data.predictions import is_trec_run, read_predictions
 from scratchnet.data.records import Prediction
+from scratchnet.data.seen import Seen, marked_as_seen, scorable
 from scratchnet.evaluation.outcomes import DIAGNOSTICS, MEASURES
-from scratchnet.evaluation.scores import evaluate, ranking_scores, search_further
+from scratchnet.evaluation.scores import evaluate, ranking_scores, search_further, with_warnings
 from scratchnet.files.manifests import kind_of
 from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.runs.probe import probe_run, probe_shipped, read_minimal_pairs
 from scratchnet.runs.score import (
-    corpus_to_search,
+    claims_to_score,
     learned_claims,
+    own_data,
+    published_training,
     run_dataset,
     score_run,
     warn_of_absent_gold,
 )
 from scratchnet.search.index import Index
-from scratchnet.store.run import load_run
+from scratchnet.store.run import load_run, run_evidence
 
 
 def eval(
@@ -85,14 +88,14 @@ def eval(
     else:
         scores = _score_file(Path(str(predictions)), truth, split, evidence, allow_missing, changes)
     if json:
-        print_json(scores)
+        print_json(with_warnings(scores))
     elif "accuracy" in scores:
         _print_scores(scores)
     else:
         print_table(
             (name, f"{value:.4f}" if isinstance(value, float) else value)
             for name, value in scores.items()
-            if name != "overlap"
+            if name not in ("overlap", "warnings")
         )
 
 
@@ -140,19 +143,20 @@ def _score_run(
     changes: Changes,
 ) -> dict[str, Any]:
     run = load_run(folder)
+    asked = evidence or ("retrieved" if corpus else None)
     if groundtruth:
         truth = with_columns(lambda data: load_truth(groundtruth, split, data), run.config, changes)
-        evidence = evidence_for(truth.claims, truth.data, evidence)
         checker = load_checker(folder, corpus, parts)
-        scores = score_run(
-            checker, truth.claims, learned_claims(run, truth.data), evidence, abstain
-        )
+        evidence = checker.evidence_for(truth.claims, asked, stated_by(truth.data))
+        published = published_training(truth.data or own_data(run))
+        claims = scorable(truth.claims, run.seen, published)
+        scores = score_run(checker, claims, learned_claims(run, truth.data), evidence, abstain)
         return scores | {"split": str(groundtruth)}
     data = run_dataset(run, source, changed(run.config, changes, "data").data, corpus)
     split = choose_split(data, split)
-    claims = data.split(split)
-    evidence = evidence_for(claims, data, evidence)
-    searched = corpus_to_search(run, data, evidence) if source else None
+    claims = claims_to_score(run, data, split)
+    evidence = run_evidence(run, claims, asked, data.stated_evidence)
+    searched = data.corpus if source and evidence == "retrieved" else None
     checker = load_checker(folder, corpus or searched, parts)
     scores = score_run(checker, claims, learned_claims(run, data), evidence, abstain)
     return scores | {"split": split, "synthetic": data.source == SYNTHETIC}
@@ -181,8 +185,9 @@ def _score_file(
 ) -> dict[str, Any]:
     config = changed(Config(), changes, "data").data
     truth = load_truth(source, split, config)
-    evidence = evidence_for(truth.claims, truth.data, evidence)
+    evidence = evidence_for(truth.claims, evidence, stated_by(truth.data))
     found = read_predictions(path, config, evidence)
+    found = marked_as_seen(found, truth.claims, Seen.of(published_training(truth.data)))
     answered = {prediction.id for prediction in found}
     absent = [claim.id for claim in truth.claims if claim.id not in answered]
     if is_trec_run(path) and 0 < len(absent) < len(truth.claims):  # it has no line for "no hits"
@@ -225,6 +230,9 @@ def _print_scores(scores: dict[str, Any]) -> None:
             for m, title in MEASURES.items()
         ]
     )
+    if (unseen := scores.get("without_repeats")) and unseen["claims"]:
+        figures = ", ".join(f"{title} {unseen[m]:.3f}" for m, title in MEASURES.items())
+        say(f"On the {unseen['claims']:,} claims that repeat no training claim: {figures}.")
     labels = scores["labels"]
     say("")
     print_table(

@@ -20,7 +20,7 @@ from scratchnet.cli.common import (
 )
 from scratchnet.cli.display import print_json, print_table, say
 from scratchnet.config.presets import Config
-from scratchnet.data.dataset import SYNTHETIC, choose_split, evidence_for
+from scratchnet.data.dataset import SYNTHETIC, choose_split, evidence_for, stated_by
 from scratchnet.data.loading import load_dataset, load_truth
 from scratchnet.files.manifests import kind_of
 from scratchnet.files.reading import note_input
@@ -30,7 +30,7 @@ from scratchnet.report.sources import summarise_run
 from scratchnet.report.summary import Summary
 from scratchnet.report.tables import Table
 from scratchnet.runs.score import run_dataset, training_claims
-from scratchnet.store.run import load_run
+from scratchnet.store.run import load_run, run_evidence
 from scratchnet.study.comparing import Entry, Truth, check_enough, compared
 from scratchnet.study.plan import load_plan
 from scratchnet.study.results import summarise_study
@@ -203,8 +203,10 @@ def report(
     else:
         run = load_run(folder)
         dataset = run_dataset(run, data, changed(run.config, changes, "data").data, corpus)
-        checker = load_checker(folder, corpus or (dataset.corpus if data else None), parts)
-        split = choose_split(dataset, split)
+        split, asked = choose_split(dataset, split), evidence or ("retrieved" if corpus else None)
+        evidence = run_evidence(run, dataset.split(split), asked, dataset.stated_evidence)
+        searched = dataset.corpus if data and evidence == "retrieved" else None
+        checker = load_checker(folder, corpus or searched, parts)
         summary = summarise_run(folder.resolve().name, checker, dataset, split, evidence)
     summary = summary.asking(comparisons=comparisons, margin=margin, difference=difference)
     export.write(summary, measure)
@@ -245,7 +247,7 @@ def _truth(
             raise ScratchnetError("--split chooses among the claims of --groundtruth. Give both.")
         return Truth(evidence=evidence, config=config)
     truth = load_truth(source, split, config)
-    is_given = evidence_for(truth.claims, truth.data, evidence) == "given"
+    is_given = evidence_for(truth.claims, evidence, stated_by(truth.data)) == "given"
     training = training_claims(truth.data) if truth.data and is_given else []
     return Truth(
         claims=truth.claims, data=truth.data, evidence=evidence, training=training, config=config
@@ -261,6 +263,7 @@ def _as_json(summary: Summary) -> dict[str, Any]:
             vars(pair) | {"conclusion": pair.conclusion, "equivalent": pair.equivalent}
             for pair in summary.comparisons
         ],
+        "warnings": summary.warnings,
     }
 
 

@@ -29,7 +29,7 @@ class DataConfig(Section):
     groups: Literal["auto", "passages", "claims"] = config_key(
         "auto",
         "Whether a split keeps together the rows that share a passage, or only those that share a "
-        "claim; `auto` is passages for folds and claims for dev.",
+        "claim. `auto` is `passages` for a table whose rows hold their evidence.",
     )
     labels: str = config_key(
         "", "New names for the labels in your files, such as `0=SUPPORTS,1=REFUTES`."

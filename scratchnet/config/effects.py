@@ -72,7 +72,7 @@ def _of_the_verdict(config: Config) -> Iterator[tuple[str, str]]:
     if not config.model.is_network:
         yield _OF_NETWORKS, f"model.kind is {kind}"
     elif config.is_stacked:
-        keys = "verdict.*_opinion training.held_out training.select_by training.patience"
+        keys = "verdict.*_opinion training.select_by training.patience"
         yield keys, "verdict.combine is learned"
         if not config.has_referee:
             yield "reader.[!c]*", "referee.contrasts is 0"

@@ -37,11 +37,11 @@ class TextConfig(Section):
         choices=tuple(LANGUAGES),
     )
     version: int = config_key(
-        2,
-        "The version of the rules that cut text into words. Version 1 reads `-LRB-` as a word, "
-        "and leaves Chinese uncut.",
+        3,
+        "The version of the rules that cut text into words. Version 2 drops a number's sign and "
+        "leaves Korean uncut; version 1 also reads `-LRB-` as a word, and leaves Chinese uncut.",
         1,
-        2,
+        3,
     )
 
     def __post_init__(self) -> None:
@@ -456,8 +456,8 @@ class TrainingConfig(Section):
     )
     held_out: float = config_key(
         0.1,
-        "The share of the training examples that is kept back, to choose the epoch and to "
-        "calibrate.",
+        "The share of the training claims that is kept back. Half of it chooses the epoch and "
+        "calibrates, and half scores the model and bounds its error.",
         0,
         0.9,
     )

@@ -1,6 +1,7 @@
 """A data set: a corpus and named splits of claims."""
 
 import copy
+import functools
 import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -9,7 +10,7 @@ from typing import Literal
 
 from scratchnet.data.claims import as_claims
 from scratchnet.data.corpus import Corpus
-from scratchnet.data.records import Claim
+from scratchnet.data.records import Claim, are_pairs
 from scratchnet.messages import ScratchnetError, some, spelled_out, suggest
 from scratchnet.progress import log
 
@@ -28,7 +29,7 @@ class Dataset:
         source: What `load_dataset` takes to find this data set again.
         files: The files that the training claims come from.
         evidence: What a result on this data means: `retrieved` evidence, or judging `given` pairs.
-            By default it is `given` for claims from split tables, and else `retrieved`.
+            By default it is `given` where each claim's row holds its evidence.
         also: Further data sets, whose training pairs teach the stances and are never scored.
         unlabelled: Further corpora, for masked stems and contrasts.
     """
@@ -45,7 +46,7 @@ class Dataset:
         unlabelled: Sequence[Corpus | str | os.PathLike[str] | Mapping[str, str]] = (),
     ) -> None:
         self.corpus = _as_corpus(corpus)
-        self.stated_evidence, self.also = evidence, tuple(also)
+        self.stated_evidence, self.also = evidence, also
         self.unlabelled = tuple(map(_as_corpus, unlabelled))
         self.source, self.files = source, tuple(files)
         self._splits = dict(splits)
@@ -66,10 +67,34 @@ class Dataset:
             lines.append(f"  also: {len(self.also)}, unlabelled: {len(self.unlabelled)}")
         return "\n".join(map(spelled_out, lines))
 
+    @property
+    def also(self) -> tuple["Dataset", ...]:
+        return self._also
+
+    @also.setter
+    def also(self, others: Sequence["Dataset"]) -> None:
+        """Further data is never scored, so a single table keeps no rows back."""
+        self._also = tuple(
+            other.with_splits({"train": other.single_table}) if other.single_table else other
+            for other in others
+        )
+
+    @functools.cached_property
+    def training_corpus(self) -> Corpus:
+        """What may be learned from. A single table's corpus holds its dev rows' passages too."""
+        if self.has_named_corpus or len(self.single_table) <= len(train := self.split("train")):
+            return self.corpus
+        return Corpus(dict(sorted({passage for claim in train for passage in claim.passages})))
+
+    def with_splits(self, splits: Mapping[str, Sequence[Claim] | Loader]) -> "Dataset":
+        """A copy that has these splits in place of its own."""
+        data = copy.copy(self)
+        data._splits = dict(splits)
+        return data
+
     def scored_whole(self) -> "Dataset":
         """This single table with the further split `all`, which is then its default."""
-        data = copy.copy(self)
-        data._splits = self._splits | {"all": self.single_table}
+        data = self.with_splits(self._splits | {"all": self.single_table})
         data.is_scored_whole = True
         return data
 
@@ -83,7 +108,8 @@ class Dataset:
     def evidence(self) -> EvidenceSource:
         """What a result on this data means, unless something else is asked for."""
         must_look = self._splits and not self.stated_evidence
-        return evidence_for(self.split(self.split_names[0]) if must_look else [], self)
+        claims = self.split(self.split_names[0]) if must_look else []
+        return evidence_for(claims, self.stated_evidence)
 
     @evidence.setter
     def evidence(self, evidence: EvidenceSource) -> None:
@@ -110,20 +136,20 @@ def _described(claims: Sequence[Claim]) -> str:
     return f"{len(claims):,} claims ({labels or 'no labels'})"
 
 
-def evidence_for(
-    claims: Sequence[Claim], data: Dataset | None = None, asked: str | None = None
-) -> EvidenceSource:
-    """The one rule for whether a result on these claims rests on retrieved or given evidence.
+def evidence_for(claims: Sequence[Claim], *asked: str | None) -> EvidenceSource:
+    """The one rule for whether these claims are judged on given or on retrieved evidence.
 
-    What the user `asked` for comes first, and then what the data set states. Otherwise claims
-    from split tables are judged on the passages in their rows, and all others on retrieved ones.
+    The first of `asked` that is not None decides. Otherwise, claims whose rows hold their evidence
+    are judged by it, and all others by what is retrieved.
     """
-    choice = asked or (data.stated_evidence if data else None)
-    if choice is None:
-        return "given" if any(claim.from_split_tables for claim in claims) else "retrieved"
+    choice = next(filter(None, asked), "given" if are_pairs(claims) else "retrieved")
     if choice not in ("retrieved", "given"):
         raise ScratchnetError(f"evidence must be retrieved or given, not {choice!r}.")
     return "given" if choice == "given" else "retrieved"
+
+
+def stated_by(data: Dataset | None) -> EvidenceSource | None:
+    return data.stated_evidence if data else None
 
 
 def _as_corpus(source: Corpus | str | os.PathLike[str] | Mapping[str, str]) -> Corpus:

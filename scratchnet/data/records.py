@@ -45,8 +45,6 @@ class Claim:
     rationales: tuple[Rationale, ...] = ()
     # The label as its file spells it, where that differs. Other scorers compare the letters.
     spelling: str | None = field(default=None, compare=False, repr=False)
-    # Each claim knows this, so that `evidence_for` treats any selection as it treats the whole.
-    from_split_tables: bool = field(default=False, compare=False, repr=False)
 
 
 class Query(NamedTuple):
@@ -110,7 +108,8 @@ class Prediction:
     """The verdict on one claim, with its passages, best first.
 
     `settled` says whether a passage settled the claim; if not, the verdict is a guess from wording.
-    A model that abstains gives probabilities, but no label.
+    A model that abstains gives probabilities, but no label. `seen` says that the model, or one that
+    it started from, learned from this very claim.
     """
 
     id: str
@@ -119,6 +118,7 @@ class Prediction:
     evidence: tuple[Evidence, ...] = ()
     probabilities: Mapping[str, float] = field(default_factory=dict)
     settled: bool | None = None  # None where that is unknown, as for another system's file
+    seen: bool = False
 
     @property
     def abstained(self) -> bool:
@@ -179,5 +179,5 @@ def claims_hash(claims: Iterable[Claim]) -> str:
 def are_pairs(claims: Sequence[Claim]) -> bool:
     """Whether these are a table's rows: all of a row's texts are its evidence, and its label is
     about those texts."""
-    all_gold = all(len(claim.evidence) == len(claim.passages) for claim in claims)
+    all_gold = all(len(c.evidence) == len(c.passages) and not c.stances for c in claims)
     return all_gold and any(claim.passages for claim in claims)

@@ -6,46 +6,52 @@ import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from jaxtyping import Bool
+import regex
+from jaxtyping import Bool, Int
 
 from scratchnet.config.data import DataConfig
 from scratchnet.data.records import Claim, are_pairs
-from scratchnet.messages import some, warn
+from scratchnet.files.manifests import value_hash
 
 Split = tuple[list[Claim], list[Claim]]
 # For each fold, which examples it holds out. Nothing that learns for a fold may see those.
 Folds = Bool[np.ndarray, "folds examples"]
 NEAR_TWIN = 0.7  # the least share of their distinct words that two near twins have in common
+_DASH = regex.compile(r"[\p{Pd}\u2212]")
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
+# A whole number with its sign and point; or letters, and symbols such as < and $.
+_TELLING = regex.compile(
+    r"((?:(?<![\w)%-]|\d\s)-\p{Sc}?)?(?:(?<![\w.])\.)?\d+(?:[.,:/]\d+)*)"
+    r"|([\p{L}\p{M}\p{No}\p{Nl}]+|[\p{Sm}\p{Sc}%])"
+)
 
 
 def twin_key(text: str) -> str:
-    """Equal for claims that differ only in case, spacing or punctuation."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold())) or text
+    """Equal for claims that differ only in case, spacing or punctuation outside their numbers."""
+    plain = _DASH.sub("-", unicodedata.normalize("NFKC", text).casefold())
+    kept = _TELLING.findall(_THOUSANDS.sub("", plain))
+    return "".join(letters or f"({number})" for number, letters in kept) or text
 
 
 def claim_hash(claim: Claim) -> str:
     return hashlib.sha256(twin_key(claim.text).encode()).hexdigest()[:16]
 
 
-def warn_if_seen(scored: Sequence[Claim], seen: Iterable[str], what: str = "scored claims") -> None:
-    """`seen` holds the hashes of the training claims."""
-    hashes = set(seen)
-    if again := [claim.id for claim in scored if claim_hash(claim) in hashes]:
-        warn(
-            f"{len(again):,} of the {len(scored):,} {what} repeat training claims, "
-            f"which flatters the scores: {some(again, 5)}."
-        )
+def row_hash(claim: Claim) -> str:
+    """Of a table's row, whatever its place, its id and its label."""
+    return value_hash(twin_key(claim.text), sorted(passage.id for passage in claim.passages))[:16]
 
 
-def hold_out(claims: Sequence[Claim], share: float, config: DataConfig) -> Folds:
+def hold_out(
+    claims: Sequence[Claim], share: float, config: DataConfig, key: Callable[[str], str] = twin_key
+) -> Folds:
     """One fold, of about `share` of each label. No label leaves the rest entirely."""
     left = Counter(claim.label for claim in claims)
     held_out, owed = np.zeros((1, len(claims)), bool), 0.5
-    for group in _shuffled_groups(claims, config):
+    for group in _shuffled_groups(claims, config, key=key):
         owed += share * len(group)
         labels = Counter(claims[n].label for n in group)
         if owed >= (1 + len(group)) / 2 and all(left[label] > n for label, n in labels.items()):
@@ -67,13 +73,18 @@ def deal(claims: Sequence[Claim], count: int, config: DataConfig) -> Folds:
     return folds
 
 
+def among(folds: Folds, is_dealt: Bool[np.ndarray, " claims"]) -> Folds:
+    """Folds of some claims, as folds of them all. The others are never held out."""
+    widened = np.zeros((len(folds), len(is_dealt)), bool)
+    widened[:, is_dealt] = folds
+    return widened
+
+
 def halves(claims: Sequence[Claim], share: float, config: DataConfig) -> Folds:
     """`hold_out`, as two folds. With too few claims the second is empty."""
     held_out = hold_out(claims, share, config)[0]
     dealt = deal(partition(claims, held_out)[1], 2, config)
-    folds = np.zeros((2, len(claims)), bool)
-    folds[: len(dealt), held_out] = dealt
-    return folds
+    return among(np.pad(dealt, ((0, 2 - len(dealt)), (0, 0))), held_out)
 
 
 def partition(claims: Sequence[Claim], held_out: Bool[np.ndarray, " claims"]) -> Split:
@@ -81,11 +92,42 @@ def partition(claims: Sequence[Claim], held_out: Bool[np.ndarray, " claims"]) ->
     return list(itertools.compress(claims, ~held_out)), list(itertools.compress(claims, held_out))
 
 
-def split_off(claims: Sequence[Claim], share: float, config: DataConfig) -> Split:
-    """Train and dev. Stored runs and predictions rely on a table's dev staying what it is."""
-    if config.groups == "auto":
-        config = replace(config, groups="claims")
-    return partition(claims, hold_out(claims, share, config)[0])
+def split_table(claims: Sequence[Claim], config: DataConfig) -> dict[str, list[Claim]]:
+    """A single table's splits. A row's side comes from a hash of its own evidence or claim, so it
+    stays when other rows come and go.
+
+    A row of the dev side that still shares something with a training row is in `overlap`.
+    """
+    keys = [twin_key(claim.text) for claim in claims]
+    parts_passages = config.groups != "claims" and are_pairs(claims)
+    drawn_by = keys
+    if parts_passages:
+        evidence = [min(c.evidence, default=key) for c, key in zip(claims, keys, strict=True)]
+        # Where most claims stand in several rows, nearly all would be on both sides.
+        if config.groups == "passages" or 1.5 * len(set(keys)) > len(set(evidence)):
+            drawn_by = evidence
+    is_dev = np.array([_draw(key, config.split_seed) < config.dev_share for key in drawn_by], bool)
+    train, others = partition(claims, is_dev)
+    taught = {key for key, side in zip(keys, is_dev, strict=True) if not side}
+    overlaps = np.array([twin_key(claim.text) in taught for claim in others], bool)
+    if parts_passages:
+        overlaps |= with_known_gold(others, train)
+    dev, overlap = partition(others, overlaps)
+    splits = {"dev": dev, "overlap": overlap}
+    return {"train": train} | {name: rows for name, rows in splits.items() if rows}
+
+
+def _draw(key: str, seed: int) -> float:
+    """A number from 0 up to 1, evenly spread."""
+    return int(value_hash(seed, key)[:13], 16) / 16**13
+
+
+def related_groups(claims: Sequence[Claim], config: DataConfig) -> Int[np.ndarray, " claims"]:
+    """Each claim's group: duplicates share one, and so do a table's rows with one passage."""
+    numbers = np.zeros(len(claims), int)
+    for number, group in enumerate(_shuffled_groups(claims, config)):
+        numbers[group] = number
+    return numbers
 
 
 def nested_sample(claims: Sequence[Claim], size: int, seed: int) -> list[Claim]:
@@ -146,7 +188,10 @@ def with_known_gold(
 
 
 def _shuffled_groups(
-    claims: Sequence[Claim], config: DataConfig, salt: str = ""
+    claims: Sequence[Claim],
+    config: DataConfig,
+    salt: str = "",
+    key: Callable[[str], str] = twin_key,
 ) -> list[list[int]]:
     """Related claims' positions, label by label, so that dealing them out in order stratifies.
 
@@ -155,15 +200,15 @@ def _shuffled_groups(
     """
     groups: dict[str, list[int]] = defaultdict(list)
     for number, claim in enumerate(claims):
-        groups[twin_key(claim.text)].append(number)
+        groups[key(claim.text)].append(number)
     if config.groups != "claims" and are_pairs(claims):
         groups = _joined_by_passage(groups, claims)
 
-    def order(key: str) -> tuple[list[str], bytes]:
-        labels = sorted({claims[n].label or "" for n in groups[key]})
-        return labels, hashlib.sha256(f"{salt}{config.split_seed} {key}".encode()).digest()
+    def order(name: str) -> tuple[list[str], bytes]:
+        labels = sorted({claims[n].label or "" for n in groups[name]})
+        return labels, hashlib.sha256(f"{salt}{config.split_seed} {name}".encode()).digest()
 
-    return [groups[key] for key in sorted(groups, key=order)]
+    return [groups[name] for name in sorted(groups, key=order)]
 
 
 def _joined_by_passage(

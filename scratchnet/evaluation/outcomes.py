@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from scratchnet.data import labels
 from scratchnet.data.records import Claim, Prediction
@@ -41,6 +41,17 @@ class Outcomes:
     @property
     def correct(self) -> np.ndarray:
         return self.predicted == self.gold
+
+    def of(self, is_kept: Bool[np.ndarray, " claims"]) -> "Outcomes":
+        """Those of some of the claims."""
+        return Outcomes(
+            self.labels,
+            self.gold[is_kept],
+            np.unique(self.groups[is_kept], return_inverse=True)[1],
+            self.predicted[:, is_kept],
+            self.evidence_f[:, is_kept],
+            list(itertools.compress(self.ids, is_kept)),
+        )
 
     def confusions(self) -> Float[np.ndarray, "seeds gold predicted"]:
         return np.stack([metrics.confusion(self.gold, p, len(self.labels)) for p in self.predicted])

@@ -1,6 +1,6 @@
 """Everything that `eval` reports about one set of predictions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,9 +11,10 @@ from scratchnet.data.claims import as_claims
 from scratchnet.data.hooks import hooks
 from scratchnet.data.labels import identity
 from scratchnet.data.records import Claim, Prediction, Predictions
+from scratchnet.data.seen import warn_of_repeats
 from scratchnet.evaluation import metrics
 from scratchnet.evaluation.outcomes import MEASURES, match, outcomes
-from scratchnet.messages import ScratchnetError, some, warn
+from scratchnet.messages import ScratchnetError, keeping_warnings, kept_warnings, some, warn
 from scratchnet.notebook import html_table
 from scratchnet.search.index import Index
 from scratchnet.search.searcher import Searcher
@@ -23,8 +24,13 @@ class Evaluation(dict[str, Any]):
     """A dict that a notebook shows as tables."""
 
     def _repr_html_(self) -> str:
+        said = [[message] for message in self["warnings"]]
+        return self._tables() + (html_table("Warnings", [], said) if said else "")
+
+    def _tables(self) -> str:
         if "accuracy" not in self:
-            return html_table("Rankings", ["Measure", "Score"], self.items())
+            scores = [item for item in self.items() if item[0] != "warnings"]
+            return html_table("Rankings", ["Measure", "Score"], scores)
         majority = self["majority"]
         rows = [
             [
@@ -42,6 +48,12 @@ class Evaluation(dict[str, Any]):
         return overall + html_table("By label", columns, by_label)
 
 
+def with_warnings(scores: Mapping[str, Any]) -> Evaluation:
+    """The scores, with what was warned of on the way to them."""
+    return Evaluation({**scores, "warnings": kept_warnings()})
+
+
+@keeping_warnings()
 def evaluate(
     predictions: Sequence[Prediction], claims: Sequence[Claim], *, allow_missing: bool = False
 ) -> dict[str, Any]:
@@ -52,7 +64,7 @@ def evaluate(
     found, scored = match(predictions, claims, allow_missing=allow_missing)
     coverage = {"claims": len(scored), "coverage": len(scored) / len(claims)}
     if not any(p.label for p in found) or not any(claim.label for claim in scored):
-        return Evaluation(coverage | ranking_scores(found, scored))
+        return with_warnings(coverage | ranking_scores(found, scored))
     result = outcomes([found], scored)
     warn_of_spellings(found, scored)
     matrix = result.confusions()[0]
@@ -66,7 +78,7 @@ def evaluate(
         for p, c in zip(found, scored, strict=True)
         if c.evidence
     ]
-    scores = {
+    scores: dict[str, Any] = {
         **{name: float(values[0]) for name, values in result.measures().items()},
         **official_scores(found, scored),
         "intervals": statistics.intervals(result),
@@ -86,7 +98,16 @@ def evaluate(
             "p": statistics.mcnemar(result.correct[0], result.gold == gold.argmax(), result.groups),
         },
     }
-    return Evaluation(scores)
+    if (is_seen := np.array([prediction.seen for prediction in found])).any():
+        warn_of_repeats(scored, is_seen)
+        scores["without_repeats"] = {"claims": int((~is_seen).sum())}
+        if not is_seen.all():
+            new = result.of(~is_seen)
+            scores["without_repeats"] |= {
+                **{name: float(values[0]) for name, values in new.measures().items()},
+                "intervals": statistics.intervals(new),
+            }
+    return with_warnings(scores)
 
 
 def official_scores(predictions: Sequence[Prediction], claims: Sequence[Claim]) -> dict[str, float]:

@@ -14,6 +14,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import stats
 
+from scratchnet.evaluation.coverage import effective_size
 from scratchnet.evaluation.outcomes import MEASURES, Outcomes
 
 ALPHA, POWER, SAMPLES = 0.05, 0.8, 2000
@@ -101,7 +102,10 @@ def intervals(outcomes: Outcomes) -> dict[str, Interval]:
     """95% intervals. One run: Wilson for accuracy, else percentiles. Several: seeds count too."""
     samples, measures = bootstrap(outcomes, samples=SAMPLES), outcomes.measures()
     if len(outcomes.predicted) == 1:
-        accuracy = wilson(int(outcomes.correct.sum()), len(outcomes.gold))
+        count = len(outcomes.gold)
+        if _many_duplicates(outcomes.groups):  # which may all be right or wrong together
+            count = round(effective_size(outcomes.groups))
+        accuracy = wilson(round(outcomes.correct.mean() * count), count)
         return {name: percentiles(samples[name]) for name in MEASURES} | {"accuracy": accuracy}
     return {
         name: share_interval(float(by_seed.mean()), samples[name], outcomes.groups, by_seed)

@@ -5,7 +5,7 @@ import hashlib
 import itertools
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -19,12 +19,12 @@ from scratchnet.messages import ScratchnetError
 
 MANIFEST = "manifest.json"
 FORMAT_VERSIONS = {
-    "run": 3,
-    "index": 2,
-    "study": 1,
+    "run": 4,
+    "index": 3,
+    "study": 2,
     "training": 1,
     "cache entry": 1,
-    "worthiness run": 1,
+    "worthiness run": 2,
 }
 Arrays = dict[str, np.ndarray]
 # What a field must be: a type, a range, a list of one shape, or a dict of shapes by key.
@@ -71,8 +71,11 @@ def write_manifest(folder: Path, kind: str, fields: Mapping[str, Any]) -> None:
     (folder / MANIFEST).write_bytes(json_bytes({**manifest, "sha256": value_hash(manifest)}))
 
 
-def read_manifest(folder: Path, kind: str, fields: Shape = None) -> dict[str, Any]:
-    """The manifest of a folder whose kind, format version, `fields` and hashes are in order."""
+def read_manifest(
+    folder: Path, kind: str, fields: Shape = None, optional: Collection[str] = ()
+) -> dict[str, Any]:
+    """The manifest of a folder whose kind, format version, `fields` and hashes are in order.
+    The files named in `optional` may be missing."""
     recover(folder)
     if not (folder / MANIFEST).is_file():
         problem = f"has no {MANIFEST}" if folder.exists() else "does not exist"
@@ -92,6 +95,9 @@ def read_manifest(folder: Path, kind: str, fields: Shape = None) -> dict[str, An
     common = {"kind": str, "format_version": range(1, newest + 1), "files": dict}
     if wrong := misfit(manifest, common | (fields or {})):
         raise ScratchnetError(f"{folder / MANIFEST} is damaged: {wrong}. {remedy}")
+    for name in optional:
+        if not (folder / name).exists():
+            manifest["files"].pop(name, None)
     files = [folder / Path(name).name for name in manifest["files"]]
     for file in [folder / MANIFEST, *files]:
         if not os.path.isfile(file):  # noqa: PTH113 - `is_file` fails on long names

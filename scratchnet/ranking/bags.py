@@ -106,6 +106,10 @@ class BagMaker:
         owners = np.repeat(np.arange(len(texts)), np.fromiter(map(len, by_text), int))
         return self._bags(Tokens(terms, owners), hashes, len(texts))
 
+    def keywords(self, terms: Tokens, count: int) -> Bags:
+        """Of texts that are known only by their sets of terms, and so have no real bigrams."""
+        return self._bags(terms, np.zeros(len(terms.ids), np.int64), count)
+
     def _bags(self, tokens: Tokens, hashes: Int[np.ndarray, " tokens"], count: int) -> Bags:
         is_keyword = tokens.ids != NO_TERM
         owners = tokens.owners[is_keyword]

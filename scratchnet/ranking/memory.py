@@ -13,10 +13,10 @@ from scipy import sparse
 from scratchnet.data.splits import twin_key
 from scratchnet.models.learned import Learned
 from scratchnet.models.linear import fit_logistic, unit
-from scratchnet.ranking.bags import BagMaker, Bags, values_at
+from scratchnet.ranking.bags import NO_TERM, BagMaker, Bags, values_at
 from scratchnet.ranking.features import Features, matches
 from scratchnet.search.index import Rows
-from scratchnet.text.store import spans
+from scratchnet.text.store import Tokens, spans
 
 
 class Solved(NamedTuple):
@@ -57,7 +57,8 @@ def would_give_gold_away(solved: Sequence[Solved], passages: int) -> bool:
 
 
 def remember(solved: Sequence[Solved], maker: BagMaker, most: int) -> Learned:
-    """Learn a `Memory`. Passages and stems are stored by name, so it fits any index."""
+    """Learn a `Memory`. Passages and stems are stored by name, so it fits any index. Of a claim
+    it keeps only which of the corpus's stems it has."""
     index, claims = maker.index, maker.claims([claim.text for claim in solved])
     pairs = np.array([(n, row) for n, claim in enumerate(solved) for row in claim.gold], int)
     owners, gold_rows = pairs.reshape(-1, 2).T
@@ -88,6 +89,8 @@ def remember(solved: Sequence[Solved], maker: BagMaker, most: int) -> Learned:
     prior = fit_logistic(vectors, np.repeat([0, 1], [len(others), len(rows)]), 2, c=1.0)
     return Learned(
         {
+            "claim_starts": claims.weights.indptr.astype(np.int32),
+            "claim_stems": claims.weights.indices.astype(np.int32),
             "gold_claims": owners,
             "gold_passages": at,
             "checksums": np.array([_checksum(index.texts[row]) for row in rows], np.uint32),
@@ -97,7 +100,6 @@ def remember(solved: Sequence[Solved], maker: BagMaker, most: int) -> Learned:
             "prior": prior.kernel[:, 1],
         },
         {
-            "claims": [claim.text for claim in solved],
             "passages": [index.ids[row] for row in rows],
             "stems": [index.terms[term] for term in claims.terms],
         },
@@ -113,13 +115,18 @@ class Memory:
         """A claim is compared with at most `most` training claims; with all of them, for 0."""
         self.learned, self._most, index = learned, most, maker.index
         self._weights, names = learned.weights, learned.vocabulary
-        self._claims = claims = maker.claims(names["claims"])
+        terms = [index.terms.find(stem) for stem in names["stems"]]
+        by_stem = np.array([NO_TERM if term is None else term for term in terms], np.int64)
+        sizes = np.diff(self._weights["claim_starts"])
+        keywords = Tokens(
+            by_stem[self._weights["claim_stems"]], np.arange(len(sizes)).repeat(sizes)
+        )
+        self._claims = claims = maker.keywords(keywords, len(sizes))
         self._claims_by_term = claims.weights.tocsc()
         self._centred = unit(claims.vectors - self._weights["centre"])
         self._topic = unit(claims.total(np.arange(len(claims.vectors))))
-        terms = [index.terms.find(stem) for stem in names["stems"]]
-        known = np.array([term for term in terms if term is not None], int)
-        rates = self._weights["repeat_rates"][:-1][[term is not None for term in terms]]
+        is_known = by_stem != NO_TERM
+        known, rates = by_stem[is_known], self._weights["repeat_rates"][:-1][is_known]
         self._terms, self._rates = np.sort(known), rates[np.argsort(known)]
 
         # In another corpus, an id may be missing or belong to another text.
@@ -134,7 +141,7 @@ class Memory:
         gold = self._weights["gold_passages"]
         owners = self._weights["gold_claims"][is_there[gold]]
         pairs = np.ones(len(owners), bool), (owners, rows[gold][is_there[gold]])
-        self._gold = sparse.csr_matrix(pairs, (len(names["claims"]), len(index)))
+        self._gold = sparse.csr_matrix(pairs, (len(sizes), len(index)))
         self._owners = self._gold.T.tocsr()
 
     def neighbours(self, claim: Bags, count: int) -> Rows:

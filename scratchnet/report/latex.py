@@ -91,6 +91,7 @@ def to_latex(table: Table, name: str) -> str:
             *(" & ".join(map(cell, row)) + r" \\" for row in rows),
             r"\bottomrule",
             r"\end{tabular}}",
+            *(rf"\par {escape_latex(message)}" for message in table.warnings),
             r"\end{table}",
         ]
     return "\n".join(tabulars) + "\n"

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from scratchnet.evaluation.outcomes import MEASURES
 from scratchnet.evaluation.power import Pilot
 from scratchnet.evaluation.seeds import win_probability
@@ -57,8 +55,8 @@ def _test(pair: Comparison) -> list[Cell]:
 def wins(board: Scoreboard) -> Table:
     rows: list[list[Cell]] = []
     for pair in _shown(board, exploratory=False):
-        first = np.array(board.scores[pair.first]["by_seed"][pair.measure])
-        second = np.array(board.scores[pair.second]["by_seed"][pair.measure])
+        first = board.tested[pair.first].measures()[pair.measure]
+        second = board.tested[pair.second].measures()[pair.measure]
         if len(first) > 1 or len(second) > 1:
             rows.append([*_names(pair), win_probability(first, second)])
     return Table(
@@ -88,7 +86,7 @@ def pilots(board: Scoreboard, measure: str) -> dict[Pair, Pilot]:
     """Of several named comparisons, each is planned for the strictest of Holm's thresholds."""
     alpha = ALPHA / max(len(board.named_pairs), 1)
     return {
-        (a, b): Pilot.of(board.outcomes[a], board.outcomes[b], measure, alpha)
+        (a, b): Pilot.of(board.tested[a], board.tested[b], measure, alpha)
         for a, b in board.main_pairs
     }
 

@@ -64,7 +64,7 @@ def write_report(
     for output in outputs:
         report = Report(
             summary.title,
-            summary.notes,
+            [*summary.notes, *(f"Warning: {message}" for message in summary.warnings)],
             chosen,
             figures(),
             summary.recommendation,

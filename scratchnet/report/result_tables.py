@@ -16,13 +16,18 @@ from scratchnet.report.tables import Cell, Spread, Table
 
 def results(board: Scoreboard, precision_recall: bool = False) -> Table:
     rows: list[list[Cell]] = []
+    beside = list(board.measures) if board.is_repeat.any() and board.tested else []
     for system in board.systems:
         cells: list[Cell] = [board.estimate(system.name, measure) for measure in board.measures]
         if precision_recall:
             cells += [float(values.mean()) for values in _macro(board, system.name)]
+        if beside:
+            by_seed = board.tested[system.name].measures()
+            cells += [float(by_seed[measure].mean()) for measure in beside]
         rows.append([system.name, len(system.runs), *cells])
     caption = f"Results with {board.evidence} evidence, and 95% intervals"
-    return Table(caption, _header(board, precision_recall), rows)
+    further = [f"{board.measures[measure]} without repeats" for measure in beside]
+    return Table(caption, _header(board, precision_recall) + further, rows)
 
 
 def means(board: Scoreboard, precision_recall: bool = False) -> Table:

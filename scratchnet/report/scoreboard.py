@@ -6,6 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self
 
+import numpy as np
+from jaxtyping import Bool
+
 from scratchnet.data.records import Claim, Prediction
 from scratchnet.evaluation import statistics
 from scratchnet.evaluation.outcomes import MEASURES, Outcomes, outcomes
@@ -83,6 +86,7 @@ class Scoreboard:
     power_at: float = 0.0  # the difference that power is computed for; 0 takes a few usual ones
     procedure: Sequence[str] = ()  # of a study: sentences that say what was trained
     checklist: Sequence[tuple[str, str]] = ()  # of a study: what a reproducibility checklist asks
+    warnings: Sequence[str] = ()  # about the scores; every table carries them
 
     def asking(
         self,
@@ -136,6 +140,22 @@ class Scoreboard:
         }
 
     @functools.cached_property
+    def is_repeat(self) -> Bool[np.ndarray, " claims"]:
+        """Which claims repeat a training claim of any run."""
+        runs = (run for system in self.systems for run in system.runs.values())
+        marks = [[prediction.seen for prediction in run] for run in runs]
+        return np.array(marks, bool).reshape(-1, len(self.claims)).sum(axis=0) > 0
+
+    @functools.cached_property
+    def tested(self) -> dict[str, Outcomes]:
+        """The outcomes that comparisons count: those of claims that no run learned from."""
+        if not self.is_repeat.any():
+            return self.outcomes
+        if self.is_repeat.all():
+            return {}
+        return {name: system.of(~self.is_repeat) for name, system in self.outcomes.items()}
+
+    @functools.cached_property
     def scores(self) -> dict[str, dict[str, Any]]:
         """For each system: each measure's mean over seeds, `intervals`, and `by_seed`."""
         scores = {}
@@ -158,11 +178,11 @@ class Scoreboard:
 
         Holm's correction of a named pair covers the named ones, and that of any other covers all.
         """
-        named = [pair for pair in self.named_pairs if set(pair) <= self.outcomes.keys()]
-        every_pair = itertools.combinations(self.outcomes, 2)
+        named = [pair for pair in self.named_pairs if set(pair) <= self.tested.keys()]
+        every_pair = itertools.combinations(self.tested, 2)
         others = [pair for pair in every_pair if pair not in named and pair[::-1] not in named]
         by_pair = {
-            (a, b): statistics.differences(self.outcomes[a], self.outcomes[b], margin=self.margin)
+            (a, b): statistics.differences(self.tested[a], self.tested[b], margin=self.margin)
             for a, b in named + others
         }
         found = []
@@ -177,7 +197,7 @@ class Scoreboard:
     @property
     def main_pairs(self) -> list[Pair]:
         """The named pairs; else those without a baseline; else each system against a baseline."""
-        names = list(self.outcomes)
+        names = list(self.tested)
         if self.named_pairs:
             return [pair for pair in self.named_pairs if set(pair) <= set(names)]
         rivals = [name for name in names if name not in BASELINE_NAMES]

@@ -7,15 +7,15 @@ from typing import Any
 
 from scratchnet.checker import FactChecker
 from scratchnet.config.presets import Config
-from scratchnet.data.dataset import SYNTHETIC, Dataset, evidence_for
+from scratchnet.data.dataset import SYNTHETIC, Dataset
 from scratchnet.data.records import Claim
-from scratchnet.data.splits import warn_if_seen
 from scratchnet.evaluation.outcomes import accuracy
+from scratchnet.messages import keeping_warnings, kept_warnings
 from scratchnet.report.scoreboard import CLAIM_ALONE, System
 from scratchnet.report.statement import statement
 from scratchnet.report.summary import Summary
 from scratchnet.runs.probe import can_probe, probe_shipped
-from scratchnet.runs.score import diagnose, training_claims
+from scratchnet.runs.score import claims_to_score, diagnose, training_claims
 from scratchnet.runs.train import NO_LABELS
 from scratchnet.search.searcher import Searcher
 
@@ -69,6 +69,7 @@ def majority_note(claims: Sequence[Claim]) -> str:
     return f"Always answering {label} scores an accuracy of {count / len(claims):.3f}."
 
 
+@keeping_warnings()
 def summarise_run(
     name: str,
     checker: FactChecker,
@@ -76,9 +77,11 @@ def summarise_run(
     split: str,
     asked_evidence: str | None,
 ) -> Summary:
-    claims, training, config = data.split(split), training_claims(data), checker.config
-    evidence = evidence_for(claims, data, asked_evidence)
-    warn_if_seen(claims, checker.run.seen)
+    claims, training = claims_to_score(checker.run, data, split), training_claims(data)
+    config, evidence = (
+        checker.config,
+        checker.evidence_for(claims, asked_evidence, data.stated_evidence),
+    )
     predictions, diagnostics, baselines = checker.predict(claims, evidence=evidence), {}, []
     if evidence == "retrieved":
         diagnosed = diagnose(checker, claims, training)
@@ -99,7 +102,7 @@ def summarise_run(
             for part, called in checker.run.facts["own_parts"].items()
         ),
     ]
-    shown = with_gold_texts(claims, checker.searcher)
+    shown = with_gold_texts(claims, checker.searcher) if evidence == "retrieved" else claims
     probe = probe_shipped(checker) if can_probe(checker) else None
     return Summary(
         f"Run {name}",
@@ -109,4 +112,4 @@ def summarise_run(
         evidence=evidence,
         probe=probe,
         statement=statement(checker.run),
-    )
+    ).with_warnings(kept_warnings())

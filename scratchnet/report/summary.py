@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Self
 
+from scratchnet.data.seen import warn_of_repeats
 from scratchnet.evaluation.outcomes import MEASURES
 from scratchnet.messages import ScratchnetError, suggest
 from scratchnet.notebook import html_table
@@ -42,6 +44,7 @@ _TABLES: dict[str, tuple[Callable[[Scoreboard], Table], str]] = {
     "mistakes": (result_tables.mistakes, "a wrong verdict"),
 }
 _AT_A_GLANCE = ("results", "comparisons", "wins", "equivalence", "exploratory", "variance", "flips")
+_WITHOUT_SCORES = ("costs", "checklist", "mistakes", "unstable", "probe", "unsettling")
 _MOST_EXPLORATORY = 12  # rows at a glance
 
 
@@ -54,6 +57,11 @@ class Summary(Scoreboard):
     def methods(self) -> str:
         """A paragraph for a paper."""
         return methods(self)
+
+    def with_warnings(self, said: Sequence[str] = ()) -> Self:
+        """With these further warnings, and one about any repeated claims."""
+        repeats = warn_of_repeats(self.claims, self.is_repeat)
+        return replace(self, warnings=list(dict.fromkeys([*self.warnings, *said, *repeats])))
 
     def table(
         self,
@@ -89,7 +97,11 @@ class Summary(Scoreboard):
                 found[name] = result_tables.means(self, precision_recall)
             else:
                 found[name] = _TABLES[name][0](self)
-        return {name: table for name, table in found.items() if table.rows}
+        return {
+            name: table if name in _WITHOUT_SCORES else replace(table, warnings=self.warnings)
+            for name, table in found.items()
+            if table.rows
+        }
 
     def at_a_glance(self, further: Sequence[str], *, every_measure: bool = False) -> list[Table]:
         """The tables for a screen, with the tests in the measure that decides."""
@@ -106,6 +118,6 @@ class Summary(Scoreboard):
         return shown
 
     def _repr_html_(self) -> str:
-        lines = [[line] for line in (*self.notes, self.recommendation) if line]
+        lines = [[line] for line in (*self.notes, *self.warnings, self.recommendation) if line]
         tables = self.at_a_glance(["means", "probe"])
         return html_table(self.title, [], lines) + "".join(table._repr_html_() for table in tables)

@@ -34,6 +34,7 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     help: str = ""  # how to read it
+    warnings: Sequence[str] = ()  # about its scores
 
     def text_rows(self) -> list[list[str]]:
         return [list(self.header), *([show(cell) for cell in row] for row in self.rows)]
@@ -48,6 +49,11 @@ class Table:
                 values: list[Any] = list(cell) if isinstance(cell, tuple) else [cell]
                 values += [None] * (1 + len(further) - len(values))
                 row += [None if value == "" else value for value in values]
+        if self.warnings:  # a file of values has no other place for them
+            plain = [
+                [*plain[0], "Warnings"],
+                *([*row, " ".join(self.warnings)] for row in plain[1:]),
+            ]
         return plain
 
     def to_pandas(self) -> Any:
@@ -65,10 +71,13 @@ class Table:
         caption, header, rows = self._start()
         widths = [min(max(map(len, column)), 40) for column in zip(header, *rows, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows)]
-        return "\n".join([f"{one_line(caption)}:", *lines])
+        return "\n".join([f"{one_line(caption)}:", *lines, *map(one_line, self.warnings)])
 
     def _repr_html_(self) -> str:
-        return html_table(*self._start())
+        caption, header, rows = self._start()
+        return html_table(
+            " ".join([f"{caption}.", *self.warnings]) if self.warnings else caption, header, rows
+        )
 
     def _start(self) -> tuple[str, list[str], list[list[str]]]:
         header, *rows = self.text_rows()

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from scratchnet.checker import FactChecker
 from scratchnet.data.dataset import SYNTHETIC
-from scratchnet.store.run import Run
-from scratchnet.verdict.abstaining import Abstention
 
 
-def track_record(run: Run, abstain: float | None) -> dict[str, Any]:
+def track_record(
+    checker: FactChecker, abstain: float | None, evidence: str = "retrieved"
+) -> dict[str, Any]:
+    run = checker.run
     held_out, is_synthetic = run.facts["held_out"], run.facts["data"]["source"] == SYNTHETIC
     record = "No claims were held out, so nobody knows how often this model is right."
     if held_out["claims"]:
@@ -17,5 +19,5 @@ def track_record(run: Run, abstain: float | None) -> dict[str, Any]:
             f"with {held_out['evidence']} evidence."
         )
     if abstain is not None:
-        record += f" {Abstention.of(run.facts, abstain).note}"
+        record += f" {checker.abstention(abstain, evidence).note}"
     return {"held_out": held_out, "synthetic": is_synthetic, "record": record}

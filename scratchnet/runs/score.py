@@ -10,26 +10,29 @@ import numpy as np
 
 from scratchnet.checker import FactChecker
 from scratchnet.config.data import DataConfig
-from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset, EvidenceSource
 from scratchnet.data.formats.tables import NoEvidenceError
 from scratchnet.data.labels import identity
 from scratchnet.data.loading import load_dataset
-from scratchnet.data.records import Claim, Prediction, claims_hash
-from scratchnet.data.splits import claim_hash, near_twins, warn_if_seen, with_known_gold
+from scratchnet.data.records import Claim, Prediction
+from scratchnet.data.seen import scorable
+from scratchnet.data.splits import (
+    near_twins,
+    partition,
+    row_hash,
+    with_known_gold,
+)
 from scratchnet.evaluation.alignment import shared_names
 from scratchnet.evaluation.costs import peak_memory
 from scratchnet.evaluation.metrics import evidence_f, label_by_count, recall_at
 from scratchnet.evaluation.outcomes import accuracy
 from scratchnet.evaluation.scores import evaluate, official_scores
-from scratchnet.files.manifests import file_hash
 from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.runs.selective import selective_scores
 from scratchnet.search.index import Index
 from scratchnet.search.searcher import Searcher
 from scratchnet.store.folder import CORPUS
-from scratchnet.store.run import Run
-from scratchnet.verdict.abstaining import Abstention
+from scratchnet.store.run import Run, dev_rows
 
 
 def data_source(run: Run, given: str | None) -> str:
@@ -64,53 +67,67 @@ def run_dataset(
 
 
 def for_scoring(run: Run, data: Dataset) -> Dataset:
-    """A single table is scored whole, unless it is the one that the run was trained on."""
-    is_new_table = data.single_table and (data.has_named_corpus or not _was_trained_on(run, data))
-    return data.scored_whole() if is_new_table else data
+    """The run's own table has the dev that it had in training. Any other is scored whole."""
+    if not (table := data.single_table):
+        return data
+    dev = [] if data.has_named_corpus else dev_rows(run, table)
+    _, learned = partition(table, run.seen.among(table))
+    is_in_place = data.source and data.source == run.facts["data"]["source"]
+    # It may have been moved and edited too, but then most of the rows are still there.
+    is_copy = learned and (
+        2 * len(dev) >= len(run.dev) if run.dev else 2 * len(learned) >= len(run.seen)
+    )
+    if not (dev and (is_in_place or is_copy)):
+        return data.scored_whole()
+    if gone := len(set(run.dev or ()) - set(map(row_hash, dev))):
+        warn(f"{gone:,} of the run's dev rows are no longer in {data.source}, and are not scored.")
+    return data.with_splits({"train": learned, "dev": dev})
 
 
-def _was_trained_on(run: Run, data: Dataset) -> bool:
-    """By its place, by its bytes or by its claims, since it may have been edited or moved."""
-    facts = run.facts["data"]
-    if data.source and data.source == facts["source"]:
-        return True
-    if data.files and all(file_hash(file) in facts["files"].values() for file in data.files):
-        return True
-    claims = training_claims(data)
-    return facts["claims_sha256"] in (claims_hash(claims), claims_hash(_learned(run, claims)))
+def claims_to_score(run: Run, data: Dataset, split: str) -> list[Claim]:
+    """The split, without claims that the run learned from; unless it was published with them."""
+    if split == "train":
+        return data.split(split)
+    return scorable(data.split(split), run.seen, published_training(data))
+
+
+def published_training(data: Dataset | None) -> list[Claim]:
+    """The training claims that came with a data set's other splits. A single table has none."""
+    return training_claims(data) if data and not data.single_table else []
 
 
 def learned_claims(run: Run, data: Dataset | None = None) -> list[Claim]:
     """The claims that the run and its ancestors were trained on, where they can still be found."""
-    if data and not data.is_scored_whole and _was_trained_on(run, data):
-        claims = training_claims(data)
-    else:
-        claims = _claims_of(run.facts["data"], run.config.data)
+    claims = _learned(run, training_claims(data)) if data else []
+    if not claims:
+        claims = _all_training_rows(own_data(run))
     for ancestor in run.facts["ancestors"]:
-        claims += _claims_of(ancestor["data"], DataConfig().override(ancestor["data_keys"]))
+        config = DataConfig().override(ancestor["data_keys"])
+        claims += _all_training_rows(_found_again(ancestor["data"], config))
     return _learned(run, claims)
 
 
-def _claims_of(recorded: dict[str, Any], config: DataConfig) -> list[Claim]:
+def own_data(run: Run) -> Dataset | None:
+    return _found_again(run.facts["data"], run.config.data)
+
+
+def _found_again(recorded: dict[str, Any], config: DataConfig) -> Dataset | None:
     if not recorded["source"]:
-        return []
+        return None
     try:
         data = load_dataset(recorded["source"], config, corpus=recorded.get("named_corpus"))
-        return training_claims(data)
+        data.split("train")
     except ScratchnetError:
-        return []
+        return None
+    return data
+
+
+def _all_training_rows(data: Dataset | None) -> list[Claim]:
+    return (list(data.single_table) or training_claims(data)) if data else []
 
 
 def _learned(run: Run, claims: Sequence[Claim]) -> list[Claim]:
-    seen = set(run.seen)
-    return [claim for claim in claims if claim_hash(claim) in seen]
-
-
-def corpus_to_search(run: Run, data: Dataset, evidence: EvidenceSource) -> Corpus | None:
-    """That of data which the user named, or None for the run's. Given evidence needs no other."""
-    path = run.facts["data"]["corpus"]
-    has_corpus = not path or Path(path).exists()
-    return None if evidence == "given" and has_corpus else data.corpus
+    return partition(claims, run.seen.among(claims))[1]
 
 
 def run_cost(folder: Path, checker: FactChecker) -> dict[str, float]:
@@ -141,8 +158,7 @@ def score_run(
     if evidence == "given" and not any(claim.label for claim in claims):
         raise ScratchnetError("These claims have no gold labels to score with. Use `predict`.")
     _check_labels(checker.run.facts["labels"], claims)
-    warn_if_seen(claims, checker.run.seen)
-    abstention = None if abstain is None else Abstention.of(checker.run.facts, abstain)
+    abstention = None if abstain is None else checker.abstention(abstain, evidence)
     predictions = checker.predict(claims, evidence=evidence)
     scores = evaluate(predictions, claims) | {"evidence": evidence}
     if "accuracy" in scores:

@@ -1,6 +1,7 @@
 """A run's scores on only some of its verdicts: the settled, the surest, or those not withheld."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ _STEPS = 5
 def selective_scores(
     predictions: Sequence[Prediction], claims: Sequence[Claim], abstention: Abstention | None
 ) -> dict[str, Any]:
+    if any(new := [not prediction.seen for prediction in predictions]):  # repeats never count here
+        predictions, claims = list(compress(predictions, new)), list(compress(claims, new))
     correct = outcomes([match(predictions, claims)[0]], claims).correct[0]
     confidence = np.array([max(p.probabilities.values()) for p in predictions])
     scores: dict[str, Any] = {

@@ -1,5 +1,6 @@
 """Find the corpus of a stored run again, and notice if it has changed."""
 
+import functools
 import json
 from pathlib import Path
 
@@ -10,22 +11,39 @@ from scratchnet.store.folder import CORPUS
 from scratchnet.store.run import Run
 
 
-def find_index(run: Run, folder: Path, given: Corpus | None) -> tuple[Index, Corpus | None]:
-    """The index of the given corpus, else of the run's own, which must not have changed."""
-    data, text = run.facts["data"], run.config.text
-    path = Path(data["corpus"] or folder / CORPUS)
-    config = run.config.data if data["corpus"] else None
-    corpus = given or (Corpus(path, config) if path.exists() else None)
-    if corpus is None:
-        if index := surviving_index(data["corpus_sha256"], data["passages_sha256"], text):
-            return index, None
-        raise ScratchnetError(
-            f"{folder} was trained with the corpus {path}, which is not there. "
-            "Say where it is now with --corpus."
-        )
-    index = cached_index(corpus, text)
-    if index.content_hash != data["passages_sha256"]:
-        if given:
+class RunCorpus:
+    """The corpus that was given, or else the run's own. Only retrieval needs it, so it is not
+    looked for until then."""
+
+    def __init__(self, run: Run, folder: Path, given: Corpus | None) -> None:
+        self._run, self._folder, self._given = run, folder, given
+        self._path = Path(run.facts["data"]["corpus"] or folder / CORPUS)
+        # A corpus inside the run is read at once, so that the run can be saved over or moved.
+        is_inside = not (given or run.facts["data"]["corpus"]) and self._path.is_file()
+        self._inside = self._path.read_bytes() if is_inside else None
+
+    @functools.cached_property
+    def corpus(self) -> Corpus | None:
+        if self._inside is not None:
+            return Corpus(json.loads(self._inside))
+        is_there = self._run.facts["data"]["corpus"] and self._path.exists()
+        return self._given or (Corpus(self._path, self._run.config.data) if is_there else None)
+
+    def index(self) -> Index:
+        """The run's own corpus must not have changed. If it is gone, its index will do."""
+        corpus, path, folder = self.corpus, self._path, self._folder
+        data, text = self._run.facts["data"], self._run.config.text
+        if corpus is None:
+            if index := surviving_index(data["corpus_sha256"], data["passages_sha256"], text):
+                return index
+            raise ScratchnetError(
+                f"{folder} was trained with the corpus {path}, which is not there. "
+                "Say where it is now with --corpus, or give the evidence with the claims."
+            )
+        index = cached_index(corpus, text)
+        if index.content_hash == data["passages_sha256"]:
+            return index
+        if self._given:
             warn(f"{corpus} is not the corpus that {folder} was trained with.")
         elif corpus.sha256 == data["corpus_sha256"]:
             warn(f"This release reads {path} otherwise than the one that trained {folder} did.")
@@ -34,10 +52,4 @@ def find_index(run: Run, folder: Path, given: Corpus | None) -> tuple[Index, Cor
                 f"{path} has changed since {folder} was trained. To use it as it is now, name it "
                 "with --corpus; or train again."
             )
-    if run.facts["stemmer"] != index.analyzer.identity():
-        warn(
-            f"{folder} was trained with {run.facts['stemmer']}, but {index.analyzer.identity()} "
-            "is installed, and a few stems may differ."
-        )
-    # A corpus inside the run is held in memory, so that the run can be saved over or moved.
-    return index, corpus if given or data["corpus"] else Corpus(json.loads(path.read_bytes()))
+        return index

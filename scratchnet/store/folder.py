@@ -50,7 +50,7 @@ def write_folder(output: Output, stored: Stored, corpus: Corpus | None = None) -
 
 def read_folder(folder: Path, kind: str, defaults: Section, fields: Shape) -> tuple[Stored, int]:
     """The contents, and their format version."""
-    manifest = read_manifest(folder, kind, fields)
+    manifest = read_manifest(folder, kind, fields, optional=[CORPUS])
     documents, arrays = {}, {}
     with opening(folder):
         for file in (folder / Path(name).name for name in manifest["files"]):

@@ -10,7 +10,8 @@ from scratchnet.config.parts import TrainingConfig
 from scratchnet.config.presets import Config
 from scratchnet.data.dataset import Dataset
 from scratchnet.data.records import Claim, claims_hash
-from scratchnet.data.splits import claim_hash
+from scratchnet.data.seen import Seen
+from scratchnet.data.splits import row_hash
 from scratchnet.evaluation.costs import peak_memory
 from scratchnet.files.manifests import (
     file_hash,
@@ -41,11 +42,16 @@ def describe_training(
     }
 
 
-def seen_claims(claims: Sequence[Claim], data: Dataset, ancestor: Run | None) -> list[str]:
-    """The hashes of the claims that taught a run: its sample, any further ones, its ancestors'."""
+def seen_claims(claims: Sequence[Claim], data: Dataset, ancestor: Run | None) -> Seen:
+    """The claims that taught a run: its sample, any further ones, its ancestors'."""
     further = [claim for other in data.also for claim in other.split("train")]
-    hashes = {claim_hash(claim) for claim in (*claims, *further)}
-    return sorted(hashes.union(ancestor.seen if ancestor else ()))
+    return Seen.of([*claims, *further], ancestor.seen if ancestor else ())
+
+
+def dev_hashes(data: Dataset) -> list[str]:
+    """Of the rows that were cut from a single table as its dev."""
+    has_dev = data.single_table and "dev" in data.split_names
+    return sorted(set(map(row_hash, data.split("dev")))) if has_dev else []
 
 
 def conditions(training: TrainingConfig, has_network: bool) -> dict[str, Any]:
@@ -93,5 +99,6 @@ def describe_data(data: Dataset, index: Index, own: OwnParts) -> dict[str, Any]:
         "passages": len(index),
         "passages_sha256": index.content_hash,
         "claims_sha256": claims_hash(data.split("train")),
-        "dev_rows_in_corpus": len(data.single_table) > len(data.split("train")),
+        "dev_rows_in_corpus": False,
+        "evidence": data.stated_evidence,
     }

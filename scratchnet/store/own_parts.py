@@ -41,4 +41,6 @@ def with_ranker(run: Run, own: OwnParts) -> Run:
         return run
     keys = OwnKeys({k: v for k, v in run.config.own.items() if not k.startswith("ranker.")})
     facts = run.facts | {"own_parts": recorded | {"ranker": own.names["ranker"]}}
+    if facts["reserved"] and facts["reserved"]["evidence"] == "retrieved":
+        facts["reserved"] = None  # its error was bounded with other passages
     return replace(run, config=replace(run.config, own=keys), facts=facts)

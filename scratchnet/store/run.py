@@ -1,6 +1,8 @@
 """A trained run, and how it is saved and opened in every format version."""
 
+import json
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +11,10 @@ import numpy as np
 
 from scratchnet.config.presets import Config
 from scratchnet.data.corpus import Corpus
+from scratchnet.data.dataset import EvidenceSource, evidence_for
+from scratchnet.data.records import Claim
+from scratchnet.data.seen import COARSE, Seen, coarse_key
+from scratchnet.data.splits import hold_out, partition, row_hash
 from scratchnet.files.manifests import (
     Shape,
     misfit,
@@ -17,7 +23,9 @@ from scratchnet.files.manifests import (
 from scratchnet.files.outputs import Output
 from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.models.learned import History, Learned
-from scratchnet.store.folder import Stored, read_folder, write_folder
+from scratchnet.progress import log
+from scratchnet.store.folder import CORPUS, Stored, read_folder, write_folder
+from scratchnet.text.stems import Analyzer
 
 _PARTS = ("unlabelled", "ranker", "verdict")
 _COUNT, _NUMBER = range(2**63), (int, float)
@@ -52,8 +60,10 @@ class Run:
     config: Config
     learned: dict[str, Learned]  # without labels, by the ranker, and by the verdict
     history: History
-    seen: list[str]  # the `claim_hash` of each training claim, to notice when one is scored
+    seen: Seen  # the training claims, and those of its ancestors
     facts: dict[str, Any]  # the manifest: labels, data, versions, hardware and cost
+    dev: list[str] | None = None  # the `row_hash` of a single table's dev rows, where recorded
+    folder: Path | None = None  # that it was opened from
 
     def summary(self) -> str:
         held_out, size = self.facts["held_out"], self.facts["cost"]["parameters"]
@@ -68,10 +78,21 @@ class Run:
 def save_run(run: Run, output: Output, corpus: Corpus | None) -> None:
     """A corpus that has no file of its own is stored with the run."""
     vocabulary = {part: run.learned[part].vocabulary for part in _PARTS}
-    documents = {"vocabulary": vocabulary, "history": run.history, "seen": run.seen}
+    documents = {
+        "vocabulary": vocabulary,
+        "history": run.history,
+        "seen": sorted(run.seen),
+        "dev": run.dev,
+    }
     arrays = {part: run.learned[part].weights for part in _PARTS}
     inner_corpus = None if run.facts["data"]["corpus"] else corpus
     write_folder(output, Stored(run.config, documents, arrays, run.facts), inner_corpus)
+    if inner_corpus:
+        log.warning(
+            "%s holds the text of every passage. Without that file, the run still judges given "
+            "evidence, so leave it out where you may not share the text",
+            output.path / CORPUS,
+        )
 
 
 def load_run(folder: Path) -> Run:
@@ -85,8 +106,9 @@ def load_run(folder: Path) -> Run:
     facts.setdefault("learns_labels", True)
     facts.setdefault("ancestors", [])
     further |= {"own_parts": dict, "learns_labels": bool, "ancestors": [_ANCESTOR]}
-    if "cuts" in facts:
-        further["cuts"] = [[_NUMBER]]
+    facts.pop("cuts", None)  # of format 3, whose bounds did not hold
+    if facts.setdefault("reserved", None):
+        further["reserved"] = {"claims": _COUNT, "evidence": str, "cuts": [[_NUMBER]]}
     wrong = misfit(facts, further) or misfit(
         documents, {"history": [{"epoch": _COUNT}], "seen": [str]}
     )
@@ -97,8 +119,41 @@ def load_run(folder: Path) -> Run:
     with opening(folder):
         parts = _PARTS if version > 1 else ("ranker", "verdict")
         learned = {part: Learned(arrays[part], documents["vocabulary"][part]) for part in parts}
-        run = Run(config, learned, documents["history"], documents["seen"], facts)
-        return _without_nan(run if version > 1 else _from_format_1(run), folder)
+        seen = Seen(documents["seen"] if version > 3 else (COARSE + h for h in documents["seen"]))
+        run = Run(config, learned, documents["history"], seen, facts, documents.get("dev"), folder)
+        return _without_nan(_without_claims(run if version > 1 else _from_format_1(run)), folder)
+
+
+def _without_claims(run: Run) -> Run:
+    """Up to format 3, the ranker's memory held the training claims' text."""
+    ranker = run.learned["ranker"]
+    if (claims := (names := dict(ranker.vocabulary)).pop("memory.claims", None)) is None:
+        return run
+    analyzer, places = (
+        Analyzer(run.config.text),
+        {s: n for n, s in enumerate(names["memory.stems"])},
+    )
+    stems = [sorted({places[s] for s in analyzer.keywords(text) if s in places}) for text in claims]
+    arrays = {
+        "memory.claim_starts": np.cumsum([0, *map(len, stems)], dtype=np.int32),
+        "memory.claim_stems": np.array([n for of_claim in stems for n in of_claim], np.int32),
+    }
+    return replace(run, learned=run.learned | {"ranker": Learned(ranker.weights | arrays, names)})
+
+
+def dev_rows(run: Run, table: Sequence[Claim]) -> list[Claim]:
+    """The rows of a single table that were the run's dev."""
+    if run.dev is not None:
+        hashes = set(run.dev)
+        return [claim for claim in table if row_hash(claim) in hashes]
+    # Up to format 3 they were not recorded. They are in its corpus, and it has not seen them.
+    if run.folder and (run.folder / CORPUS).is_file():
+        ids = json.loads((run.folder / CORPUS).read_bytes()).keys()
+        table = [claim for claim in table if all(p.id in ids for p in claim.passages)]
+    if (keys := run.config.data).train_size:  # then it has not seen all of the other side either
+        keys = replace(keys, groups="claims") if keys.groups == "auto" else keys
+        _, table = partition(table, hold_out(table, keys.dev_share, keys, coarse_key)[0])
+    return partition(table, run.seen.among(table))[0]
 
 
 def _from_format_1(run: Run) -> Run:
@@ -123,3 +178,9 @@ def _without_nan(run: Run, folder: Path) -> Run:
     history = [{k: v for k, v in epoch.items() if math.isfinite(v)} for epoch in run.history]
     facts = run.facts | {"held_out": {"claims": 0, "evidence": held_out["evidence"]}}
     return replace(run, history=history, facts=facts)
+
+
+def run_evidence(run: Run, claims: Sequence[Claim], *asked: str | None) -> EvidenceSource:
+    """`evidence_for`, where claims with passages are judged as the run's data said of its own."""
+    has_passages = any(claim.passages for claim in claims)
+    return evidence_for(claims, *asked, run.facts["data"].get("evidence") if has_passages else None)

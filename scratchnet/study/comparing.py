@@ -9,17 +9,19 @@ from typing import Any, NamedTuple
 
 from scratchnet.checker import FactChecker
 from scratchnet.config.data import DataConfig
-from scratchnet.data.dataset import Dataset, evidence_for
+from scratchnet.data.dataset import Dataset, evidence_for, stated_by
 from scratchnet.data.predictions import read_predictions
 from scratchnet.data.records import Claim, Prediction
+from scratchnet.data.seen import Seen, marked_as_seen, scorable
 from scratchnet.evaluation.costs import cost_path, read_cost
 from scratchnet.evaluation.outcomes import match, outcomes
 from scratchnet.evaluation.scores import warn_of_spellings
 from scratchnet.files.manifests import kind_of
-from scratchnet.messages import ScratchnetError, some
+from scratchnet.messages import ScratchnetError, keeping_warnings, kept_warnings, some
 from scratchnet.report.scoreboard import CLAIM_ALONE, System
 from scratchnet.report.sources import claim_alone_baseline, majority_note
 from scratchnet.report.summary import Summary
+from scratchnet.runs.score import published_training
 from scratchnet.study.results import summarise_study
 
 _KINDS = "a prediction file, predictions or a FactChecker; a list of those as seeds; or a study"
@@ -43,6 +45,7 @@ class Truth:
     config: DataConfig | None = None
 
 
+@keeping_warnings()
 def compared(entries: Sequence[Entry], truth: Truth, *, allow_missing: bool) -> Summary:
     """With `allow_missing`, on the claims that every run has."""
     entries = [entry._replace(source=_opened(entry.source)) for entry in _without_costs(entries)]
@@ -55,6 +58,8 @@ def compared(entries: Sequence[Entry], truth: Truth, *, allow_missing: bool) -> 
     evidence = _evidence(claims, truth, studies)
     systems, outside = _systems(entries, claims, evidence, truth.config)
     systems, common = _lined_up(systems, claims, allow_missing)
+    if truth.data:
+        systems, common = _without_learned(systems, common, published_training(truth.data))
 
     notes = [
         f"Scored on {len(common):,} of the {len(claims):,} claims given, with {evidence} evidence."
@@ -69,7 +74,8 @@ def compared(entries: Sequence[Entry], truth: Truth, *, allow_missing: bool) -> 
     if evidence == "given" and truth.training and all(s.name != CLAIM_ALONE for s in systems):
         systems.append(claim_alone_baseline(truth.training, common))
     if not studies:
-        return Summary("Comparison", common, systems, notes, "accuracy", evidence=evidence)
+        summary = Summary("Comparison", common, systems, notes, "accuracy", evidence=evidence)
+        return summary.with_warnings(kept_warnings())
     procedure = list(studies[0].procedure)
     if others := systems[len(studies[0].systems) :]:
         procedure.append(f"The predictions of {some([s.name for s in others])} were added.")
@@ -81,7 +87,27 @@ def compared(entries: Sequence[Entry], truth: Truth, *, allow_missing: bool) -> 
         notes=notes,
         procedure=procedure,
         pending=sum(study.pending for study in studies),
-    )
+    ).with_warnings(kept_warnings())
+
+
+def _without_learned(
+    systems: Sequence[System], claims: Sequence[Claim], published: Sequence[Claim]
+) -> tuple[list[System], list[Claim]]:
+    """Claims that a run learned from are left out, or marked if they were published as repeats."""
+    runs = [run for system in systems for run in system.runs.values()]
+    learned = [
+        claim for claim, *said in zip(claims, *runs, strict=True) if any(p.seen for p in said)
+    ]
+    kept, repeats = scorable(claims, Seen.of(learned), published), Seen.of(published)
+    ids = {claim.id for claim in kept}
+
+    def scored(run: Sequence[Prediction]) -> list[Prediction]:
+        return marked_as_seen([p for p in run if p.id in ids], kept, repeats)
+
+    return [
+        replace(system, runs={seed: scored(run) for seed, run in system.runs.items()})
+        for system in systems
+    ], kept
 
 
 def check_enough(entries: Sequence[Entry]) -> None:
@@ -121,7 +147,7 @@ def _opened(source: Any) -> Any:
 
 def _evidence(claims: Sequence[Claim], truth: Truth, studies: Sequence[Summary]) -> Any:
     if not studies:
-        return evidence_for(claims, truth.data, truth.evidence)
+        return evidence_for(claims, truth.evidence, stated_by(truth.data))
     evidence = truth.evidence or studies[0].evidence
     for study in studies:
         study.require_evidence(evidence)

@@ -18,7 +18,7 @@ from scratchnet.runs.train import reproduce_run
 from scratchnet.search.index import cached_index
 from scratchnet.study.parts import PartsByVariant, assign_parts
 from scratchnet.study.schedule import Group, Schedule, counted
-from scratchnet.study.splits import identity_of, study_splits
+from scratchnet.study.splits import identity_of, inherited_claims, study_splits
 from scratchnet.study.store import Job, Result, Store, stored_prediction
 from scratchnet.study.trainer import Trainer, fingerprint
 
@@ -99,7 +99,10 @@ def _trainer(
     if not isinstance(data, Dataset):
         data = _load_data(schedule, base, data)
     recorded = store.manifest["identity"]
-    splits = study_splits(data, recorded["split"], recorded["folds"], base.data, schedule.evidence)
+    inherited = inherited_claims(map(schedule.variant_config, schedule.variants))
+    splits = study_splits(
+        data, recorded["split"], recorded["folds"], base.data, schedule.evidence, inherited
+    )
     if [claim.id for _, scored in splits for claim in scored] != [c.id for c in store.claims()]:
         raise ScratchnetError(
             f"{store.folder} scored other claims than {data.source or 'this data'} has. "

@@ -29,7 +29,7 @@ def summarise_study(
     with opening(folder):
         summary = _Results(schedule).summary(f"Study {folder.resolve().name}")
     summary.require_evidence(evidence or summary.evidence)
-    return summary
+    return summary.with_warnings()
 
 
 class _Results:
@@ -69,6 +69,7 @@ class _Results:
             margin=plan.get("margin", 0.0),
             procedure=described.procedure(sorted(self.choices)),
             checklist=described.checklist(),
+            warnings=plan.get("warnings", ()),
         )
 
     def _caveats(self, systems: Sequence[System]) -> list[str]:

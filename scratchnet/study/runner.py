@@ -6,14 +6,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from scratchnet.config.own import OwnParts
 from scratchnet.data.dataset import Dataset, evidence_for
-from scratchnet.data.records import Claim
-from scratchnet.data.splits import warn_if_seen
 from scratchnet.files.manifests import kind_of
 from scratchnet.files.outputs import Output
 from scratchnet.files.writing import locked, write_text
-from scratchnet.messages import ScratchnetError
+from scratchnet.messages import ScratchnetError, keeping_warnings, kept_warnings
 from scratchnet.progress import log, showing_progress
 from scratchnet.report.render import write_report
 from scratchnet.report.sources import with_gold_texts
@@ -26,7 +23,7 @@ from scratchnet.study.plan import Plan, for_evidence, load_plan
 from scratchnet.study.record import record_of, store_record
 from scratchnet.study.results import summarise_study
 from scratchnet.study.schedule import Group, Schedule, counted
-from scratchnet.study.splits import identity_of, study_splits
+from scratchnet.study.splits import identity_of, inherited_claims, study_splits
 from scratchnet.study.store import REPORTS, Job, Store, study_output
 from scratchnet.study.trainer import Trainer, tuning_split
 from scratchnet.verdict.advice import check_further_data, warn_of_waste
@@ -83,17 +80,21 @@ def _prepare(
     """Whatever can be refused is, before the folder is touched."""
     design = plan.design
     asked = None if design.evidence == "auto" else design.evidence
-    evidence = evidence_for(data.split("train"), data, asked)
+    evidence = evidence_for(data.split("train"), asked, data.stated_evidence)
     plan, own = with_own_parts(for_evidence(plan, evidence), parts)
     configs = [config for name in plan.variants for config in plan.candidates(name)]
     check_further_data(configs, data)
+    for name, config in plan.variants.items():
+        ancestor_of(config, own[name])  # refuses one that does not fit
+    inherited = inherited_claims(plan.variants.values())
+    with keeping_warnings():
+        splits = study_splits(data, design.split, design.folds, plan.base.data, evidence, inherited)
+        record = record_of(plan, own, data, splits, evidence)
+        record["warnings"] = kept_warnings()
     warn_of_waste(configs, data, own.values())
-    splits = study_splits(data, design.split, design.folds, plan.base.data, evidence)
-    _check_ancestors(plan, own, [claim for _, scored in splits for claim in scored])
-    record = record_of(plan, own, data, splits, evidence)
     tuned = (name for name, variant in record["variants"].items() if "search" in variant)
     for config in {plan.variants[name].data: plan.variants[name] for name in tuned}.values():
-        tuning_split(splits[0][0], config)
+        tuning_split(splits[0][0], config, inherited)
     if overwrite or kind_of(folder) != "study":
         study_output(folder, overwrite=True).check()
 
@@ -103,14 +104,6 @@ def _prepare(
     store = Store.open(folder, identity, claims, source=data.source, overwrite=overwrite)
     store_record(record, store)
     return Trainer(Schedule(store, record), own, data, splits)
-
-
-def _check_ancestors(plan: Plan, own: Mapping[str, OwnParts], scored: Sequence[Claim]) -> None:
-    seen: set[str] = set()
-    for name, config in plan.variants.items():
-        if ancestor := ancestor_of(config, own[name]):
-            seen.update(ancestor.seen)
-    warn_if_seen(scored, seen)
 
 
 class _Runner:

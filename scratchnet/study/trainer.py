@@ -11,23 +11,27 @@ from scratchnet.config.presets import Config
 from scratchnet.data.dataset import Dataset
 from scratchnet.data.further import without_repeats
 from scratchnet.data.records import Claim, Prediction
-from scratchnet.data.splits import Split, hold_out, nested_sample, partition
+from scratchnet.data.seen import Seen
+from scratchnet.data.splits import Split, among, hold_out, nested_sample, partition
 from scratchnet.evaluation.outcomes import outcomes
 from scratchnet.files.manifests import value_hash
 from scratchnet.messages import ScratchnetError
 from scratchnet.progress import log
 from scratchnet.runs.score import diagnose
 from scratchnet.study.schedule import Group, Schedule
+from scratchnet.study.splits import inherited_claims
 from scratchnet.study.store import Job, Result
 from scratchnet.training.groups import SeedGroup
 
 TUNING_SHARE = 0.2  # of the training claims, which score the trials
 
 
-def tuning_split(train: Sequence[Claim], config: Config) -> Split:
+def tuning_split(train: Sequence[Claim], config: Config, inherited: Seen) -> Split:
     """Of the claims that the variant trains on, so that tuning sees no further labels."""
     sample = nested_sample(train, config.data.train_size, config.data.split_seed)
-    rest, held_out = partition(sample, hold_out(sample, TUNING_SHARE, config.data)[0])
+    is_seen = inherited.among(sample)
+    folds = hold_out(partition(sample, is_seen)[0], TUNING_SHARE, config.data)
+    rest, held_out = partition(sample, among(folds, ~is_seen)[0])
     if not held_out:
         raise ScratchnetError(f"{len(sample)} training claims are too few to tune on.")
     return rest, held_out
@@ -79,7 +83,8 @@ class Trainer:
         """It never sees the claims that the study scores."""
         place = ("tuning split", job.fold, config.data)
         if place not in self.shared:
-            self.shared[place] = tuning_split(self.splits[job.fold][0], config)
+            inherited = inherited_claims(map(self.schedule.variant_config, self.schedule.variants))
+            self.shared[place] = tuning_split(self.splits[job.fold][0], config, inherited)
         train, held_out = self.shared[place]
         start = time.perf_counter()
         try:
@@ -97,8 +102,13 @@ class Trainer:
         self, job: Job, config: Config, train: Sequence[Claim], checkpoints: Path | None
     ) -> FactChecker:
         data = Dataset(
-            self.data.corpus, {"train": train}, also=self.also, unlabelled=self.data.unlabelled
+            self.data.corpus,
+            {"train": train},
+            evidence=self.schedule.evidence,
+            also=self.also,
+            unlabelled=self.data.unlabelled,
         )
+        data.training_corpus = self.data.training_corpus
         checker = FactChecker(config, **self.own[job.variant].given)
         return checker.fit(data, checkpoints=checkpoints, shared=self.shared, progress=False)
 

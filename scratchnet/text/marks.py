@@ -22,12 +22,12 @@ from scratchnet.text.english import (
 )
 from scratchnet.text.roles import Sentence, displaced_stems, reversed_stems
 from scratchnet.text.stems import Analyzer
-from scratchnet.text.tokens import FILLERS
+from scratchnet.text.tokens import FILLERS, MINUS, is_number
 
 MARKS = tuple(8 * 2**bit for bit in range(9))  # the three lowest bits are the segment's
 SMALLER, LARGER, OPPOSITE, AKIN, CAPITAL, DENIED, CROSSED, REVERSED, DISPLACED = MARKS
 _CAPITALISED = re.compile(r"\b[A-Z\u00c0-\u00de]\w*")
-_NUMERAL = re.compile(r"(\d{1,15}(?:\.\d+)?)(?:st|nd|rd|th|s)?")
+_NUMERAL = re.compile(r"(\u2212?\d{1,15}(?:\.\d+)?)(?:st|nd|rd|th|s)?")
 _SCOPE = 3  # stems that a negation reaches
 _ROOT = 5  # first letters that make two stems akin, as in `conduct` and `conductor`
 _CLAIM_WORDS, _PASSAGE_WORDS = 300, 3000  # in which roles are looked for: each meets each
@@ -106,7 +106,7 @@ class Marker:
         return sum(met) / max(len(met), 1)
 
     def _is_number(self, stem: str) -> bool:
-        return stem[0].isdigit() or stem in self._values
+        return is_number(stem) or stem in self._values
 
     def other_roles(self, claim_text: str, texts: Sequence[str]) -> Iterator[tuple[str, int]]:
         claim = self._sentence(claim_text, _CLAIM_WORDS)
@@ -166,8 +166,8 @@ class Marker:
     def _numbers(self, stems: Sequence[str]) -> list[Number]:
         found = []
         for place, stem in enumerate(stems):
-            numeral = stem[0].isdigit() and _NUMERAL.fullmatch(stem)
-            value = float(numeral[1]) if numeral else self._values.get(stem)
+            numeral = is_number(stem) and _NUMERAL.fullmatch(stem)
+            value = float(numeral[1].replace(MINUS, "-")) if numeral else self._values.get(stem)
             if value is None:
                 continue
             if place + 1 < len(stems):
@@ -195,6 +195,6 @@ _without_prefix = remembering(_find_without_prefix, 2**16)
 
 def _likeness(number: Number, other: Number) -> float:
     context = sum(weight * other.context.get(stem, 0) for stem, weight in number.context.items())
-    distance = abs(math.log1p(number.value) - math.log1p(other.value))
+    distance = abs(math.log1p(abs(number.value)) - math.log1p(abs(other.value)))
     alike = (number.is_year == other.is_year) + 0.3 * (number.value == other.value)
     return context + alike - 0.4 * min(distance, 3)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from scratchnet.text.english import CARDINALS
 from scratchnet.text.stems import Analyzer
+from scratchnet.text.tokens import is_number
 
 _YEAR = re.compile(r"1\d{3}|20\d\d")
 _NUMBERS = frozenset(CARDINALS)
@@ -65,7 +66,7 @@ class Sentence:
 
 
 def _kind_of(word: str) -> str:
-    if word[0].isdigit():
+    if is_number(word):
         return "year" if _YEAR.fullmatch(word) else "number"
     return "number" if word in _NUMBERS else "plain"
 

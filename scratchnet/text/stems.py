@@ -9,12 +9,16 @@ from scratchnet.memo import remembering
 from scratchnet.messages import ScratchnetError
 from scratchnet.text.tokens import (
     FILLERS,
+    KOREAN,
     LINKS,
+    MINUS,
     STOP_WORDS,
+    UNSPACED,
     in_character_pairs,
     may_have_markup,
     normalise,
     split_words,
+    with_signs,
     without_bracket_marks,
 )
 
@@ -67,11 +71,14 @@ class Analyzer:
 
     def normalise(self, text: str) -> str:
         if self.config.version == 1:
-            return normalise(text)
+            return normalise(text).replace(MINUS, " ")
         if self.config.language == "turkish":  # it pairs its dotted and its dotless i otherwise
             text = text.replace("\u0130", "i").replace("I", "\u0131")
         keep_accents = self.config.language != "english"  # the other stemmers need them
-        return in_character_pairs(normalise(without_bracket_marks(text), keep_accents=keep_accents))
+        text = normalise(without_bracket_marks(text), keep_accents=keep_accents)
+        if self.config.version == 2:
+            return in_character_pairs(text.replace(MINUS, " "), UNSPACED)
+        return in_character_pairs(with_signs(text), UNSPACED + KOREAN)
 
     def normalise_all(self, texts: Sequence[str]) -> list[str]:
         """`normalise` for each. Most passages need only lower case."""

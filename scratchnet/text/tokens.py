@@ -18,21 +18,28 @@ _MAYBE_SUBSCRIPT = re.compile(r"[OHFN]\s\d")
 _LATIN_ACCENT = re.compile("[\u0300-\u036f](?<=[A-Za-z].)[\u0300-\u036f]*")  # accent first: faster
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
 _APOSTROPHE = re.compile("[\u2018\u2019\u02bc\u00b4]")
-_WORD = regex.compile(r"(?:\d+(?:[.,]\d+)+|[\p{L}\p{N}])(?:\d[.,]\d|'\p{L}|[\p{L}\p{M}\p{N}])*")
+MINUS = "\u2212"  # the one sign that is part of a word
+# A dash after a word or a number joins the two, as in "COVID-19" and "1990 -1995".
+_SIGN = regex.compile(
+    r"(?<![\w)\]%\p{Pd}])(?:\u2212|(?<!\d\s)[-\u2010-\u2013])(?P<currency>\p{Sc}?)(?=\.?\d)"
+)
+_LEADING_POINT = re.compile(r"(?<![^\s(\[=<>~\u2212])\.(?=\d)")
+_WORD = regex.compile(
+    r"(?:\u2212(?=\d))?(?:\d+(?:[.,]\d+)+|[\p{L}\p{N}])(?:\d[.,]\d|'\p{L}|[\p{L}\p{M}\p{N}])*"
+)
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 _CLITIC = re.compile(r"(?:'(?:s|re|ve|ll|d|m))+$")
 _IRREGULAR = {"can't": "can", "cannot": "can", "won't": "will", "shan't": "shall", "ain't": "is"}
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[^a-z\s])|(?<=[。！？])|\n")  # noqa: RUF001
-_UNSPACED = regex.compile(
-    r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]+"
-)
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+KOREAN = r"\p{Hangul}"  # it has spaces, but writes a noun and its particle as one word
 _MAYBE_UNSPACED = re.compile("[\\u0e00-\\u19ff\\u2e80-\\U0010ffff]")  # a quick first look
 _BRACKET_MARK = re.compile(r"-(?:[LR][RSC]B|COLON)-")  # FEVER's way to write ( ) [ ] { } :
 _SPACES = bytes(code for code in range(128) if chr(code).isspace())
 # For `may_have_markup`, one character stands for all that those patterns allow in its place.
 _KINDS = bytes.maketrans(
-    b"OHFN" + b"LRC" + b"0123456789" + _SPACES,
-    b"OOOO" + b"LLL" + b"0000000000" + b" " * len(_SPACES),
+    b"OHFN" + b"LRC" + b"0123456789" + b".$" + _SPACES,
+    b"OOOO" + b"LLL" + b"0000000000" + b"--" + b" " * len(_SPACES),
 )
 
 # Retrieval drops both lists; a verdict depends on the second.
@@ -65,8 +72,18 @@ def without_bracket_marks(text: str) -> str:
     return _BRACKET_MARK.sub(" ", text) if "B-" in text or "-COLON-" in text else text
 
 
-def in_character_pairs(text: str) -> str:
-    """Scripts without spaces become overlapping pairs of characters, which serve as words."""
+def with_signs(text: str) -> str:
+    """With `MINUS` before each negative number and nowhere else, and with ".5" as "0.5"."""
+    signed = _SIGN.sub("\\g<currency>\0", text.replace("\0", " "))
+    return _LEADING_POINT.sub("0.", signed.replace(MINUS, " ").replace("\0", MINUS))
+
+
+def is_number(word: str) -> bool:
+    return word.removeprefix(MINUS)[:1].isdigit()
+
+
+def in_character_pairs(text: str, scripts: str) -> str:
+    """Text in these scripts becomes overlapping pairs of characters, which serve as words."""
 
     def pairs(run: regex.Match[str]) -> str:
         characters = regex.findall(r"\X", run[0])
@@ -74,7 +91,7 @@ def in_character_pairs(text: str) -> str:
 
     if text.isascii() or not _MAYBE_UNSPACED.search(text):
         return text
-    return _UNSPACED.sub(pairs, text)
+    return regex.sub(f"[{scripts}]+", pairs, text)
 
 
 def normalise(text: str, *, keep_accents: bool = False) -> str:
@@ -90,15 +107,16 @@ def normalise(text: str, *, keep_accents: bool = False) -> str:
 
 
 def may_have_markup(texts: Sequence[str]) -> Bool[np.ndarray, " texts"]:
-    """False where an ASCII text has no editorial note, bracket mark or subscript. It looks at all
-    the texts' characters at once, which is far quicker than the patterns."""
-    joined = "".join(texts).encode("ascii", "replace") + b"  "
+    """False where an ASCII text has no editorial note, bracket mark, subscript, sign or leading
+    point. It looks at all the texts' characters at once, which is far quicker than the patterns."""
+    joined = " ".join(["", *texts, " "]).encode("ascii", "replace")
     kinds = np.frombuffer(joined.translate(_KINDS), np.uint8)
     first, second, third = kinds[:-2], kinds[1:-1], kinds[2:]
     is_subscript = (first == ord("O")) & (second == ord(" ")) & (third == ord("0"))
-    is_mark = (first == ord("-")) & (second == ord("L"))
-    places = np.flatnonzero(is_subscript | is_mark | (first == ord("[")))
-    ends = np.fromiter(map(len, texts), int).cumsum()
+    is_mark = (second == ord("-")) & (third == ord("L"))
+    is_signed = (first != ord("0")) & (second == ord("-")) & (third == ord("0"))
+    places = np.flatnonzero(is_subscript | is_mark | is_signed | (second == ord("[")))
+    ends = (np.fromiter(map(len, texts), int) + 1).cumsum()
     return np.bincount(ends.searchsorted(places, "right"), minlength=len(texts)) > 0
 
 
@@ -118,7 +136,7 @@ def split_words(normalised: str) -> list[str]:
 
 
 def tokenize(text: str) -> list[str]:
-    return split_words(normalise(text))
+    return split_words(with_signs(normalise(text)))
 
 
 def split_sentences(text: str) -> list[str]:

@@ -36,6 +36,7 @@ class Unlabelled:
     Args:
         further: The indexes of more corpora, besides the one that is searched.
         claims: The training claims' texts, which `vectors.nearby` looks around.
+        teacher: The part of the searched corpus that may be learned from, if not all of it.
     """
 
     def __init__(
@@ -44,16 +45,18 @@ class Unlabelled:
         config: VectorsConfig,
         further: Sequence[Index] = (),
         claims: Sequence[str] = (),
+        teacher: Searcher | None = None,
     ) -> None:
         self.searcher, self.config, self._claims = searcher, config, claims
-        self.indexes = [searcher.index, *further]
+        self.teacher = teacher or searcher
+        self.indexes = [self.teacher.index, *further]
         self._vectors: StemVectors | None = None
         self._contrasts: tuple[tuple[int, ...], list[Pair]] = (), []
 
     @property
     def vectors(self) -> StemVectors:
         if self._vectors is None:
-            self._vectors = stem_vectors(self.searcher.bm25, self.config, self._claims)
+            self._vectors = stem_vectors(self.teacher.bm25, self.config, self._claims)
         return self._vectors
 
     def contrasts(self, count: int, seed: int, version: int) -> list[Pair]:
@@ -137,11 +140,19 @@ def unlabelled_of(data: Dataset, claims: Sequence[Claim], config: Config, once: 
     index = once(lambda: cached_index(data.corpus, config.text), "index")
     further = once(lambda: [cached_index(c, config.text) for c in data.unlabelled], "further")
     searcher = once(lambda: Searcher(index, config.retrieval), "searcher", config.retrieval)
+    teacher = searcher
+    if (taught := data.training_corpus) is not data.corpus:
+        teacher = once(
+            lambda: Searcher(cached_index(taught, config.text), config.retrieval),
+            "teacher",
+            config.retrieval,
+            taught.key,
+        )
     near = tuple(claim.text for claim in claims) if config.vectors.nearby else ()
     return once(
-        lambda: Unlabelled(searcher, config.vectors, further, near),
+        lambda: Unlabelled(searcher, config.vectors, further, near, teacher),
         "unlabelled",
-        searcher,
+        teacher,
         config.vectors,
         near,
     )

@@ -1,4 +1,4 @@
-"""Answer only where the held-out claims show that the error stays under a stated risk."""
+"""Answer only where the reserved claims show that the error stays under a stated risk."""
 
 import math
 from collections.abc import Mapping
@@ -8,6 +8,7 @@ from typing import Any, Self
 from scratchnet.data.records import Prediction
 from scratchnet.evaluation.coverage import DOUBT, Cut, widest_cut
 from scratchnet.messages import ScratchnetError
+from scratchnet.verdict.holding_out import FEWEST_RESERVED
 
 
 @dataclass(frozen=True)
@@ -17,26 +18,33 @@ class Abstention:
     note: str
 
     @classmethod
-    def of(cls, facts: Mapping[str, Any], risk: float) -> Self:
-        """From a run's manifest."""
+    def of(cls, facts: Mapping[str, Any], risk: float, evidence: str) -> Self:
+        """From a run's manifest, for verdicts on this kind of evidence."""
         if not (isinstance(risk, int | float) and 0 < risk < 1):
             raise ScratchnetError(
                 f"abstain takes a risk between 0 and 1, such as 0.05, not {risk}."
             )
-        if "cuts" not in facts:
-            raise ScratchnetError(
-                "This run is from before release 0.3.0, and did not record how sure it was of its "
-                "held-out claims. Train it again to abstain."
+        if not (reserved := facts["reserved"]):
+            note = (
+                "This run reserved no claims to bound its error on, so none is answered. Train it "
+                f"again, with a --training.held-out that keeps back {2 * FEWEST_RESERVED} claims."
             )
-        cuts, held_out = [Cut(*cut) for cut in facts["cuts"]], facts["held_out"]
-        claims = f"its {held_out['claims']:,} held-out claims"
+            return cls(risk, None, note)
+        if evidence != reserved["evidence"]:
+            note = (
+                f"This run's error was measured with {reserved['evidence']} evidence, and says "
+                f"nothing about {evidence} evidence, so no claim is answered."
+            )
+            return cls(risk, None, note)
+        cuts = [Cut(*cut) for cut in reserved["cuts"]]
+        claims = f"its {reserved['claims']:,} reserved claims"
         if cut := widest_cut(cuts, risk):
             least = math.floor(1e4 * cut.threshold) / 1e4
             note = (
                 f"The model answers from a probability of {least} up, as for "
-                f"{cut.answered / held_out['claims']:.0%} of {claims}. Its error is then under "
+                f"{cut.answered / reserved['claims']:.0%} of {claims}. Its error is then under "
                 f"{risk:g}, with {1 - DOUBT:.0%} confidence, but only for claims like those, with "
-                f"{held_out['evidence']} evidence from the corpus that it was trained on."
+                f"{evidence} evidence."
             )
             return cls(risk, cut.threshold, note)
         note = f"No threshold keeps the error under {risk:g} on {claims}, so none is answered."

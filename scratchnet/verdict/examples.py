@@ -18,6 +18,7 @@ class Example(NamedTuple):
     lesson: Case  # as it is learned, perhaps with gold passages mixed in
     stances: tuple[tuple[str, int], ...] = ()  # passages with labels, to learn in its place
     gold: tuple[str, ...] = ()  # the gold passages' texts
+    is_seen: bool = False  # an ancestor learned it, so it can't score or calibrate
 
 
 def labels_of(examples: Sequence[Example]) -> Labels:

@@ -1,15 +1,17 @@
 """The whole verdict as a plan has it: the panel, then any overrule, then any rationales."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from jaxtyping import Bool
 
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.labels import DISPUTED, NOT_ENOUGH_INFO, identity
-from scratchnet.data.records import Claim, Evidence, Pair, Prediction, Predictions
+from scratchnet.data.records import Claim, Evidence, Pair, Prediction, Predictions, are_pairs
+from scratchnet.data.splits import related_groups
 from scratchnet.evaluation.coverage import cuts_of
 from scratchnet.evaluation.metrics import classification_scores
 from scratchnet.messages import require_finite
@@ -33,7 +35,8 @@ _TELLING = 0.1  # of probability
 
 
 class Judge:
-    def __init__(self, plan: Plan, corpus: Corpus | None) -> None:
+    def __init__(self, plan: Plan, corpus: Callable[[], Corpus | None]) -> None:
+        """`corpus` is asked for only to mark rationales."""
         self.plan, self.corpus, self.panel = plan, corpus, plan.panel()
         self.referee: Referee | None = None
         self.overrule: Overrule | None = None
@@ -45,21 +48,27 @@ class Judge:
         retriever: Retriever,
         further: list[Pair],
         *,
+        is_seen: Bool[np.ndarray, " claims"],
+        reserved: int,
         inherited: Learned,
         checkpoints: Path | None,
         group: SeedGroup | None,
         once: Once,
     ) -> tuple[History, dict[str, Any]]:
-        """Returns the history, and what the manifest says about the held-out claims."""
+        """Returns the history, and the scores on the claims of its folds."""
         plan, streams, unlabelled = self.plan, self.plan.config.streams, retriever.unlabelled
         source = "gold" if plan.trains_on_gold(claims) else "retrieved"
         log.info("Training on %d claims with %s evidence", len(claims), source)
         gold = [as_evidence(passages) for passages in retriever.searcher.gold(claims)]
         evidence = gold if source == "gold" else retriever.training_evidence()
-        examples = list(map(plan.example, claims, evidence, gold))
-        material = Material(
-            examples, plan.folds(claims), unlabelled, streams, (), checkpoints, group, inherited
-        )
+        examples = [
+            example._replace(is_seen=bool(seen))
+            for example, seen in zip(
+                map(plan.example, claims, evidence, gold), is_seen, strict=True
+            )
+        ]
+        folds = plan.folds(claims, is_seen, reserved)
+        material = Material(examples, folds, unlabelled, streams, (), checkpoints, group, inherited)
 
         self.referee = taught_referee(plan, material, further, once)
         pairs = plan.generated(unlabelled, plan.contrasts().for_panel)
@@ -72,10 +81,20 @@ class Judge:
 
         labels, probabilities = labels_of(fitted.scored), fitted.probabilities
         scores = classification_scores(labels, probabilities)
-        return fitted.history, {
-            "held_out": {"claims": len(labels), **scores, "evidence": source},
-            "cuts": cuts_of(probabilities.max(axis=1), probabilities.argmax(axis=1) == labels),
-        }
+        source = "given" if source == "gold" and are_pairs(claims) else source
+        return fitted.history, {"claims": len(labels), **scores, "evidence": source}
+
+    def test(
+        self, claims: Sequence[Claim], cases: Sequence[Case], evidence: str
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The finished model's scores on the reserved claims, and what abstaining needs of them."""
+        labels = np.array([self.plan.labels.index(str(claim.label)) for claim in claims])
+        probabilities = self.verdicts(cases).probabilities
+        is_right = probabilities.argmax(axis=1) == labels
+        groups = related_groups(claims, self.plan.config.sampling)
+        about = {"claims": len(claims), "evidence": evidence}
+        cuts = cuts_of(probabilities.max(axis=1), is_right, groups=groups)
+        return about | classification_scores(labels, probabilities), about | {"cuts": cuts}
 
     def verdicts(self, cases: Sequence[Case]) -> Verdicts:
         verdicts = self.panel.judge(cases)
@@ -124,21 +143,22 @@ class Judge:
         if not plan.learns_doubts or NOT_ENOUGH_INFO not in classes - set(plan.labels):
             return []
         examples = material.where(~material.held_out)
-        return stray_pairs(examples, material.unlabelled.searcher, plan.config.contrast_seed)
+        return stray_pairs(examples, material.unlabelled.teacher, plan.config.contrast_seed)
 
     def _fit_finder(self, claims: Sequence[Claim], retriever: Retriever) -> None:
         folds = self.plan.rationale_folds(claims)
-        if folds is None or self.corpus is None:
+        if folds is None or (corpus := self.corpus()) is None:
             return
         cases = list(map(Case, [claim.text for claim in claims], retriever.training_evidence()))
         ids = {id for claim in claims for id in claim.evidence} | passage_ids(cases)
         finder = RationaleFinder(self.plan.analyzer, self.referee)
-        self.finder = finder.fit(claims, cases, self.corpus.sentences(ids), folds)
+        self.finder = finder.fit(claims, cases, corpus.sentences(ids), folds)
 
     def _with_stances(
         self, cases: Sequence[Case], verdicts: Verdicts
     ) -> list[tuple[Evidence, ...]]:
-        if self.finder and self.corpus and (sentences := self.corpus.sentences(passage_ids(cases))):
+        corpus = self.corpus() if self.finder else None
+        if self.finder and corpus and (sentences := corpus.sentences(passage_ids(cases))):
             return self.finder.mark(cases, sentences)
         return [
             tuple(replace(p, stance=side) for p, side in zip(case.evidence, sides, strict=True))

@@ -39,6 +39,10 @@ class Material(NamedTuple):
     def held_out(self) -> Bool[np.ndarray, " examples"]:
         return np.asarray(self.folds.any(axis=0))
 
+    @property
+    def is_seen(self) -> Bool[np.ndarray, " examples"]:
+        return np.array([example.is_seen for example in self.examples], bool)
+
     def where(self, is_wanted: Bool[np.ndarray, " examples"]) -> list[Example]:
         return list(itertools.compress(self.examples, is_wanted))
 

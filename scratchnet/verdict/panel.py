@@ -66,10 +66,11 @@ class Panel:
             folds = material.folds[:, held_out]
             probabilities = self.combiner.part.fit(cases_of(unseen), views, labels, folds)
             if self.temperature:
-                self.temperature = Temperature.fit(probabilities, labels)
+                is_new = ~material.is_seen[held_out]
+                self.temperature = Temperature.fit(probabilities[is_new], labels[is_new])
                 probabilities = self.temperature(probabilities)
 
-        can_score = held_out.copy()
+        can_score = held_out & ~material.is_seen
         for one in trained:
             if one.chose_epoch is not None:
                 can_score &= ~one.chose_epoch

@@ -16,19 +16,20 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from jaxtyping import Bool
 
 from scratchnet.config.own import OwnParts
 from scratchnet.config.presets import Config
 from scratchnet.data.labels import REFUTES, STANCES, SUPPORTS
 from scratchnet.data.records import Claim, Evidence, Pair, are_pairs
-from scratchnet.data.splits import Folds, deal, halves
-from scratchnet.messages import ScratchnetError
+from scratchnet.data.splits import Folds, deal
 from scratchnet.progress import log
 from scratchnet.text.layout import Layout, shared_layout
 from scratchnet.text.stems import Analyzer
 from scratchnet.unlabelled.knowledge import Unlabelled
 from scratchnet.verdict.combiners import FixedRule, Regression
 from scratchnet.verdict.examples import Example, make_example
+from scratchnet.verdict.holding_out import folds_of
 from scratchnet.verdict.opinion import Opinion
 from scratchnet.verdict.opinions.linear import Linear, Majority, Unsure
 from scratchnet.verdict.overrule import Overrule
@@ -183,19 +184,12 @@ class Plan:
 
     # What it learns from.
 
-    def folds(self, claims: Sequence[Claim]) -> Folds:
-        config = self.config
+    def folds(
+        self, claims: Sequence[Claim], is_seen: Bool[np.ndarray, " claims"], reserved: int
+    ) -> Folds:
         if not self.learns_labels:
             return np.ones((1, len(claims)), bool)
-        if config.is_stacked:
-            return deal(claims, config.verdict.folds, config.sampling)
-        folds = halves(claims, config.training.held_out, config.sampling)
-        if self._has_second_opinion and not folds.any(axis=1).all():
-            raise ScratchnetError(
-                "A second opinion is weighed on held-out claims, and there are too few. "
-                "Raise training.held_out, or set verdict.second_opinion to false."
-            )
-        return folds
+        return folds_of(claims, is_seen, reserved, self.config)
 
     def trains_on_gold(self, claims: Sequence[Claim]) -> bool:
         """Whether its examples have their gold passages in place of retrieved ones."""

@@ -21,6 +21,7 @@ from scratchnet.models.linear import Logistic, Scaler, fit_logistic, fit_scaler,
 from scratchnet.progress import log
 from scratchnet.text.marks import AKIN, DENIED, OPPOSITE, Marker
 from scratchnet.text.stems import Analyzer
+from scratchnet.text.tokens import is_number
 from scratchnet.verdict.cases import Case
 from scratchnet.verdict.referee import Referee
 
@@ -243,7 +244,7 @@ class RationaleFinder:
             np.full(len(texts), np.log(len(texts))),
             [np.log1p(len(one)) for one in stems],
             [not self._findings.isdisjoint(one) for one in stems],
-            [any(word[0].isdigit() for word in one) for one in stems],
+            [any(is_number(word) for word in one) for one in stems],
         ]
         return np.column_stack(columns)
 

@@ -155,7 +155,8 @@ class StanceNetworks:
 
     def attention(self, case: Case) -> list[AttentionMap]:
         """Of the first member."""
-        if not hasattr(encoder := self.members[0].encoder, "attend"):
+        encoder = self.members[0].encoder
+        if self.own.encoder or not hasattr(encoder, "attend"):
             raise ScratchnetError(f"{type(encoder).__name__} has no attention weights.")
         inputs = self.layout.inputs(case.claim, case.texts)
         tokens, segments = self.blueprint.encode(inputs).values()

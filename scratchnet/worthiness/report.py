@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from scratchnet.data.seen import Seen, warn_of_repeats
 from scratchnet.data.splits import claim_hash
 from scratchnet.evaluation import statistics
 from scratchnet.evaluation.metrics import Answers, Curve, Margins, Value
 from scratchnet.evaluation.statistics import Estimate
-from scratchnet.messages import some, warn
+from scratchnet.messages import keeping_warnings, kept_warnings
 from scratchnet.report.render import Report
 from scratchnet.report.tables import Table
 from scratchnet.worthiness.ensemble import ENSEMBLE
@@ -108,6 +109,7 @@ def score_systems(
     }
 
 
+@keeping_warnings()
 def assess(run: WorthinessRun, items: Items | None, title: str) -> tuple[dict[str, Any], Report]:
     """The figures and their report. Without `items`, those of the run's held-out rows."""
     scores, gold, keys = run.held_out, run.labels, [run.seen[row] for row in run.rows]
@@ -115,12 +117,8 @@ def assess(run: WorthinessRun, items: Items | None, title: str) -> tuple[dict[st
     if items:
         scores, gold, keys = run.scores(items), items.gold, [*map(claim_hash, items.as_claims())]
         note = "The default threshold is 0; the tuned one was chosen on held-out training rows."
-        seen = set(run.seen)
-        if again := [id for id, key in zip(items.ids, keys, strict=True) if key in seen]:
-            warn(
-                f"{len(again):,} of the {len(keys):,} scored rows repeat training texts, "
-                f"which flatters the scores: {some(again, 5)}."
-            )
+        is_seen = Seen(run.seen).among(items.as_claims())
+        warn_of_repeats(items.as_claims(), is_seen)
     external = {name for name in scores if ":" in name}
     external |= {ENSEMBLE} if external else set()
     systems = {n: Scorer(s, run.threshold(n, "tuned"), n in external) for n, s in scores.items()}
@@ -128,8 +126,15 @@ def assess(run: WorthinessRun, items: Items | None, title: str) -> tuple[dict[st
         systems[f"comparator:{column}"] = answering(answers, external=True)
     systems[_BASELINE] = answering(np.ones_like(gold), external=False)
     result = score_systems(systems, gold, keys, run.config.threshold)
+    if items and is_seen.any() and gold[~is_seen].any():
+        new = Curve.of(scores[ENSEMBLE][~is_seen], gold[~is_seen])
+        f1 = float(new.f1[new.point(run.threshold(ENSEMBLE))])
+        result["without_repeats"] = {"rows": int((~is_seen).sum()), "f1": f1}
+        note += f" Without the rows that repeat training texts, the ensemble's F1 is {f1:.3f}."
+    result["warnings"] = kept_warnings()
     rows = "rows" if items else "held-out training rows"
     notes = [f"Scored on {len(gold):,} {rows}; {gold.sum():,} are check-worthy.", note]
+    notes += [f"Warning: {message}" for message in result["warnings"]]
     if not result["enough_rows"]:
         notes.append(f"With fewer than {FEWEST} texts of one kind, no figure here can be trusted.")
     if any(system.external for system in systems.values()):

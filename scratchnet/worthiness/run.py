@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from jaxtyping import Int
 
+from scratchnet.data.seen import COARSE
 from scratchnet.data.splits import claim_hash
 from scratchnet.evaluation.metrics import Answers, Curve, Margins
 from scratchnet.files.manifests import file_hash, opening
@@ -80,15 +81,14 @@ class WorthinessRun:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        stored, _ = read_folder(folder, WORTHINESS_RUN, WorthinessConfig(), _FIELDS)
+        stored, version = read_folder(folder, WORTHINESS_RUN, WorthinessConfig(), _FIELDS)
         config, documents, arrays, facts = stored
         with opening(folder):
             learned, rows = Learned(arrays["weights"], documents["vocabulary"]), arrays["held-out"]
             held_out = {name: rows[name] for name in facts["thresholds"]}
             require_finite(list(facts["thresholds"].values()), f"{folder}'s thresholds")
-        return cls(
-            config, learned, held_out, rows["labels"], rows["rows"], documents["seen"], facts
-        )
+        seen = documents["seen"] if version > 1 else [COARSE + h for h in documents["seen"]]
+        return cls(config, learned, held_out, rows["labels"], rows["rows"], seen, facts)
 
     def members_of(self, system: str) -> list[str]:
         members: list[str] = self.facts["members"]

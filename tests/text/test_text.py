@@ -23,6 +23,7 @@ from scratchnet.text.marks import (
     Marker,
 )
 from scratchnet.text.stems import Analyzer
+from scratchnet.text.store import TokenStore
 from scratchnet.text.tokens import normalise, split_sentences, split_words, tokenize
 
 texts = st.text() | st.text("aeéN nt'’.,-10\u0301\u00a0CO2[]")
@@ -231,3 +232,20 @@ def test_roles_are_sought_only_in_the_start_of_a_very_long_text():
     claim, passage = "Avrel invaded Hesk. ", "Hesk invaded Avrel. "
     assert set(marker.other_roles(claim + filler, [passage + filler])) >= {("avrel", REVERSED)}
     assert not set(marker.other_roles(claim, [filler + passage]))
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("-5 degrees", ["\u22125", "degrees"]),
+        ("at \u22121,000.5 (\u2013.5), -$3", ["at", "\u22121000.5", "\u22120.5", "\u22123"]),
+        ("5 to .5", ["5", "to", "0.5"]),
+        ("COVID-19, 1990-95, 3 -5, 4 - 2, 9\u22128", ["covid", "19", "1990", "95", *"354298"]),
+        ("It ended.5 came --7", ["it", "ended", "5", "came", "7"]),
+    ],
+)
+def test_a_number_keeps_its_sign_and_its_point_in_a_claim_and_in_an_index(text, words):
+    analyzer = Analyzer(TextConfig(stemmer="none"))
+    assert list(analyzer.words(text)) == words
+    store = TokenStore.of(["1", text, "2"], analyzer)
+    assert [store.stem(id, analyzer) for id in store.take(np.array([1])).ids] == words

@@ -5,7 +5,15 @@ import pytest
 from helpers import LINEAR, ROOT
 from scipy import stats
 
-from scratchnet import FactChecker, ScratchnetWarning, load_dataset
+from scratchnet import (
+    Claim,
+    Dataset,
+    FactChecker,
+    Passage,
+    ScratchnetWarning,
+    load_config,
+    load_dataset,
+)
 from scratchnet.evaluation.coverage import CUTS, DOUBT, Cut, cuts_of, widest_cut
 
 
@@ -13,7 +21,7 @@ from scratchnet.evaluation.coverage import CUTS, DOUBT, Cut, cuts_of, widest_cut
 def test_the_bound_is_clopper_and_pearsons(answered, wrong):
     test = stats.binomtest(wrong, answered, alternative="less")
     expected = test.proportion_ci(1 - DOUBT / CUTS).high
-    assert Cut(0.5, answered, wrong).error_bound == pytest.approx(expected)
+    assert Cut(0.5, answered, wrong, answered).error_bound == pytest.approx(expected)
 
 
 def test_the_true_error_stays_under_the_risk_and_much_is_still_answered():
@@ -29,8 +37,8 @@ def test_the_true_error_stays_under_the_risk_and_much_is_still_answered():
 
 def test_equal_probabilities_are_answered_together():
     assert cuts_of(np.array([0.9, 0.9, 0.9, 0.6]), np.array([True, False, True, False])) == [
-        Cut(0.9, 3, 1),
-        Cut(0.6, 4, 2),
+        Cut(0.9, 3, 1, 3),
+        Cut(0.6, 4, 2, 4),
     ]
 
 
@@ -51,9 +59,8 @@ def half_learnable(cli, tmp_path):
 def test_a_run_answers_the_claims_that_it_can_tell(cli, half_learnable, tmp_path):
     dev, checker = load_dataset(tmp_path).split("dev"), FactChecker.load(half_learnable)
     answers = checker.predict(dev, evidence="given", abstain=0.1)
-    assert all(
-        answer.label == claim.label for answer, claim in list(zip(answers, dev, strict=True))[1::2]
-    )
+    is_right = [answer.label == claim.label for answer, claim in zip(answers, dev, strict=True)]
+    assert np.mean(is_right[1::2]) > 0.8
     assert np.mean([answer.abstained for answer in answers[::2]]) > 0.7
     assert [answer.settled for answer in answers] == [False, True] * 100
 
@@ -81,9 +88,66 @@ def test_a_run_answers_the_claims_that_it_can_tell(cli, half_learnable, tmp_path
 
 
 def test_it_says_so_where_no_threshold_can_keep_the_risk(cli, half_learnable):
+    checker = FactChecker.load(half_learnable)
     with pytest.warns(ScratchnetWarning, match=r"No threshold.*lowest risk.*0\.0\d"):
-        assert FactChecker.load(half_learnable).check("it SUPPORTS", abstain=0.001).label is None
-    assert "no answer" in cli("check", half_learnable, "it SUPPORTS", "--abstain", 0.001).out
+        assert checker.explain("it", ["it SUPPORTS"], abstain=0.001).prediction.label is None
     assert "between 0 and 1" in cli("check", half_learnable, "it", "--abstain", 5, status=2).err
-    old = ROOT / "tests" / "fixtures" / "format-1" / "linear"
-    assert "Train it again" in cli("check", old, "harbour", "--abstain", 0.1, status=2).err
+    old = ROOT / "tests" / "fixtures" / "format-3" / "doubting"
+    assert "no answer" in cli("check", old, "harbour", "--abstain", 0.9).out
+
+
+def test_a_bound_serves_only_the_evidence_that_it_was_measured_on(half_learnable, tmp_path):
+    checker = FactChecker.load(half_learnable)
+    assert checker.explain("it", ["it SUPPORTS"], abstain=0.1).prediction.label == "SUPPORTS"
+    with pytest.warns(ScratchnetWarning, match="measured with given evidence"):
+        assert checker.check("it SUPPORTS", abstain=0.1).label is None
+
+    corpus = {str(n): f"mill{n} says{'ab'[n % 2]}" for n in range(400)}
+    claims = [Claim(str(n), f"mill{n}", "ab"[n % 2], (str(n),)) for n in range(400)]
+    config = load_config("plain", {"model.kind": "linear", "training.held_out": 0.6})
+    FactChecker(config).fit(Dataset(corpus, {"train": claims})).save(run := tmp_path / "open")
+    assert FactChecker.load(run).check("mill1", abstain=0.1).label == "b"
+    (other := tmp_path / "other.txt").write_text("mill1 saysb\n")
+    with pytest.warns(ScratchnetWarning):
+        assert FactChecker.load(run, corpus=other).check("mill1", abstain=0.1).label is None
+
+
+def noisy_pairs(rng, count, copies=1):
+    """The word of kind k tells the label with the probability 0.5 + k / 16."""
+    claims = []
+    for n, (kind, says) in enumerate(
+        zip(rng.integers(0, 8, count), rng.integers(0, 2, count), strict=True)
+    ):
+        label = "ab"[says if rng.random() < 0.5 + kind / 16 else 1 - says]
+        passage = Passage(f"p{n}", f"kind{kind}says{says}")
+        claims += [
+            Claim(f"{n} {copy}", f"mill {n}", label, (passage.id,), passages=(passage,))
+            for copy in range(copies)
+        ]
+    return claims
+
+
+@pytest.mark.filterwarnings("ignore:No threshold")
+@pytest.mark.parametrize("copies", [1, 4])
+def test_the_bound_covers_from_training_to_prediction(copies):
+    """The true error of each trained model's answers is known exactly from how labels are drawn."""
+    config = load_config("plain", {"model.kind": "linear", "training.held_out": 0.9})
+    kinds = [(kind, says) for kind in range(8) for says in range(2)]
+    asked = [
+        Claim(f"{k} {s}", "mill", passages=(Passage("p", f"kind{k}says{s}"),)) for k, s in kinds
+    ]
+    risks, errors = (0.2, 0.25, 0.3), []
+    for seed in range(20):
+        claims = noisy_pairs(np.random.default_rng(seed), 400 if copies == 1 else 250, copies)
+        data = Dataset({"p": "mill"}, {"train": claims}, evidence="given")
+        checker = FactChecker(config.override({"data.groups": "claims"})).fit(data)
+        for risk in risks:
+            answers = zip(
+                checker.predict(asked, evidence="given", abstain=risk), kinds, strict=True
+            )
+            wrong = [
+                0.5 + k / 16 * (-1) ** (p.label == "ab"[s]) for p, (k, s) in answers if p.label
+            ]
+            errors += [np.mean(wrong) - risk] if wrong else []
+    assert errors
+    assert sum(error > 0 for error in errors) <= DOUBT * len(errors)

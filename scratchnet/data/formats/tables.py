@@ -14,7 +14,7 @@ from scratchnet.data.dataset import Dataset
 from scratchnet.data.evidence import Gold, gold_texts, is_nested
 from scratchnet.data.labels import spellings
 from scratchnet.data.records import Claim
-from scratchnet.data.splits import split_off
+from scratchnet.data.splits import split_table
 from scratchnet.files.cells import as_text
 from scratchnet.files.folders import check_shards, data_files
 from scratchnet.files.reading import suffix
@@ -74,8 +74,7 @@ def dataset_of_frames(frames: Frame | Mapping[str, Frame], config: DataConfig) -
 
 def _from_file(path: Source, config: DataConfig) -> Dataset:
     claims = read_claims(path, config, fields="all")
-    train, dev = split_off(claims, config.dev_share, config)
-    splits = {"train": train, "dev": dev} if dev else {"train": train}
+    splits = split_table(claims, config)
     data = Dataset(_corpus_of(claims, path), splits, files=[path] if isinstance(path, Path) else [])
     data.single_table = claims
     return data
@@ -157,7 +156,7 @@ def _read(shards: Sequence[Source], config: DataConfig, split: str) -> list[Clai
     for number, shard in enumerate(shards, 1):
         for claim in read_claims(shard, config, fields=_fields(shard, config, split)):
             id = f"{claim.id}@{number}" if claim.id in claims else claim.id
-            claims[id] = replace(claim, id=id, from_split_tables=True)
+            claims[id] = replace(claim, id=id)
     plain = spellings(claim.label for claim in claims.values() if claim.label)
     return [replace(c, label=plain[c.label]) if c.label else c for c in claims.values()]
 

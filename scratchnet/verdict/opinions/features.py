@@ -6,7 +6,7 @@ import numpy as np
 
 from scratchnet.models.learned import Learned
 from scratchnet.text.stems import Analyzer
-from scratchnet.text.tokens import NEGATIONS
+from scratchnet.text.tokens import NEGATIONS, is_number
 from scratchnet.verdict.cases import Case
 from scratchnet.verdict.examples import cases_of
 from scratchnet.verdict.opinion import Material, Opinion, Trained, View
@@ -46,7 +46,7 @@ class Features(Opinion):
             _mean(overlaps),
             _mean(negated),
             not NEGATIONS.isdisjoint(words),
-            any(word[:1].isdigit() for word in words),
+            any(is_number(word) for word in words),
             np.log1p(len(words)),
         ]
 

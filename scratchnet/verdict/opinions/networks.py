@@ -41,7 +41,7 @@ class NetworkOpinion(Opinion):
 
 
 class OneNetwork(NetworkOpinion):
-    """It needs two held-out folds, of which the second may choose its epoch by `rule`."""
+    """The last of its held-out folds may choose its epoch by `rule`."""
 
     def __init__(self, networks: StanceNetworks, rule: FixedRule) -> None:
         super().__init__(networks)
@@ -61,7 +61,7 @@ class OneNetwork(NetworkOpinion):
 
     def fit(self, material: Material) -> Trained:
         networks, held_out = self.networks, material.held_out
-        chose_epoch = None if networks.training.select_by == "last" else material.folds[1]
+        chose_epoch = None if networks.training.select_by == "last" else material.folds[-1]
         watched = material.where(held_out if chose_epoch is None else chose_epoch)
         networks.prepare(material, material.where(~held_out))
         encoded = networks.encode(cases_of(watched))
@@ -95,7 +95,8 @@ class FoldNetworks(NetworkOpinion):
             return [np.mean(list(by_member.values()), axis=0) for by_member in outputs]
 
         def validate(members: list[PooledEncoder]) -> dict[str, float]:
-            return classification_scores(labels, mean_of(unseen_stances(members)))
+            is_new = ~material.is_seen
+            return classification_scores(labels[is_new], mean_of(unseen_stances(members))[is_new])
 
         log.info("Verdict: %d networks", len(folds))
         history = networks.fit(material, ~folds, validate)
