@@ -1,7 +1,12 @@
 """The notebooks and the manual's Python, as they are written."""
 
+import functools
+import importlib.metadata
 import json
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -33,6 +38,29 @@ def test_the_course_project_goes_from_files_to_a_submission(tmp_path, monkeypatc
 def test_the_seeded_study_ends_in_a_table(tmp_path, monkeypatch):
     outputs_of("seeded-study.ipynb", tmp_path, monkeypatch)
     assert re.search(r"smoothing=0.1 & 3 & .*\\pm", (tmp_path / "table.tex").read_text())
+
+
+@pytest.mark.parametrize("name", ["course-project.ipynb", "seeded-study.ipynb"])
+@pytest.mark.parametrize(
+    ("plugin", "extras"),
+    [
+        ("jaxlib", []),
+        ("jax_cuda12_plugin", ["jax[cuda12]"]),
+        ("jax_cuda13_plugin", ["jax[cuda13]"]),
+        ("libtpu", ["jax[tpu]"]),
+    ],
+)
+def test_the_first_cell_upgrades_jax_together_with_its_accelerator(
+    tmp_path, monkeypatch, name, plugin, extras
+):
+    (tmp_path / f"{plugin}-0.7.2.dist-info").mkdir()
+    installed, commands = functools.partial(importlib.metadata.distributions, path=[tmp_path]), []
+    monkeypatch.setattr(importlib.metadata, "distributions", installed)
+    monkeypatch.setattr(subprocess, "run", lambda command, check: commands.append(command))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.chdir(ROOT)
+    exec(nbformat.read(ROOT / "examples" / name, 4).cells[0].source, {})
+    assert commands == [[sys.executable, "-m", "pip", "install", "--quiet", Path.cwd(), *extras]]
 
 
 @pytest.mark.filterwarnings("ignore:Never predicted")

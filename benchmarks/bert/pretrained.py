@@ -19,7 +19,7 @@ from scratchnet.progress import log
 
 HAS_GPU = torch.cuda.is_available()
 DEVICE = "cuda" if HAS_GPU else "cpu"
-LENGTH, SAVE_SECONDS = 128, 300
+SAVE_SECONDS = 300
 Texts = tuple[str, str]  # a claim and its evidence
 
 
@@ -38,14 +38,22 @@ class Pretrained:
         if outputs:
             kind = transformers.AutoModelForSequenceClassification
             options = {"num_labels": outputs, "ignore_mismatched_sizes": True}
-        attention = "sdpa" if HAS_GPU else "eager"  # on a CPU it saves a quarter of a step
+        # None is the fastest kind that the model has. On a CPU, eager saves a quarter of a step.
+        options["attn_implementation"] = None if HAS_GPU else "eager"
         try:
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-            self.model = kind.from_pretrained(name, attn_implementation=attention, **options)
-        except (OSError, ValueError) as error:
+            # Weights that are stored in half precision would round AdamW's small updates away.
+            self.model = kind.from_pretrained(name, dtype=torch.float32, **options)
+        except (ImportError, OSError, ValueError) as error:
             raise ScratchnetError(f"The model {name} can't be loaded: {error}") from None
         self.model.to(DEVICE)
         self.seed, self.parameters = seed, sum(w.numel() for w in self.model.parameters())
+        # RoBERTa and MPNet reserve two of their positions.
+        positions = getattr(self.model.config, "max_position_embeddings", 512) - 2
+        self.max_length = min(self.tokenizer.model_max_length, positions)
+        self.inputs_cut = 0  # of those that it has scored, for lack of positions
+        # The first DeBERTa masks its attention with a number that overflows bfloat16.
+        self.in_bfloat16 = _has_bfloat16() and self.model.config.model_type != "deberta"
 
     def logits(self, pairs: Sequence[Texts]) -> Float[np.ndarray, "pairs outputs"]:
         return self._infer(pairs, lambda batch: self.model(**batch).logits)
@@ -69,7 +77,7 @@ class Pretrained:
     ) -> float:
         """AdamW, with a tenth of the steps to warm up and a linear decay (Devlin et al., 2019).
         Returns its seconds, with those before any stop."""
-        optimizer = torch.optim.AdamW(self.model.parameters(), weight_decay=0.01, fused=True)
+        optimizer = torch.optim.AdamW(self._decay_groups(), fused=True)
         first, earlier_seconds = 0, 0.0
         if checkpoint.exists():
             state = torch.load(checkpoint, "cpu", weights_only=True)
@@ -89,7 +97,8 @@ class Pretrained:
                 saved_at = time.monotonic()
             torch.manual_seed(self.seed * len(plan) + step)  # dropout then needs no stored state
             done = (step + 0.5) / len(plan)
-            optimizer.param_groups[0]["lr"] = recipe.rate * min(done / 0.1, (1 - done) / 0.9)
+            for group in optimizer.param_groups:
+                group["lr"] = recipe.rate * min(done / 0.1, (1 - done) / 0.9)
             loss = self._loss([pairs[row] for row in rows], targets[rows], weights[rows])
             if not math.isfinite(loss.item()):
                 raise ScratchnetError(f"The loss is not finite at step {step}. Lower --rate.")
@@ -99,13 +108,20 @@ class Pretrained:
             optimizer.zero_grad()
         return clock() - start
 
+    def _decay_groups(self) -> list[dict[str, Any]]:
+        """As in BERT's own recipe, biases and norms have no weight decay."""
+        decayed, others = [], []
+        for name, weight in self.model.named_parameters():
+            (decayed if weight.ndim > 1 and "bias" not in name else others).append(weight)
+        return [{"params": decayed, "weight_decay": 0.01}, {"params": others, "weight_decay": 0.0}]
+
     def _loss(
         self,
         pairs: Sequence[Texts],
         targets: Int[np.ndarray, " pairs"],
         weights: Float[np.ndarray, " pairs"],
     ) -> torch.Tensor:
-        with torch.autocast(DEVICE, torch.bfloat16, enabled=_has_bfloat16()):
+        with torch.autocast(DEVICE, torch.bfloat16, enabled=self.in_bfloat16):
             logits = self.model(**self._encode(pairs)).logits.float()
         if logits.shape[1] == 1:  # a ranker's one score stands against 0
             logits = torch.nn.functional.pad(logits, (1, 0))
@@ -122,22 +138,27 @@ class Pretrained:
         return draw.sample(found, len(found))
 
     def _encode(self, inputs: Sequence[str] | Sequence[Texts]) -> Any:
-        return self.tokenizer(
-            list(inputs), padding=True, truncation=True, max_length=LENGTH, return_tensors="pt"
-        ).to(DEVICE)
+        limit = {"truncation": True, "max_length": self.max_length}
+        return self.tokenizer(list(inputs), padding=True, return_tensors="pt", **limit).to(DEVICE)
 
     @torch.inference_mode()
     def _infer(self, inputs: Sequence[Any], run: Callable[[Any], torch.Tensor]) -> np.ndarray:
         self.model.eval()
         order = sorted(range(len(inputs)), key=lambda row: _size(inputs[row]))
-        batches = ([inputs[row] for row in rows] for rows in _pieces(order, PEER_BATCH))
-        outputs = [run(self._encode(batch)).cpu().numpy() for batch in batches]
+        outputs = []
+        for rows in _pieces(order, PEER_BATCH):
+            batch = self._encode([inputs[row] for row in rows])
+            self.inputs_cut += sum(bool(one.overflowing) for one in batch.encodings)
+            outputs.append(run(batch).cpu().numpy())
         return np.concatenate(outputs)[np.argsort(order)]
 
 
 def _has_bfloat16() -> bool:
-    """Where the hardware has it, training takes half as long."""
-    return torch.cuda.is_bf16_supported() if HAS_GPU else torch.cpu._is_avx512_bf16_supported()
+    """Whether the hardware itself multiplies in bfloat16, which halves the time of training.
+    A T4 only emulates it, and gains nothing."""
+    if HAS_GPU:
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 def _pieces(rows: list[int], size: int) -> list[list[int]]:

@@ -24,16 +24,23 @@ from scratchnet.study.comparing import Entry, Truth, compared
 
 _KINDS = ("scratchnet", "peer", "linear")
 _COSTS = ("parameters", "training_seconds", "seconds_per_claim", "peak_memory_bytes")
+_TEXT = "{max_length} stems of {words} words, {passages}, {long_passages}"
 _NOTES = (
     "At one size, all systems were given the same claims, and scratchnet may hold a few of them "
-    "out to calibrate. The peer reads up to 128 word pieces. A preset's referee, if it has one, "
-    "learns from contrasts that the peer does not get.",
+    "out to calibrate. Of a long input, the peer reads the words that our network reads, and it is "
+    "tested only against a preset that reads those. A preset's referee, if it has one, learns "
+    "from contrasts that the peer does not get.",
     "Where a side had trials, its rate and epochs were chosen on a fifth of those claims, and it "
     "was then trained again under each seed. Tests are corrected within each size.",
     "Times are a CPU's, summed over its cores, unless the hardware is a GPU. Training is one run, "
     "without the trials. Ours starts from an empty cache, and its time per claim includes a few "
     "seconds of compiling, spread over the scored claims. Memory is the host's.",
     "With one run, an interval or a test covers other claims, but not other seeds.",
+)
+_EARLIER = (
+    "Runs marked 0.3.0 were made by that release, under other settings. Its peer read the first "
+    "128 word pieces instead of our text, kept a checkpoint's half precision, and had weight "
+    "decay on its biases and norms."
 )
 
 
@@ -60,9 +67,22 @@ class Stored:
         return self.about["contrasts"], self.about["rows"]
 
     @property
+    def is_earlier(self) -> bool:
+        """Whether release 0.3.0 made it, which did not give both sides the same text."""
+        return self.about["kind"] != "linear" and "text" not in self.about
+
+    @property
+    def system(self) -> str:
+        return self.about["name"] + (" (0.3.0)" if self.is_earlier else "")
+
+    @property
     def name(self) -> str:
         contrasts, rows = self.size
-        return f"{self.about['name']}, {rows:,}" + (f" + {contrasts:,}" if contrasts else "")
+        return f"{self.system}, {rows:,}" + (f" + {contrasts:,}" if contrasts else "")
+
+    def reads_as(self, other: "Stored") -> bool:
+        """Whether both had the same text. An earlier run's name says that it may not have."""
+        return self.is_earlier or other.is_earlier or self.about["text"] == other.about["text"]
 
     def cost(self, key: str) -> float:
         return fmean(run["cost"][key] for run in self.runs.values())
@@ -91,12 +111,15 @@ def write_comparison(task: Task) -> None:
             figure = curves({split: list(_points(by_size, s)) for split, s in summaries.items()})
         figures.append(("Accuracy against training claims and minutes, without contrasts", figure))
         (out / "curves.png").write_bytes(image(figure, "png", dpi=110))
-    report = Report("scratchnet and pretrained encoders", _NOTES, tables, figures)
+    caveats = list(_caveats(systems))
+    report = Report("scratchnet and pretrained encoders", [*caveats, *_NOTES], tables, figures)
     for name in ("report.html", "report.md"):
         render(report, Output(out / name, overwrite=True))
     for table in tables.values():
         say("", f"{table.caption}:")
         print_table(table.text_rows())
+    for caveat in caveats:
+        say("", caveat)
     say("", f"The report is {out / 'report.html'}.")
 
 
@@ -115,11 +138,28 @@ def stored_systems(task: Task) -> list[Stored]:
     return sorted(systems, key=lambda system: (system.size, _KINDS.index(system.about["kind"])))
 
 
+def _caveats(systems: Sequence[Stored]) -> Iterator[str]:
+    """Say what keeps these runs from being like for like."""
+    if any(system.is_earlier for system in systems):
+        yield _EARLIER
+    networks = [system for system in systems if system.about["kind"] != "linear"]
+    runs = [(system.name, run) for system in networks for run in system.runs.values()]
+    on_gpu, on_cpu = (
+        "; ".join(dict.fromkeys(name for name, run in runs if run.get("on_gpu") is wanted))
+        for wanted in (True, False)
+    )
+    if on_gpu and on_cpu:
+        yield f"Times can't be compared between a GPU ({on_gpu}) and a CPU ({on_cpu})."
+    for system in systems:
+        if cut := max(run.get("inputs_cut", 0) for run in system.runs.values()):
+            yield f"{system.name}: {cut:,} scored inputs were too long for the model, and were cut."
+
+
 def _compared(systems: Sequence[Stored], split: str, task: Task) -> Summary:
-    """Ours is tested against each peer, or against `linear` where there is none."""
+    """Ours is tested against each peer that read its text, or else against `linear`."""
     files = {s.name: [s.folder / f"{run}-{split}.csv" for run in s.runs] for s in systems}
-    ours, peers, linear = ([s.name for s in systems if s.about["kind"] == k] for k in _KINDS)
-    pairs = list(itertools.product(ours, peers or linear))
+    ours, peers, linear = ([s for s in systems if s.about["kind"] == k] for k in _KINDS)
+    pairs = [(a.name, b.name) for a in ours for b in list(filter(a.reads_as, peers)) or linear]
     entries = list(itertools.starmap(Entry, files.items()))
     truth = Truth(claims=task.scored[split], evidence=task.evidence)
     summary = compared(entries, truth, allow_missing=False)
@@ -138,7 +178,7 @@ def _points(by_size: Sequence[Sequence[Stored]], summaries: Sequence[Summary]) -
             if not contrasts:
                 minutes = system.cost("training_seconds") / 60
                 accuracy = summary.estimate(system.name, "accuracy")
-                yield Point(system.about["name"], rows, minutes, accuracy)
+                yield Point(system.system, rows, minutes, accuracy)
 
 
 def _costs(systems: Sequence[Stored]) -> Table:
@@ -156,8 +196,11 @@ def _recipes(systems: Sequence[Stored]) -> Table:
         run = next(iter(system.runs.values()))
         finished = [trial for trial in system.trials if "failure" not in trial]
         minutes = sum(trial["cost"]["training_seconds"] for trial in finished) / 60
-        rows.append([system.name, f"{run['rate']:g}", run["epochs"], len(system.trials), minutes])
-    header = ["System", "Rate", "Epochs", "Trials", "Minutes of trials"]
+        precisions = {run.get("precision", "not recorded") for run in system.runs.values()}
+        text = "not recorded" if system.is_earlier else _TEXT.format_map(system.about["text"])
+        recipe = [f"{run['rate']:g}", run["epochs"], len(system.trials), minutes]
+        rows.append([system.name, *recipe, "; ".join(sorted(precisions)), text])
+    header = ["System", "Rate", "Epochs", "Trials", "Minutes of trials", "Precision", "Text"]
     return Table("Recipes", header, rows, "A recipe without trials was given, and not chosen.")
 
 

@@ -39,6 +39,7 @@ class Trained(NamedTuple):
     parameters: int
     seconds: float
     gpu: str | None
+    precision: str  # of the products in training
 
 
 def run_system(task: Task, kind: Kind) -> None:
@@ -70,10 +71,12 @@ def _folder_of(task: Task, kind: Kind) -> Path:
         "scored": task.scored_hash(),
         "source": task.settings.model if kind == "peer" else value_hash(task.config)[:16],
     }
+    if kind != "linear":  # which reads every word
+        about["text"] = task.text()
     if all(path.name == ABOUT for path in folder.glob("*")):  # nothing was learned yet
         write_text(folder / ABOUT, json_text(about) + "\n")
     stored = json.loads((folder / ABOUT).read_bytes())
-    if changed := [key for key in about if stored[key] != about[key]]:
+    if changed := [key for key in about if stored.get(key) != about[key]]:
         raise ScratchnetError(
             f"{folder} was begun with other settings or data ({', '.join(changed)}). "
             "Remove it, or use another --out."
@@ -150,6 +153,9 @@ def _measured(
     }
     hardware = trained.gpu or f"{processor()}, cores: {core_count()}"
     record = {**recipe._asdict(), "cost": cost, "hardware": hardware}
+    record |= {"on_gpu": bool(trained.gpu), "precision": trained.precision}
+    if kind == "peer":
+        record["inputs_cut"] = sum(model.inputs_cut for model in trained.system.models)
     if not is_trial and {SUPPORTS, REFUTES} <= {claim.label for claim in task.training}:
         record["minimal_pairs"] = _probed(trained.system)
     return record, predictions
@@ -164,7 +170,8 @@ def _trained_peer(task: Task, recipe: Recipe, seed: int, checkpoints: Path) -> T
     peer = (peers.PairJudge if task.evidence == "given" else peers.SystemA)(task, seed)
     seconds = peer.fit(recipe, checkpoints)
     gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else None
-    return Trained(peer, peer.parameters, seconds, gpu)
+    precision = "bfloat16" if peer.classifier.in_bfloat16 else "float32"
+    return Trained(peer, sum(model.parameters for model in peer.models), seconds, gpu, precision)
 
 
 def _trained_checker(task: Task, kind: Kind, recipe: Recipe, seed: int) -> Trained:
@@ -179,8 +186,10 @@ def _trained_checker(task: Task, kind: Kind, recipe: Recipe, seed: int) -> Train
     checker = FactChecker(config).fit(data, shared={})
     parameters, devices = checker.run.facts["cost"]["parameters"], describe_devices(0)
     if kind == "linear" or devices["platform"] == "cpu":
-        return Trained(checker, parameters, _cpu_seconds() - cpu_at_start, None)
-    return Trained(checker, parameters, time.perf_counter() - started_at, devices["device_kind"])
+        seconds, gpu = _cpu_seconds() - cpu_at_start, None
+    else:
+        seconds, gpu = time.perf_counter() - started_at, devices["device_kind"]
+    return Trained(checker, parameters, seconds, gpu, config.model.dtype)
 
 
 def _cpu_seconds() -> float:

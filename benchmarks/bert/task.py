@@ -111,6 +111,11 @@ class Task:
             return Path(self.settings.preset or _USUAL_PRESETS[self.evidence]).stem
         return kind
 
+    def text(self) -> dict[str, int | str]:
+        """The keys that decide how much of a long input both sides read."""
+        keys = ("max_length", "words", "passages", "long_passages")
+        return {key: getattr(self.config.verdict, key) for key in keys}
+
     def recipes(self, kind: Kind) -> list[Recipe]:
         """Those to try. `linear` has neither a rate nor epochs."""
         if kind == "linear":
