@@ -10,7 +10,7 @@ import sys
 
 import pytest
 from helpers import ROOT, SAMPLES, contents, edit_json
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from scratchnet import load_config, load_dataset
@@ -122,6 +122,7 @@ _WORDS = st.sampled_from(
 _SENTENCES = st.lists(_WORDS, min_size=1, max_size=20).map(lambda w: f"{' '.join(w).capitalize()}.")
 
 
+@example(claim="No.", passages=["No. Of no no no no no."], length=8, words="all", rule="sentences")
 @given(
     claim=_SENTENCES,
     passages=st.lists(st.lists(_SENTENCES, min_size=1, max_size=5).map(" ".join), max_size=3),

@@ -3,8 +3,7 @@
 import bisect
 import itertools
 import re
-from collections.abc import Sequence
-from difflib import SequenceMatcher
+from collections.abc import Iterator, Sequence
 
 from scratchnet import Config
 from scratchnet.data.formats.fever import with_brackets
@@ -37,9 +36,8 @@ class Excerpts:
         sentences = split_sentences(text)
         stems = list(map(self._layout.stems, sentences))
         starts = [0, *itertools.accumulate(map(len, stems))]
-        matcher = SequenceMatcher(None, list(itertools.chain(*stems)), kept, autojunk=False)
         found = []
-        for first, _, size in matcher.get_matching_blocks():
+        for first, size in _runs(list(itertools.chain(*stems)), kept):
             for sentence, (start, end) in zip(sentences, itertools.pairwise(starts), strict=True):
                 low, high = max(first, start), min(first + size, end)
                 if low < high:
@@ -60,6 +58,28 @@ class Excerpts:
             return cuts[first], cuts[last]
 
         return sentence[min(cuts_around(low)) : max(cuts_around(high))].strip()
+
+
+def _runs(stems: list[str], kept: list[str]) -> Iterator[tuple[int, int]]:
+    """The start and size of each run of `stems` that `kept` consists of, each as long as it can
+    be. difflib would lose some where a text repeats itself."""
+    latest: list[int] = []  # for each kept stem, the last place that leaves room for the rest
+    end = len(stems)
+    for stem in reversed(kept):
+        if places := [place for place in range(end) if stems[place] == stem]:
+            end = places[-1]
+            latest.insert(0, end)
+
+    def size_at(start: int) -> int:
+        pairs = zip(stems[start : start + len(latest)], latest, strict=False)
+        return len(list(itertools.takewhile(lambda pair: pair[0] == stems[pair[1]], pairs)))
+
+    end = 0
+    while latest:
+        start = max(range(end, latest[0] + 1), key=size_at)
+        size = size_at(start)
+        yield start, size
+        end, latest = start + size, latest[size:]
 
 
 def _parts(stems: Sequence[str]) -> list[list[str]]:
