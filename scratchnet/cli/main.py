@@ -107,6 +107,8 @@ def _run(arguments: list[str]) -> int:
     command = getattr(module, name.split()[-1])
     parameters = inspect.signature(command).parameters
     names = [*parameters, *(OwnParts._fields if "parts" in parameters else ())]
+    if "encoding" in parameters:  # a command without the other data keys still takes this one
+        arguments = [re.sub(r"^--data\.encoding\b", "--encoding", one) for one in arguments]
     changes = {"changes": _take_changes(arguments, names)} if "changes" in parameters else {}
 
     @functools.wraps(command)
@@ -149,7 +151,7 @@ def _take_changes(arguments: list[str], parameters: Iterable[str]) -> dict[str, 
         value = match[2]
         if value is None:
             has_value = at < len(arguments) and not arguments[at].startswith("--")
-            if not has_value and match[1].endswith(("column", "labels", "separator")):
+            if not has_value and match[1].endswith(("column", "labels", "separator", "encoding")):
                 raise ScratchnetError(f"--{match[1]} needs a value.")
             value = arguments.pop(at) if has_value else "true"
         key = match[1].replace("_", "-") if match[1].endswith("column") else match[1]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from scratchnet.config.section import Section, config_key
+from scratchnet.files.decoding import codec_name
 from scratchnet.files.headers import Dialect
 from scratchnet.messages import ScratchnetError
 
@@ -50,6 +51,9 @@ class DataConfig(Section):
     separator: str = config_key(
         "", "The character between a text table's columns, or `tab`; by default it is detected."
     )
+    encoding: str = config_key(
+        "", "The encoding of your files that are not Unicode, such as `cp1250`."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -59,12 +63,21 @@ class DataConfig(Section):
                 f"separator can't be {separator!r}. Give `tab`, or one character that is neither "
                 "a quote nor a space."
             )
+        if self.encoding and not codec_name(self.encoding):
+            raise ScratchnetError(
+                f"encoding can't be {self.encoding!r}. Give one that Python knows, such as cp1250."
+            )
         self.new_labels()
 
     @property
     def dialect(self) -> Dialect:
         is_tab = self.separator.lower() in ("tab", "\\t")
-        return Dialect(self.header, "\t" if is_tab else self.separator)
+        return Dialect(self.header, "\t" if is_tab else self.separator, self.encoding)
+
+    @property
+    def for_other_files(self) -> "DataConfig":
+        """The keys that also hold for files with other columns: the labels and the encoding."""
+        return DataConfig(labels=self.labels, encoding=self.encoding)
 
     def new_labels(self) -> list[tuple[str, str]]:
         """Each old name in `labels`, with its new one."""

@@ -54,12 +54,14 @@ def fetched(name: str) -> Path:
     return _made_once(name, assemble)
 
 
-def local_pairs(folder: Path) -> Path:
+def local_pairs(folder: Path, encoding: str = "") -> Path:
     if not (folder / "wiki-pages").is_dir():
         raise ScratchnetError(f"{folder} has no wiki-pages. Give the folder of FEVER's own files.")
     pages = [(file.name, file.stat().st_size) for file in (folder / "wiki-pages").rglob("*")]
-    key = value_hash(list(map(file_hash, data_files(folder))), sorted(pages))
-    return _made_once(f"fever-pairs-{key[:16]}", lambda pairs: fever.write_pairs(folder, pairs))
+    key = value_hash(list(map(file_hash, data_files(folder))), sorted(pages), encoding)
+    return _made_once(
+        f"fever-pairs-{key[:16]}", lambda pairs: fever.write_pairs(folder, pairs, encoding)
+    )
 
 
 def _made_once(name: str, fill: Callable[[Path], None]) -> Path:

@@ -105,11 +105,11 @@ class Corpus:
         """With each passage's source. Documents are cut into sentences by the language's rules."""
         if self.path and self.documents:
             folder = self.path if self.path.is_dir() else self.path.parent
-            yield from read_documents(folder, self.documents, language)
+            yield from read_documents(folder, self.documents, language, self._config.encoding)
             return
         for file in self.files:
-            in_a_format = next(filter(None, (read(file) for read in hooks("read_passages"))), None)
-            if in_a_format:
+            attempts = (read(file, self._config.encoding) for read in hooks("read_passages"))
+            if in_a_format := next(filter(None, attempts), None):
                 yield from ((id, text, None) for id, text in in_a_format)
             else:
                 yield from self._passages(file)
@@ -127,7 +127,9 @@ class Corpus:
     def key(self) -> str:
         """The same only for corpora that are read as the same passages."""
         if self.documents:
-            return value_hash(self.sha256, self.documents[0].name, missing_libraries())
+            return value_hash(
+                self.sha256, self.documents[0].name, missing_libraries(), self._config.encoding
+            )
         return value_hash(self.sha256, self._columns, self._config.dialect if self.path else None)
 
     def hash_now(self) -> str:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from scratchnet.data.records import Source
 from scratchnet.data.sentences import paragraphs, sentences_of
 from scratchnet.files.cells import as_text
+from scratchnet.files.decoding import codec_name, decoded
 from scratchnet.files.reading import MAX_RECORD, MAX_UNPACKED, packed_table, read_text
 from scratchnet.messages import ScratchnetError, spelled_out, warn
 from scratchnet.progress import log
@@ -39,15 +40,15 @@ class Document(NamedTuple):
     paragraphs: Sequence[Paragraph]
 
 
-def _text(path: Path) -> Document:
-    found = paragraphs(read_text(path, _SPLIT_IT, MAX_RECORD))
+def _text(path: Path, encoding: str) -> Document:
+    found = paragraphs(read_text(path, _SPLIT_IT, MAX_RECORD, encoding))
     return Document("", [Paragraph(text, line) for line, text in found])
 
 
-def _markdown(path: Path) -> Document:
+def _markdown(path: Path, encoding: str) -> Document:
     from markdown_it import MarkdownIt
 
-    text = read_text(path, _SPLIT_IT, MAX_RECORD)
+    text = read_text(path, _SPLIT_IT, MAX_RECORD, encoding)
     text = _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), text)
     parser = MarkdownIt().enable(["table", "strikethrough"])
     tokens = parser.parse(text)
@@ -58,17 +59,29 @@ def _markdown(path: Path) -> Document:
     return _from_html(html, lambda tag: int(str(tag.get("data-line", "0"))) or None)
 
 
-def _html(path: Path) -> Document:
+def _html(path: Path, encoding: str) -> Document:
     _check_size(path, MAX_RECORD)
-    return _from_html(path.read_bytes(), lambda tag: tag.sourceline)
+    content = path.read_bytes()
+    html = "".join(decoded(content, [content], path, encoding or _declared_code_page(content)))
+    return _from_html(html, lambda tag: tag.sourceline)
 
 
-def _from_html(html: str | bytes, line_of: "Callable[[Tag], int | None]") -> Document:
+def _declared_code_page(html: bytes) -> str:
+    """As browsers do, take ASCII and Latin-1 to mean Windows-1252."""
+    from bs4.dammit import EncodingDetector
+
+    name = codec_name(EncodingDetector.find_declared_encoding(html, is_html=True) or "") or ""
+    if name.startswith("utf"):  # the bytes show that, and templates say it of any page
+        return ""
+    return "cp1252" if name in ("ascii", "iso8859-1") else name
+
+
+def _from_html(html: str, line_of: "Callable[[Tag], int | None]") -> Document:
     from bs4 import BeautifulSoup, UnusualUsageWarning
 
     with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):
         page = BeautifulSoup(html, "html.parser")
-    if page.contains_replacement_characters or "\0" in page.get_text():
+    if "\0" in page.get_text():
         raise ValueError("it is not text")
     heading = page.title or page.h1
     title = heading.get_text() if heading else ""
@@ -87,7 +100,7 @@ def _from_html(html: str | bytes, line_of: "Callable[[Tag], int | None]") -> Doc
     )
 
 
-def _pdf(path: Path) -> Document:
+def _pdf(path: Path, encoding: str) -> Document:
     import logging
 
     from pypdf import PdfReader
@@ -101,7 +114,7 @@ def _pdf(path: Path) -> Document:
     return Document((reader.metadata and reader.metadata.title) or "", found)
 
 
-def _word(path: Path) -> Document:
+def _word(path: Path, encoding: str) -> Document:
     import docx
 
     packed_table(path)  # refuses an archive that unpacks past the limit
@@ -135,12 +148,12 @@ def missing_libraries() -> list[str]:
     return [kind for kind, library in _EXTRA.items() if not importlib.util.find_spec(library)]
 
 
-def read_document(file: Path) -> Document:
+def read_document(file: Path, encoding: str = "") -> Document:
     """A file of any other kind is read as plain text."""
     if file.suffix.lower() in missing_libraries():
         raise ScratchnetError(f'{file} needs an extra. In a clone: pip install ".[documents]"')
     try:
-        return READERS.get(file.suffix.lower(), _text)(file)
+        return READERS.get(file.suffix.lower(), _text)(file, encoding)
     except ScratchnetError:
         raise
     except Exception as error:  # each library has errors of its own
@@ -148,7 +161,7 @@ def read_document(file: Path) -> Document:
 
 
 def read_documents(
-    folder: Path, files: Sequence[Path], language: str
+    folder: Path, files: Sequence[Path], language: str, encoding: str
 ) -> Iterator[tuple[str, str, Source]]:
     """A passage's id is its file's name and its number there, so no other file changes it."""
     skipped = 0
@@ -157,7 +170,7 @@ def read_documents(
     )
     for file in files:
         try:
-            yield from _passages(file, folder, language)
+            yield from _passages(file, folder, language, encoding)
         except ScratchnetError as error:
             warn(f"A document is skipped. {error}")
             skipped += 1
@@ -165,8 +178,10 @@ def read_documents(
         warn(f"{skipped:,} of the {len(files):,} documents in {folder} could not be read.")
 
 
-def _passages(file: Path, folder: Path, language: str) -> list[tuple[str, str, Source]]:
-    document = read_document(file)
+def _passages(
+    file: Path, folder: Path, language: str, encoding: str
+) -> list[tuple[str, str, Source]]:
+    document = read_document(file, encoding)
     name = file.relative_to(folder).as_posix().encode(errors="backslashreplace").decode()
     name = spelled_out(name)
     title = " ".join(document.title.split())

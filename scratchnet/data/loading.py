@@ -53,8 +53,10 @@ def load_dataset(
         data = _open(SYNTHETIC if source is None else source, config)
     else:
         data = _with_corpus(source, load_corpus(Path(corpus), config), config)
-    data.also = tuple(_open(other, DataConfig(labels=config.labels)) for other in also)
-    data.unlabelled = tuple(load_corpus(Path(corpus)) for corpus in unlabelled)
+    data.also = tuple(_open(other, config.for_other_files) for other in also)
+    data.unlabelled = tuple(
+        load_corpus(Path(corpus), config.for_other_files) for corpus in unlabelled
+    )
     return data
 
 
@@ -92,7 +94,7 @@ def _open(source: Any, config: DataConfig) -> Dataset:
         path = fetched(name)
     elif name.startswith(LOCAL_PAIRS):
         folder = Path(name.removeprefix(LOCAL_PAIRS)).resolve()
-        name, path = f"{LOCAL_PAIRS}{folder}", local_pairs(folder)
+        name, path = f"{LOCAL_PAIRS}{folder}", local_pairs(folder, config.encoding)
     else:
         names = some([SYNTHETIC, *catalogue()])
         raise ScratchnetError(f"{name} does not exist. Give a folder, a file, or one of {names}.")
@@ -129,13 +131,13 @@ def is_folder_of_pages(path: Path) -> bool:
 
 def load_corpus(source: Path, config: DataConfig | None = None) -> Corpus:
     """A corpus file, a folder of documents, or the corpus of any data set."""
-    dialect = (config or DataConfig()).dialect
+    config = config or DataConfig()
     if documents_in(source):
-        return Corpus(source)
-    if source.is_file() and not has_columns(source, _CLAIMS_WITH_EVIDENCE, dialect):
+        return Corpus(source, config.for_other_files)
+    if source.is_file() and not has_columns(source, _CLAIMS_WITH_EVIDENCE, config.dialect):
         return Corpus(source, config)
     if is_folder_of_pages(source):
-        return Corpus(source)
+        return Corpus(source, config.for_other_files)
     if source.is_dir() and (file := find_file(source, "evidence", "corpus")):
         return Corpus(file, config)
     data = load_dataset(str(source), config)
@@ -160,7 +162,7 @@ def load_truth(source: Path | str, split: str | None, config: DataConfig) -> Tru
             f"{source} is scored whole. For its {split} split, give it as --data."
         )
     claims = (
-        beir.read_split(None, source)
+        beir.read_split(None, source, config.encoding)
         if beir.is_qrels(source)
         else read_claims(source, config, fields="all")
     )

@@ -128,11 +128,11 @@ def read_predictions(
 ) -> list[Prediction]:
     """Any system's predictions. A file of rankings alone has no labels, and one for given
     evidence needs no passages."""
+    config = config or DataConfig()
     if is_trec_run(path):
-        return _read_trec(path)
+        return _read_trec(path, config.encoding)
     is_table = suffix(path) in (".csv", ".tsv")
     predictions: dict[str, Prediction] = {}
-    config = config or DataConfig()
     new_names, dialect = renaming(config), config.dialect._replace(header="auto")
     for position, (place, row) in enumerate(read_rows(path, _columns(config), dialect)):
         values = [as_id(row.get("id"), path, place)]
@@ -213,9 +213,9 @@ def _trec_lines(prediction: Prediction) -> str:
     return lines
 
 
-def _read_trec(path: Path) -> list[Prediction]:
+def _read_trec(path: Path, encoding: str) -> list[Prediction]:
     scores: dict[str, dict[str, float]] = defaultdict(dict)
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(read_lines(path, encoding), 1):
         if not line.strip() or line.lstrip().startswith("#"):
             continue
         query, passage, score = _trec_hit(line, f"{path}, line {number}")

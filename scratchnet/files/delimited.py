@@ -25,11 +25,11 @@ def table_rows(path: Path, columns: Columns, dialect: Dialect) -> Iterator[Row]:
         )
     if len(names) == 1:  # one column has no delimiter, so commas in it are text
         delimiter = "\0"
-    skip = line if is_data else line + 1
-    quoted = delimiter not in "\t\0" or _quotes_enclose_cells(path, delimiter, skip)
+    skip, encoding = line if is_data else line + 1, dialect.encoding
+    quoted = delimiter not in "\t\0" or _quotes_enclose_cells(path, encoding, delimiter, skip)
 
     def rows() -> Iterator[tuple[int, list[str]]]:
-        for number, cells in _cells(path, delimiter, skip, quoted=quoted):
+        for number, cells in _cells(path, encoding, delimiter, skip, quoted=quoted):
             if cells != names and any(cell.strip() for cell in cells):
                 yield number, cells
 
@@ -62,10 +62,10 @@ def _check_cells(cells: Sequence[str], width: int, delimiter: str, place: str) -
 
 
 def _cells(
-    path: Path, delimiter: str, skip: int, *, quoted: bool
+    path: Path, encoding: str, delimiter: str, skip: int, *, quoted: bool
 ) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(
-        itertools.islice(table_lines(path), skip, None),
+        itertools.islice(table_lines(path, encoding), skip, None),
         delimiter=delimiter,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         skipinitialspace=True,
@@ -83,10 +83,10 @@ def _cells(
         ) from error
 
 
-def _quotes_enclose_cells(path: Path, delimiter: str, skip: int) -> bool:
+def _quotes_enclose_cells(path: Path, encoding: str, delimiter: str, skip: int) -> bool:
     """Spreadsheets quote TSV cells, but in published TSV files a quote is just text."""
     try:
-        rows = _cells(path, delimiter, skip, quoted=True)
+        rows = _cells(path, encoding, delimiter, skip, quoted=True)
         if not any("\n" in cell and "\t" in cell for _, cells in rows for cell in cells):
             return True
     except ScratchnetError as error:

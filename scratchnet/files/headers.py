@@ -31,10 +31,11 @@ ID_LIKE = re.compile(r"[\w.:#/-]*\d[\w.:#/-]*")
 
 
 class Dialect(NamedTuple):
-    """What the user says of a text table. The rest is found from its first lines."""
+    """What the user says of a text file. The rest is found from its start."""
 
     header: str = "auto"  # or `yes` or `no`
     separator: str = ""
+    encoding: str = ""
 
 
 DETECTED = Dialect()
@@ -47,13 +48,14 @@ class Header(NamedTuple):
     is_data: bool = False  # there is no header, and the names are made up
 
 
-def table_lines(path: Path) -> Iterator[str]:
-    return sheet_lines(path) if packed_table(path) == "sheet" else read_lines(path)
+def table_lines(path: Path, encoding: str) -> Iterator[str]:
+    return sheet_lines(path) if packed_table(path) == "sheet" else read_lines(path, encoding)
 
 
-def first_rows(path: Path, separator: str) -> list[Header]:
+def first_rows(path: Path, dialect: Dialect) -> list[Header]:
     """Each of the first lines that is not blank, split by each delimiter that it may have."""
-    lines = list(itertools.islice(table_lines(path), HEADER_WITHIN))
+    lines = list(itertools.islice(table_lines(path, dialect.encoding), HEADER_WITHIN))
+    separator = dialect.separator
     # The same keys serve a data set's other files, which may not have this separator.
     if separator and (separator == "," or any(separator in line for line in lines)):
         return _split(lines, separator)
@@ -126,7 +128,7 @@ def has_tabs_throughout(rows: Sequence[Header]) -> bool:
 
 
 def find_header(path: Path, columns: Columns, dialect: Dialect) -> Header:
-    header, rows = dialect.header, first_rows(path, dialect.separator)
+    header, rows = dialect.header, first_rows(path, dialect)
     if not rows:
         raise ScratchnetError(f"{path} is empty. Give a file with data in it.")
     if header != "no" and (named := named_header(rows, columns)):

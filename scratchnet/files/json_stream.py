@@ -40,9 +40,9 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_Fields, strict=False)
 _TOO_DEEP = f"it is nested more than {MAX_NESTING} levels deep, which is the limit"
 
 
-def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
+def read_json_lines(path: Path, encoding: str = "") -> Iterator[tuple[int, Any]]:
     """The number and value of each line that is not blank."""
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(read_lines(path, encoding), 1):
         if line := line.strip().lstrip("\ufeff"):  # joined files keep their byte-order marks
             try:
                 yield number, _checked(_DECODER.decode(line))
@@ -50,9 +50,9 @@ def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
                 raise _invalid(f"{path}, line {number}", error) from None
 
 
-def read_json_entries(path: Path) -> Iterator[Entry]:
+def read_json_entries(path: Path, encoding: str = "") -> Iterator[Entry]:
     """The key and value of each entry of the top-level object or array."""
-    blocks, start, size = read_blocks(path), [], 0
+    blocks, start, size = read_blocks(path, encoding), [], 0
     while size <= _SMALL and (block := next(blocks, "")):
         start.append(block)
         size += len(block)

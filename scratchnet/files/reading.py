@@ -1,14 +1,15 @@
-"""Open a file as text, however it was compressed or encoded, within stated limits."""
+"""Open a file as text, however it was compressed, within stated limits."""
 
 import contextlib
-import io
+import itertools
 import zipfile
 from collections.abc import Iterator
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, BinaryIO, Literal
+from typing import BinaryIO, Literal
 
-from scratchnet.messages import ScratchnetError, warn
+from scratchnet.files.decoding import SAMPLE, decoded
+from scratchnet.messages import ScratchnetError
 
 MAX_TEXT = 1_000_000  # characters in one passage or claim
 MAX_RECORD = 16_000_000  # characters in one line, row or JSON entry
@@ -17,7 +18,9 @@ MAX_NESTING = 64
 MAX_UNPACKED, MAX_RATIO = 128 * 2**20, 100
 
 COMPRESSED = (".gz", ".xz", ".bz2")
-_BLOCK, _SAMPLE = 2**20, 2**24
+# A format shows in its ASCII, which this encoding reads from any code page without a doubt.
+ANY_BYTES = "latin-1"
+_BLOCK = 2**20
 _EXPORT = "Save it as CSV (UTF-8) and give that file."
 _NOT_DATA = {
     b"PK\x03\x04": f"a spreadsheet or a zip archive. {_EXPORT} Unpack an archive first.",
@@ -63,11 +66,14 @@ def require_file(path: Path) -> None:
     note_input(path)
 
 
-def read_blocks(path: Path) -> Iterator[str]:
+def read_blocks(path: Path, encoding: str = "") -> Iterator[str]:
     """The file's text in blocks, with every line ending turned into `\\n`."""
-    encoding, size = _encoding(path), 0
-    with _unpacked(path) as stream, io.TextIOWrapper(stream, encoding) as text:
-        while block := _read(text, _BLOCK, path):
+    with _unpacked(path) as stream:
+        start, size = _read(stream, SAMPLE, path), 0
+        _check_is_data(start, path)
+        first = (start[at : at + _BLOCK] for at in range(0, len(start), _BLOCK))
+        blocks = itertools.chain(first, iter(lambda: _read(stream, _BLOCK, path), b""))
+        for block in decoded(start, blocks, path, encoding):
             if "\0" in block:
                 raise ScratchnetError(f"{path} holds binary data. Give a JSON, CSV or text file.")
             size += len(block)
@@ -94,10 +100,10 @@ def packed_table(path: Path) -> Literal["parquet", "sheet"] | None:
     return "parquet" if magic == b"PAR1" else None
 
 
-def read_lines(path: Path) -> Iterator[str]:
+def read_lines(path: Path, encoding: str = "") -> Iterator[str]:
     """The file's lines, each with its `\\n`."""
     rest, count = "", 0
-    for block in read_blocks(path):
+    for block in read_blocks(path, encoding):
         *lines, rest = (rest + block).split("\n")
         count += len(lines)
         yield from (line + "\n" for line in lines)
@@ -107,9 +113,9 @@ def read_lines(path: Path) -> Iterator[str]:
         yield rest + "\n"
 
 
-def read_text(path: Path, remedy: str, most: int = MAX_TEXT) -> str:
+def read_text(path: Path, remedy: str, most: int = MAX_TEXT, encoding: str = "") -> str:
     text = ""
-    for block in read_blocks(path):
+    for block in read_blocks(path, encoding):
         if len(text := text + block) > most:
             raise ScratchnetError(f"{path} has over {most:,} characters, too many. {remedy}")
     return text
@@ -117,7 +123,7 @@ def read_text(path: Path, remedy: str, most: int = MAX_TEXT) -> str:
 
 def read_start(path: Path) -> str:
     """Enough of the file's start to recognise its format."""
-    with contextlib.closing(read_blocks(path)) as blocks:  # type: ignore[type-var]
+    with contextlib.closing(read_blocks(path, ANY_BYTES)) as blocks:  # type: ignore[type-var]
         return next(blocks, "")
 
 
@@ -147,33 +153,15 @@ def _unpacked(path: Path) -> Iterator[BinaryIO]:
             yield stream
 
 
-def _read(stream: Any, size: int, path: Path) -> Any:
+def _read(stream: BinaryIO, size: int, path: Path) -> bytes:
     try:
         return stream.read(size)
-    except UnicodeError as error:
-        raise ScratchnetError(
-            f"{path} is not all in the encoding of its start, or is cut off or damaged ({error}). "
-            "Save it as UTF-8."
-        ) from None
     except Exception as error:  # each unpacker has errors of its own
         raise ScratchnetError(f"{path} is cut off or damaged ({error}). Copy it again.") from None
 
 
-def _encoding(path: Path) -> str:
-    import chardet
-
-    with _unpacked(path) as stream:
-        start = _read(stream, _SAMPLE, path)
+def _check_is_data(start: bytes, path: Path) -> None:
     head = start[:1024].lstrip()
     for magic, what in _NOT_DATA.items():
         if head.startswith(magic) or head.lower().startswith(magic):
             raise ScratchnetError(f"{path} is {what}")
-    era = chardet.EncodingEra.MODERN_WEB  # without DOS's and mainframes' code pages
-    found = chardet.detect(start, encoding_era=era, max_bytes=_SAMPLE, compat_names=False)
-    encoding = "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"])
-    if not encoding.startswith("utf"):
-        warn(
-            f"{path} is not UTF-8, so all of it is read as {encoding}, which fits best. "
-            "If its letters come out garbled, save it as UTF-8."
-        )
-    return encoding

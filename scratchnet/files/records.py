@@ -77,12 +77,12 @@ def numbered(records: Iterable[Any], word: str = "row") -> Entries:
     return ((f"{word} {number}", None, record) for number, record in enumerate(records, 1))
 
 
-def json_records(path: Path, has_text: Callable[[list[str]], bool]) -> Entries:
+def json_records(path: Path, has_text: Callable[[list[str]], bool], encoding: str) -> Entries:
     """A list, records by id, one record, a list inside a wrapper, or pandas' columns.
 
     `has_text` says whether some keys name the field that every record needs.
     """
-    entries = read_json_entries(path)
+    entries = read_json_entries(path, encoding)
     start = list(itertools.islice(entries, _FEW))
     whole = {key: value for key, value in start if key is not None} if len(start) < _FEW else {}
     if (records := _unwrapped(whole, has_text)) is not None:

@@ -19,6 +19,7 @@ from scratchnet.files.columns import (
     nested_value,
     positions_of,
 )
+from scratchnet.files.decoding import EncodingError
 from scratchnet.files.delimited import table_rows
 from scratchnet.files.headers import (
     DETECTED,
@@ -32,6 +33,7 @@ from scratchnet.files.headers import (
 from scratchnet.files.json_stream import read_json_lines
 from scratchnet.files.parquet import parquet_records
 from scratchnet.files.reading import (
+    ANY_BYTES,
     packed_table,
     read_lines,
     read_start,
@@ -68,18 +70,19 @@ def read_rows(source: Source, columns: Columns, dialect: Dialect = DETECTED) -> 
 def _rows(source: Source, columns: Columns, dialect: Dialect) -> Iterator[Row]:
     if isinstance(source, Frame):
         return _record_rows(source, columns, numbered(source.records))
+    encoding = dialect.encoding
     match file_format(source, columns, dialect):
         case "parquet":
             return _record_rows(source, columns, numbered(parquet_records(source)))
         case "json":
-            entries = json_records(source, lambda keys: names_a_record(keys, columns))
+            entries = json_records(source, lambda keys: names_a_record(keys, columns), encoding)
             return _record_rows(source, columns, entries)
         case "jsonl":
-            lines = ((f"line {n}", None, value) for n, value in read_json_lines(source))
+            lines = ((f"line {n}", None, value) for n, value in read_json_lines(source, encoding))
             return _record_rows(source, columns, lines)
         case "table":
             return table_rows(source, columns, dialect)
-    texts = enumerate(map(str.strip, read_lines(source)), 1)
+    texts = enumerate(map(str.strip, read_lines(source, encoding)), 1)
     return ((f"line {number}", {"text": text}) for number, text in texts if text)
 
 
@@ -102,7 +105,7 @@ def file_format(
     if extension in (".csv", ".tsv", ".tab") or has_numbers(columns):
         return "table"
     # Prose has commas too, so here it takes two known names, or one that fills the first line.
-    rows = first_rows(path, dialect.separator)
+    rows = first_rows(path, dialect)
     if (found := named_header(rows, columns)) is None:
         is_table = has_tabs_throughout(rows) or (
             dialect.header != "yes" and are_ids_and_texts(rows)
@@ -119,6 +122,9 @@ def has_columns(source: Source, columns: Columns, dialect: Dialect = DETECTED) -
         if isinstance(source, Path) and file_format(source, columns, dialect) == "lines":
             return False
         return next(_rows(source, columns, dialect))[1].keys() >= columns.keys()
+    except EncodingError:  # it must not pass for another format; its reader will refuse it
+        by_ascii = dialect._replace(encoding=ANY_BYTES)
+        return dialect != by_ascii and has_columns(source, columns, by_ascii)
     except (ScratchnetError, StopIteration):
         return False
 

@@ -38,7 +38,7 @@ def open_to_inspect(source: str, config: DataConfig) -> Dataset:
     ):
         return Dataset(Corpus(path, config), {})
     if path.is_file() and beir.is_qrels(path):
-        return Dataset({}, {path.name: beir.read_split(None, path)})
+        return Dataset({}, {path.name: beir.read_split(None, path, config.encoding)})
     if path.is_file() and is_trec_run(path):
         raise ScratchnetError(f"{path} is a ranking. Score it with `eval --predictions`.")
     if path.is_file():

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from scratchnet.config.data import DataConfig
 from scratchnet.data.labels import identity
 from scratchnet.data.records import Claim
 from scratchnet.evaluation.metrics import Answers, Margins
@@ -91,6 +92,7 @@ def read_items(
     extra_texts: Sequence[str] = (),
     comparators: Sequence[str] = (),
     features: Sequence[Path] = (),
+    encoding: str = "",
 ) -> Items:
     """The rows of a table, in order.
 
@@ -105,7 +107,7 @@ def read_items(
         if labelled or role != "label"
     }
     columns |= {f"column {name}": Column((name,), True) for name in (*extra_texts, *comparators)}
-    if not (read := list(read_rows(path, columns))):
+    if not (read := list(read_rows(path, columns, DataConfig(encoding=encoding).dialect))):
         raise ScratchnetError(f"{path} holds no rows. Add at least one.")
     places, rows = zip(*read, strict=True)
     if absent := [r for r, c in columns.items() if c.required and r not in rows[0]]:

@@ -5,7 +5,7 @@ format, and `beir.py` and `fever.py` are examples.
 
     open_dataset(path, config) -> Dataset
         Opens a folder or a file. `Dataset(corpus, {"train": claims}, files=[path])` will do.
-    read_passages(path) -> Iterator[(id, text)]
+    read_passages(path, encoding) -> Iterator[(id, text)]
         Reads a file of a corpus.
     nested_evidence(value, label, path, place) -> Gold
         Reads a claim's evidence field that holds objects or lists.

@@ -40,7 +40,10 @@ def open_dataset(path: Path, config: DataConfig) -> Dataset | None:
         name = file.name.split(".")[0]
         if name not in qrels or suffix(file) == ".tsv":
             qrels[name] = file
-    loaders = {name: functools.partial(read_split, queries, file) for name, file in qrels.items()}
+    loaders = {
+        name: functools.partial(read_split, queries, file, config.encoding)
+        for name, file in qrels.items()
+    }
     return Dataset(Corpus(corpus, config), loaders)
 
 
@@ -64,18 +67,24 @@ def _trec_lines(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
             yield number, line
 
 
-def _trec_rows(path: Path) -> Iterator[Row]:
+def _trec_rows(path: Path, encoding: str) -> Iterator[Row]:
     """The query, a field that is not used, the passage and the grade."""
-    for number, line in _trec_lines(read_lines(path)):
+    for number, line in _trec_lines(read_lines(path, encoding)):
         if not (fields := _TREC.fullmatch(line)):
             raise ScratchnetError(f"{path}, line {number}: expected `query 0 passage grade`.")
         yield f"line {number}", dict(zip(_COLUMNS, fields.groups(), strict=True))
 
 
-def read_split(queries: Path | None, qrels: Path) -> list[Claim]:
+def read_split(queries: Path | None, qrels: Path, encoding: str = "") -> list[Claim]:
     """The judged queries, as unlabelled claims whose evidence is what was judged relevant."""
     grades: dict[str, dict[str, int]] = defaultdict(dict)
-    for place, row in _trec_rows(qrels) if _is_trec(qrels) else read_rows(qrels, _COLUMNS):
+    config = DataConfig(encoding=encoding)
+    rows = (
+        _trec_rows(qrels, encoding)
+        if _is_trec(qrels)
+        else read_rows(qrels, _COLUMNS, config.dialect)
+    )
+    for place, row in rows:
         query, passage, grade = (as_id(row.get(role), qrels, place) for role in _COLUMNS)
         if query.startswith("#") and not grade:
             continue
@@ -91,7 +100,7 @@ def read_split(queries: Path | None, qrels: Path) -> list[Claim]:
         raise ScratchnetError(f"{qrels} holds no judgements. Add at least one.")
     # Scoring needs no query text, so without the queries their ids stand in.
     texts = (
-        {c.id: c.text for c in read_claims(queries, fields="text")}
+        {c.id: c.text for c in read_claims(queries, config, fields="text")}
         if queries
         else {q: q for q in grades}
     )

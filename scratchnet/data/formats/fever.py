@@ -23,6 +23,7 @@ from scratchnet.data.records import Claim, Evidence, Prediction, Rationale
 from scratchnet.files.cells import as_text
 from scratchnet.files.columns import Column
 from scratchnet.files.folders import find_file
+from scratchnet.files.headers import Dialect
 from scratchnet.files.reading import suffix
 from scratchnet.files.records import Source
 from scratchnet.files.tables import has_columns, read_rows
@@ -54,13 +55,13 @@ def open_dataset(path: Path, config: DataConfig) -> Dataset | None:
         for name, file in files.items()
     }
     training = [files["train"]] if "train" in files else []
-    return Dataset(Corpus(path / "wiki-pages"), loaders, files=training)
+    return Dataset(Corpus(path / "wiki-pages", config.for_other_files), loaders, files=training)
 
 
-def write_pairs(fever: Path, folder: Path) -> None:
+def write_pairs(fever: Path, folder: Path, encoding: str = "") -> None:
     """A table for each split: every SUPPORTS or REFUTES claim with all its gold sentences, without
     their titles. A claim whose sentences are all missing from the pages is left out."""
-    data = open_dataset(fever, DataConfig())
+    data = open_dataset(fever, DataConfig(encoding=encoding))
     assert data
     splits = {name: data.split(name) for name in data.split_names}
     wanted = {id for claims in splits.values() for claim in claims for id in claim.evidence}
@@ -77,14 +78,14 @@ def write_pairs(fever: Path, folder: Path) -> None:
             (folder / f"{name}.jsonl").write_text("".join(lines), "utf-8")
 
 
-def read_passages(path: Path) -> Iterator[tuple[str, str]] | None:
+def read_passages(path: Path, encoding: str) -> Iterator[tuple[str, str]] | None:
     is_pages = suffix(path) in (".jsonl", ".parquet") and has_columns(path, _PAGE)
-    return _sentences(path) if is_pages else None
+    return _sentences(path, encoding) if is_pages else None
 
 
-def _sentences(path: Path) -> Iterator[tuple[str, str]]:
+def _sentences(path: Path, encoding: str) -> Iterator[tuple[str, str]]:
     """A line is its number, the sentence and the names of its links, between tabs."""
-    for place, row in read_rows(path, _PAGE):
+    for place, row in read_rows(path, _PAGE, Dialect(encoding=encoding)):
         page = as_text(row["id"], path, place, "id")
         title, numbers = with_brackets(page.replace("_", " ")), set()
         for line in as_text(row["text"], path, place, "page").split("\n"):

@@ -12,13 +12,13 @@ from scratchnet.messages import ScratchnetError
 _OPENING = re.compile(r'<doc id="(?P<id>[^"]+)"(?: (?:url|revid)="[^"]*")* title="(?P<title>.*)">')
 
 
-def read_passages(path: Path) -> Iterator[tuple[str, str]] | None:
+def read_passages(path: Path, encoding: str) -> Iterator[tuple[str, str]] | None:
     is_articles = not packed_table(path) and _OPENING.match(read_start(path).lstrip())
-    return _articles(path) if is_articles else None
+    return _articles(path, encoding) if is_articles else None
 
 
-def _articles(path: Path) -> Iterator[tuple[str, str]]:
-    lines = enumerate(map(str.strip, read_lines(path)), 1)
+def _articles(path: Path, encoding: str) -> Iterator[tuple[str, str]]:
+    lines = enumerate(map(str.strip, read_lines(path, encoding)), 1)
     for number, line in lines:
         if not line:
             continue
