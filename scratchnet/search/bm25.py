@@ -54,10 +54,10 @@ def _bytes_of(ranking: Ranking) -> int:
 @functools.cache
 def compiled_search() -> Callable[..., Any] | None:
     try:
-        from scratchnet.search import kernel
+        from scratchnet.search import compiling, kernel
     except ImportError:  # Numba is missing, or is not made for this NumPy
         return None
-    return functools.partial(kernel.compiled, window=kernel.WINDOW)
+    return functools.partial(compiling.contenders, window=kernel.WINDOW)
 
 
 class _Sums(threading.local):

@@ -1,10 +1,10 @@
-"""BM25's search as one compiled loop, where Numba is installed. It ranks exactly as NumPy does.
+"""BM25's search as one loop, for Numba to compile where it is installed.
 
-NumPy adds each term's scores into an array as long as the corpus, and mostly waits for memory.
-This takes the corpus a window at a time, so that the sums stay in the processor's cache.
+It ranks exactly as NumPy does. NumPy adds each term's scores into an array as long as the corpus,
+and mostly waits for memory. This takes the corpus a window at a time, so that the sums stay in the
+processor's cache.
 """
 
-import numba
 import numpy as np
 from jaxtyping import Float, Int
 
@@ -60,9 +60,3 @@ def contenders(
             size, too_many = len(staying), 2 * len(staying)  # more than k stay if they tie
             kept[:size], scores[:size], held[:size] = kept[staying], scores[staying], held[staying]
     return kept[:size], scores[:size], held[:size]
-
-
-try:
-    compiled = numba.njit(contenders, nogil=True, cache=True, error_model="numpy")
-except RuntimeError:  # there is no folder that Numba may keep compiled code in
-    compiled = numba.njit(contenders, nogil=True, error_model="numpy")

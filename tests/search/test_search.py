@@ -1,3 +1,4 @@
+import errno
 import functools
 import itertools
 import math
@@ -20,7 +21,7 @@ from scratchnet.config.parts import RetrievalConfig, TextConfig
 from scratchnet.data.corpus import Corpus
 from scratchnet.files.manifests import peek
 from scratchnet.search import bm25 as engine
-from scratchnet.search import indexing, kernel, postings
+from scratchnet.search import compiling, indexing, kernel, postings
 from scratchnet.search.analysing import analyse_in_workers
 from scratchnet.search.bm25 import BM25
 from scratchnet.search.searcher import Searcher, prematch
@@ -95,12 +96,45 @@ def test_the_compiled_search_equals_numpys_to_the_last_bit(index, query, k, k1, 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(engine, "_WORTH_THE_KERNEL", 0)
         patch.setattr(
-            engine, "compiled_search", lambda: functools.partial(kernel.compiled, window=window)
+            engine,
+            "compiled_search",
+            lambda: functools.partial(compiling.contenders, window=window),
         )
         assert bool(bm25.by_kernel(terms, k, shared_first=False)) == bool(terms)
         fast = bm25.search(terms, k), prematch(bm25, terms, k)
     np.testing.assert_equal(fast, plain)
     assert fast[0].scores.dtype == plain[0].scores.dtype
+
+
+def test_compiled_code_lies_in_our_cache_and_may_be_damaged_or_find_no_room(
+    cli, index, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("SCRATCHNET_CACHE", str(tmp_path))
+    monkeypatch.setattr(engine, "_WORTH_THE_KERNEL", 0)
+    bm25 = BM25(index, k1=1, b=1, idf="lucene")
+
+    def search_as_a_new_process():
+        monkeypatch.setattr(compiling, "_compiled", {})
+        compiling._for_types.cache_clear()
+        np.testing.assert_equal(bm25.search([0, 1], 5), bm25.search_all([0, 1], 5))
+        [function] = compiling._compiled.values()
+        return function
+
+    search_as_a_new_process()
+    files = list(tmp_path.glob("compiled/*/*.nb?"))
+    assert len(files) == 2
+    for file in files:
+        file.write_bytes(file.read_bytes()[:50])
+    assert search_as_a_new_process().stats.cache_hits
+    assert cli("cache", "--json").json["bytes"]["compiled"] > 10_000
+    cli("cache", "--clear", "compiled")
+    assert not list(tmp_path.glob("compiled/*"))
+
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("numba.core.caching.IndexDataCacheFile.save", full)
+    assert not search_as_a_new_process().stats.cache_hits
 
 
 @pytest.mark.parametrize("has_numba", [True, False])
