@@ -1,12 +1,18 @@
 """What scratchnet says when something is wrong: one error, one warning, and their wording."""
 
+import contextlib
 import difflib
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_CONTROL = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069"
+    "\ud800-\udfff]"  # Python holds the bytes of a file name that is not UTF-8 as these
+)
+_noting: ContextVar[tuple[list[str], ...]] = ContextVar("noting", default=())
 
 
 class ScratchnetError(ValueError):
@@ -18,7 +24,20 @@ class ScratchnetWarning(UserWarning):
 
 
 def warn(message: str) -> None:
+    for noted in _noting.get():
+        noted.append(message)
     warnings.warn(message, ScratchnetWarning, stacklevel=3)
+
+
+@contextlib.contextmanager
+def noting_warnings() -> Iterator[list[str]]:
+    """Collect the warnings that are given meanwhile, so that a stored result can repeat them."""
+    noted: list[str] = []
+    token = _noting.set((*_noting.get(), noted))
+    try:
+        yield noted
+    finally:
+        _noting.reset(token)
 
 
 def some(names: Sequence[str], limit: int = 10) -> str:
@@ -36,7 +55,8 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 def spelled_out(text: str) -> str:
-    """Escape codes and direction overrides as plain characters, so that they can't act."""
+    """Escape codes and direction overrides as plain characters, so that they can't act;
+    and so too what UTF-8 can't hold."""
     return _CONTROL.sub(lambda code: ascii(code[0])[1:-1], text)
 
 

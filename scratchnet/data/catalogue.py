@@ -1,5 +1,7 @@
 """The data sets that can be given by name."""
 
+import contextlib
+import json
 import shutil
 import tomllib
 from collections.abc import Callable, Sequence
@@ -7,15 +9,25 @@ from pathlib import Path
 from typing import Any
 
 from scratchnet.data.formats import fever
-from scratchnet.files.cache import cache_dir, shipped
+from scratchnet.files.cache import cache_dir, repeat_warnings, shipped, stored_warnings
 from scratchnet.files.downloads import download, is_whole, unpack
-from scratchnet.files.folders import data_files
-from scratchnet.files.manifests import file_hash, value_hash
+from scratchnet.files.folders import corpus_files, data_files
+from scratchnet.files.manifests import file_hash, json_bytes, value_hash
 from scratchnet.files.writing import atomic, locked
-from scratchnet.messages import ScratchnetError
+from scratchnet.messages import ScratchnetError, noting_warnings
 from scratchnet.progress import log
+from scratchnet.provenance import code_hash
 
 LOCAL_PAIRS = "fever-pairs:"  # before a folder of FEVER's own files
+_PAIRS_CODE = (
+    "files/",
+    "data/claims",
+    "data/corpus",
+    "data/evidence",
+    "data/labels",
+    "data/formats/",
+)
+_RECORD = ".made.json"  # in a data set's folder: its key, and the warnings of making it
 
 
 def catalogue() -> dict[str, Any]:
@@ -51,28 +63,56 @@ def fetched(name: str) -> Path:
             else:
                 shutil.copy(path, folder)
 
-    return _made_once(name, assemble)
+    if "pairs_of" not in entry:
+        return _made_once(name, _key(files), assemble)
+    key = value_hash(
+        _key(files), _key(catalogue()[entry["pairs_of"]]["files"]), code_hash(*_PAIRS_CODE)
+    )
+    return _made_once(f"{name}-{key[:16]}", key, assemble)
+
+
+def _key(files: Sequence[dict[str, Any]]) -> str:
+    return value_hash([(file["name"], file["sha256"], file.get("take")) for file in files])
 
 
 def local_pairs(folder: Path, encoding: str = "") -> Path:
     if not (folder / "wiki-pages").is_dir():
         raise ScratchnetError(f"{folder} has no wiki-pages. Give the folder of FEVER's own files.")
-    pages = [(file.name, file.stat().st_size) for file in (folder / "wiki-pages").rglob("*")]
-    key = value_hash(list(map(file_hash, data_files(folder))), sorted(pages), encoding)
+    claims = {file.name: file_hash(file) for file in data_files(folder)}
+    pages = [_stamp(file) for file in corpus_files(folder / "wiki-pages")]
+    key = value_hash(claims, pages, encoding, code_hash(*_PAIRS_CODE))
     return _made_once(
-        f"fever-pairs-{key[:16]}", lambda pairs: fever.write_pairs(folder, pairs, encoding)
+        f"fever-pairs-{key[:16]}", key, lambda pairs: fever.write_pairs(folder, pairs, encoding)
     )
 
 
-def _made_once(name: str, fill: Callable[[Path], None]) -> Path:
+def _stamp(file: Path) -> tuple[str, int, int, int]:
+    """What every edit changes, as Git judges it. The pages are too many gigabytes to hash."""
+    about = file.stat()
+    return str(file), about.st_size, about.st_mtime_ns, about.st_ctime_ns
+
+
+def _made_once(name: str, key: str, fill: Callable[[Path], None]) -> Path:
+    """The data set's folder, which is made again if its key has changed."""
     folder = cache_dir() / "data" / "sets" / name
-    if not folder.is_dir():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with locked(folder):
-            if not folder.is_dir():  # unless another process has made it meanwhile
-                with atomic(folder) as draft:
-                    draft.mkdir()
-                    fill(draft)
+
+    def is_found() -> bool:
+        record = {"key": key}  # a folder without a record is taken as it is
+        with contextlib.suppress(OSError, ValueError):
+            record = json.loads((folder / _RECORD).read_bytes())
+        if found := folder.is_dir() and record["key"] == key:
+            repeat_warnings(record)
+        return found
+
+    if is_found():
+        return folder
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with locked(folder):
+        if not is_found():  # unless another process has made it meanwhile
+            with atomic(folder) as draft, noting_warnings() as said:
+                draft.mkdir()
+                fill(draft)
+                (draft / _RECORD).write_bytes(json_bytes({"key": key, **stored_warnings(said)}))
     return folder
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from scratchnet.config.data import DataConfig
-from scratchnet.data.documents import READERS, missing_libraries, read_documents
+from scratchnet.data.documents import READERS, missing_libraries, read_documents, reader_versions
 from scratchnet.data.hooks import hooks
 from scratchnet.data.records import Source
 from scratchnet.files.cells import as_id, as_text
@@ -23,12 +23,12 @@ from scratchnet.files.folders import (
     is_stray,
 )
 from scratchnet.files.manifests import file_hash, value_hash
-from scratchnet.files.reading import MAX_TEXT, require_file
+from scratchnet.files.reading import MAX_TEXT, require_file, suffix
 from scratchnet.files.records import PANDAS_INDEX, Frame, as_frame
 from scratchnet.files.tables import has_columns, read_rows
 from scratchnet.messages import ScratchnetError
 
-_IDS = "id doc_id evidence_id passage_id corpus_id document_id pid docno uid"
+_IDS = "id doc_id evidence_id passage_id corpus_id document_id pid docno uid cord_id"
 _TEXTS = "text passage abstract evidence evidence_text contents body sentence"
 _ID = Column((*_IDS.split(), PANDAS_INDEX), flag="--data.corpus-id-column")
 _TITLE = Column(("title",), flag="--data.corpus-title-column")
@@ -103,8 +103,7 @@ class Corpus:
 
     def records(self, language: str = "english") -> Iterator[Record]:
         """With each passage's source. Documents are cut into sentences by the language's rules."""
-        if self.path and self.documents:
-            folder = self.path if self.path.is_dir() else self.path.parent
+        if self.documents and (folder := self.folder):
             yield from read_documents(folder, self.documents, language, self._config.encoding)
             return
         for file in self.files:
@@ -127,10 +126,16 @@ class Corpus:
     def key(self) -> str:
         """The same only for corpora that are read as the same passages."""
         if self.documents:
-            return value_hash(
-                self.sha256, self.documents[0].name, missing_libraries(), self._config.encoding
-            )
-        return value_hash(self.sha256, self._columns, self._config.dialect if self.path else None)
+            readers = missing_libraries(), reader_versions(), self._config.encoding
+            return value_hash(self.sha256, self.documents[0].name, readers)
+        formats = list(map(suffix, self.files))  # the same bytes are a table or lines, by the name
+        dialect = self._config.dialect if self.path else None
+        return value_hash(self.sha256, formats, self._columns, dialect)
+
+    @property
+    def folder(self) -> Path | None:
+        """What the paths of its files start with."""
+        return self.path and (self.path if self.path.is_dir() else self.path.parent)
 
     def hash_now(self) -> str:
         """The hash of the file; for texts in memory, of the file that `to_bytes` gives."""

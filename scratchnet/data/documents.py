@@ -4,6 +4,7 @@ import importlib.util
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -148,6 +149,12 @@ def missing_libraries() -> list[str]:
     return [kind for kind, library in _EXTRA.items() if not importlib.util.find_spec(library)]
 
 
+def reader_versions() -> dict[str, str]:
+    """Of the installed libraries that decide which passages a document gives."""
+    names = ("beautifulsoup4", "chardet", "markdown-it-py", "pypdf", "python-docx", "sentencex")
+    return {name: found.version for name in names for found in metadata.distributions(name=name)}
+
+
 def read_document(file: Path, encoding: str = "") -> Document:
     """A file of any other kind is read as plain text."""
     if file.suffix.lower() in missing_libraries():
@@ -175,15 +182,14 @@ def read_documents(
             warn(f"A document is skipped. {error}")
             skipped += 1
     if skipped:
-        warn(f"{skipped:,} of the {len(files):,} documents in {folder} could not be read.")
+        warn(f"{skipped:,} of the {len(files):,} documents could not be read.")
 
 
 def _passages(
     file: Path, folder: Path, language: str, encoding: str
 ) -> list[tuple[str, str, Source]]:
     document = read_document(file, encoding)
-    name = file.relative_to(folder).as_posix().encode(errors="backslashreplace").decode()
-    name = spelled_out(name)
+    name = spelled_out(file.relative_to(folder).as_posix())
     title = " ".join(document.title.split())
     passages: list[tuple[str, str, Source]] = []
     for text, line, page in document.paragraphs:

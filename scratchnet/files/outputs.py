@@ -49,7 +49,7 @@ class Output:
 
     def write_text(self, text: str) -> None:
         with self.draft() as draft:
-            draft.write_bytes(text.encode())
+            draft.write_bytes(text.encode(errors="backslashreplace"))
 
     def _check_holds_no_input(self) -> None:
         for source in noted_inputs():

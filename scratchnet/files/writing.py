@@ -77,7 +77,7 @@ def atomic(path: Path, check: Callable[[], None] = lambda: None) -> Iterator[Pat
 
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as draft:
-        draft.write_bytes(text.encode())
+        draft.write_bytes(text.encode(errors="backslashreplace"))
 
 
 def discard(folder: Path) -> None:

@@ -14,7 +14,7 @@ from scratchnet.config.parts import TextConfig
 from scratchnet.config.presets import Config, as_stored
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.records import Evidence, Source
-from scratchnet.files.cache import cache_dir, cached
+from scratchnet.files.cache import cache_dir, cached, repeat_warnings
 from scratchnet.files.manifests import misfit, opening, peek, read_manifest, value_hash
 from scratchnet.files.writing import atomic
 from scratchnet.memo import remembering
@@ -30,9 +30,12 @@ _FIELDS = {"corpus_sha256": str, "text": dict, "stemmer": str}
 _RUN = 16  # passages that stay side by side in `related_order`
 _AT_ONCE = 2**18  # passages whose tokens are copied together, which bounds the memory
 INDEX_CODE = (
+    "messages",
     "files/",
     "data/corpus",
     "data/documents",
+    "data/hooks",
+    "data/records",
     "data/sentences",
     "data/formats/",
     "text/tokens",
@@ -47,9 +50,12 @@ INDEX_CODE = (
 
 
 class Index:
-    """Passages are known by their row, which is their position in the corpus."""
+    """Passages are known by their row, which is their position in the corpus.
 
-    def __init__(self, folder: Path, *, is_checked: bool = False) -> None:
+    Unless it is opened `quietly`, it repeats the warnings that reading its corpus gave.
+    """
+
+    def __init__(self, folder: Path, *, is_checked: bool = False, quietly: bool = False) -> None:
         manifest = peek(folder) if is_checked else read_manifest(folder, "index", _FIELDS)
         self._signature = _signature(manifest)
         self.folder, self.corpus_hash = folder, str(manifest["corpus_sha256"])
@@ -69,6 +75,8 @@ class Index:
             self.offsets = load_array(folder / "postings.offsets.npy")
             self.rows = load_array(folder / "postings.rows.npy")
             self.counts = load_array(folder / "postings.counts.npy")
+        if not quietly:
+            repeat_warnings(manifest)
         if manifest["stemmer"] != self.analyzer.identity():
             warn(
                 f"{folder} was built with {manifest['stemmer']}, but {self.analyzer.identity()} "
@@ -148,7 +156,7 @@ def _opened(folder: Path, signature: str) -> Index:
     """Its files were hashed by the process that opened it first."""
     if _signature(peek(folder)) != signature:
         raise ScratchnetError(f"{folder} changed while it was in use. Try again.")
-    return Index(folder, is_checked=True)
+    return Index(folder, is_checked=True, quietly=True)
 
 
 def _signature(manifest: Mapping[str, Any]) -> str:
@@ -166,8 +174,11 @@ def cached_index(corpus: Corpus, config: TextConfig) -> Index:
         with atomic(folder) as draft:
             build_index(corpus, config, draft)
 
-    key = value_hash(corpus.key, config, Analyzer(config).identity(), code_hash(*INDEX_CODE))
-    return cached(cache_dir() / "indexes" / key[:32], Index, build)
+    analyzer = Analyzer(config)
+    stems = config, analyzer.identity(), sorted(analyzer.stop_words)
+    key = value_hash(corpus.key, stems, code_hash(*INDEX_CODE))
+    read = functools.partial(Index, quietly=True)
+    return cached(cache_dir() / "indexes" / key[:32], read, build, corpus.folder)
 
 
 def surviving_index(corpus_hash: str, content_hash: str, config: TextConfig) -> Index | None:
@@ -176,7 +187,8 @@ def surviving_index(corpus_hash: str, content_hash: str, config: TextConfig) -> 
         manifest = peek(folder)
         if not misfit(manifest, _FIELDS) and manifest["corpus_sha256"] == corpus_hash:
             with contextlib.suppress(ScratchnetError):
-                index = Index(folder) if _text_config(manifest) == config else None
+                index = Index(folder, quietly=True) if _text_config(manifest) == config else None
                 if index and index.content_hash == content_hash:
+                    repeat_warnings(manifest)
                     return index
     return None

@@ -13,8 +13,9 @@ from pathlib import Path
 from scratchnet.config.parts import TextConfig
 from scratchnet.cores import core_count
 from scratchnet.data.corpus import Corpus, Record
+from scratchnet.files.cache import stored_warnings
 from scratchnet.files.manifests import write_manifest
-from scratchnet.messages import ScratchnetError
+from scratchnet.messages import ScratchnetError, noting_warnings
 from scratchnet.progress import log, track
 from scratchnet.search.analysing import DIED, analyse_in_workers
 from scratchnet.search.postings import write_tokens_and_postings
@@ -36,7 +37,10 @@ def build_index(corpus: Corpus, config: TextConfig, folder: Path) -> int:
     texts = StringWriter(folder, "texts", searchable=False)
     sources = StringWriter(folder, "sources", searchable=False)
     batches = _stored_batches(corpus.records(config.language), ids, texts, sources)
-    with contextlib.closing(_analysed(corpus, batches, analyzer, folder)) as analysed:
+    with (
+        noting_warnings() as said,
+        contextlib.closing(_analysed(corpus, batches, analyzer, folder)) as analysed,
+    ):
         passages = write_tokens_and_postings(analysed, len(analyzer.stop_words), folder)
     if passages != len(ids):
         raise ScratchnetError(DIED)
@@ -50,7 +54,8 @@ def build_index(corpus: Corpus, config: TextConfig, folder: Path) -> int:
     if corpus.files and corpus.hash_now() != corpus_hash:
         raise ScratchnetError(f"{corpus} changed while it was being indexed. Try again.")
     fields = {"corpus_sha256": corpus_hash, "text": config.flat(), "stemmer": analyzer.identity()}
-    write_manifest(folder, "index", fields | {"passages": passages})
+    warnings = stored_warnings(said, corpus.folder)  # such as which documents it lacks
+    write_manifest(folder, "index", {**fields, "passages": passages, **warnings})
     return passages
 
 

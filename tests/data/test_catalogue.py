@@ -1,11 +1,14 @@
 """Downloads, from a loopback server whose files have the layout of the publishers'."""
 
+import contextlib
+import email.utils
 import hashlib
 import http.server
 import io
 import json
 import tarfile
 import threading
+import time
 import zipfile
 
 import pytest
@@ -102,6 +105,15 @@ def server(tmp_path, monkeypatch):
             fault, content = served.faults.pop(0) if served.faults else None, files[self.path[1:]]
             if fault == "busy":
                 return self.send_error(503)
+            if isinstance(fault, tuple):  # a whole answer
+                status, headers, body = fault
+                self.send_response(status)
+                for header in headers.items():
+                    self.send_header(*header)
+                self.end_headers()
+                with contextlib.suppress(ConnectionError):
+                    self.wfile.write(body)
+                return None
             content = content if fault == "no ranges" else content[start:]
             self.send_response(200 if fault == "no ranges" else 206)
             self.send_header("Content-Length", str(len(content)))
@@ -113,13 +125,14 @@ def server(tmp_path, monkeypatch):
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as served:
         threading.Thread(target=served.serve_forever, args=(0.01,), daemon=True).start()
-        served.starts, served.faults, served.entries = [], [], catalogue()
+        served.starts, served.faults, served.waits, served.entries = [], [], [], catalogue()
         for file in (file for entry in served.entries.values() for file in entry["files"]):
             name = file["url"].rpartition("/")[2]
             file["url"] = f"http://127.0.0.1:{served.server_port}/{name}"
             file["sha256"] = hashlib.sha256(files[name]).hexdigest()
+            file["size"] = len(files[name])
         monkeypatch.setattr("scratchnet.data.catalogue.catalogue", lambda: served.entries)
-        monkeypatch.setattr("scratchnet.files.downloads.time.sleep", lambda seconds: None)
+        monkeypatch.setattr("scratchnet.files.downloads.time.sleep", served.waits.append)
         monkeypatch.setattr("scratchnet.files.downloads._BLOCK", 50)
         monkeypatch.setenv("SCRATCHNET_CACHE", str(tmp_path))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -168,6 +181,51 @@ def test_a_download_is_tried_again_from_where_it_stopped(server, faults, starts)
     server.faults = faults
     assert load_dataset("climate-fever").split("dev")
     assert server.starts == starts
+
+
+def test_a_refusal_is_told_by_its_status_and_is_not_tried_again(server):
+    server.faults = [(404, {}, b"")]
+    with pytest.raises(ScratchnetError, match="404"):
+        load_dataset("climate-fever")
+    assert server.starts == [0]
+
+
+def test_a_server_is_left_alone_for_as_long_as_it_asks(server):
+    date = email.utils.formatdate(time.time() + 100, usegmt=True)
+    server.faults = [(429, {"Retry-After": "7"}, b""), (503, {"Retry-After": date}, b"")]
+    assert load_dataset("climate-fever").split("dev")
+    assert server.waits == [7, pytest.approx(100, abs=30)]
+    server.faults = [(503, {"Retry-After": "soon"}, b""), (429, {"Retry-After": "3600"}, b"")]
+    with pytest.raises(ScratchnetError, match=r"429.*3,600"):
+        load_dataset("scifact")
+    assert server.waits[2:] == [1]
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ((200, {"Content-Type": "text/html"}, b"<p>Log in</p>" * 99), "web page"),
+        ((200, {}, b"Log in" * 99), "wrong hash"),
+        ((200, {"Content-Length": "6"}, b"Log in"), "6 bytes"),
+        ((200, {}, b"x" * 2**20), "more than"),
+        ((206, {}, b"x" * 2**20), "more than"),
+        ((206, {"Content-Range": "bytes 0-5/6"}, b"Log in"), "another part"),
+        ((416, {}, b""), "416"),
+    ],
+)
+def test_a_wrong_answer_costs_nothing_that_has_arrived(server, tmp_path, answer, cause):
+    server.faults = ["cut", answer]
+    with pytest.raises(ScratchnetError, match=cause):
+        load_dataset("climate-fever")
+    assert sum(file.stat().st_size for file in (tmp_path / "data").iterdir()) == 100
+    assert load_dataset("climate-fever").split("dev")
+    assert server.starts == [0, 100, 100]
+
+
+def test_a_data_set_is_unpacked_again_when_its_entry_changes(server):
+    assert load_dataset("vitaminc").split_names == ["train", "dev", "test"]
+    del server.entries["vitaminc"]["files"][0]["take"]["vitaminc/test.jsonl"]
+    assert load_dataset("vitaminc").split_names == ["train", "dev"]
 
 
 def test_a_damaged_file_is_fetched_again_and_a_wrong_one_is_not_kept(server, tmp_path):
