@@ -1,14 +1,14 @@
 """Read claims, in any supported format."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 from scratchnet.config.data import DataConfig
 from scratchnet.data.checks import check_claims
-from scratchnet.data.evidence import Gold, holds_ids, parsed_cell, read_gold
+from scratchnet.data.evidence import Gold, holds_ids, parsed_cell, read_gold, table_texts
 from scratchnet.data.labels import LABELS, check_typos, identity, renaming, spellings, with_labels
 from scratchnet.data.records import Claim
 from scratchnet.files.cells import as_id, as_text
@@ -49,11 +49,18 @@ EVIDENCE = Column(
         "context",
         "sentence1",
         "questions",
+        "table_content_values",
     ),
     flag="--data.evidence-column",
     may_be_numbered=True,
 )
 EVIDENCE_IDS = Column(("evidences", "evidence_ids"))
+_CITED = Column((*EVIDENCE_IDS.names, "cord_id"))  # Check-COVID's claims name one abstract each
+INDEX = Column(("index", "idx"))  # GLUE's ids; in other tables, numbers that may repeat
+_TABLE = {  # of evidence that is a table's rows, as SciTab has them
+    "table_header": Column(("table_column_names", "table_header")),
+    "table_caption": Column(("table_caption",)),
+}
 _DECISION = Column(("answer",))  # Prodigy's, on whether the row's label is right
 _NO_EVIDENCE = "<DUMMY_EVIDENCE>"  # fills X-Fact's spare columns
 _AVERITEC = {"text": Column(("claim",), required=True), "questions": Column(("questions",))}
@@ -69,6 +76,7 @@ def read_claims(
     *,
     fields: Literal["auto", "text", "evidence", "all", "any"] = "auto",
     labels: Mapping[Any, str] | str | None = None,
+    corpus: Iterable[tuple[str, str]] = (),
 ) -> list[Claim]:
     """The claims of a file, in order.
 
@@ -80,6 +88,7 @@ def read_claims(
             neither, so that they can't affect a prediction. `auto` is `all` if the file has labels,
             and else `evidence`. `any` is the same, but requires labels beside any evidence.
         labels: New names for the file's labels, such as `{0: "SUPPORTS", 1: "REFUTES"}`.
+        corpus: The ids and texts that the evidence may point into, if its ids look like words.
     """
     path, config = as_frame(path) or Path(path), with_labels(config or DataConfig(), labels)
     rows = _rows(path, config, fields)
@@ -89,7 +98,7 @@ def read_claims(
         fields = "evidence"
     elif fields in ("auto", "any"):
         fields = _fields_of([row for _, row in rows])
-    by_id, ids = holds_ids([row for _, row in rows]), _Ids(path)
+    by_id, ids = holds_ids([row for _, row in rows], corpus), _Ids(path)
     rejected = _rejected(rows, path) if fields == "all" else set()
     new_names = renaming(config)
     written: set[str] = set()  # the labels before they are renamed
@@ -151,17 +160,41 @@ def _fields_of(rows: Sequence[dict[str, Any]]) -> Literal["text", "evidence", "a
 def _rows(path: Source, config: DataConfig, fields: str) -> list[Row]:
     """Evidence that is spread over several columns comes as one list."""
     columns = {"id": ID.named(config.id_column), "text": TEXT.named(config.claim_column)}
+    columns["index"] = INDEX
     if fields != "text":
-        columns |= _evidence_columns(path, config) | {"evidence_ids": EVIDENCE_IDS}
+        columns |= _evidence_columns(path, config) | {"evidence_ids": _CITED} | _TABLE
     if fields in ("all", "any", "auto"):
         columns |= {"label": LABEL.named(config.label_column), "decision": _DECISION}
     rows = list(read_rows(path, columns, config.dialect))
-    for _, row in rows:
+    _take_index_for_ids([row for _, row in rows])
+    for place, row in rows:
+        header, caption = row.pop("table_header", None), row.pop("table_caption", None)
+        if header or caption or config.evidence_column:
+            _spell_out_table(row, parsed_cell(header), caption, path, place)
         cells = [parsed_cell(row.pop(role)) for role in list(row) if role.startswith("evidence ")]
         if cells and "evidence_ids" not in row:
             lists = (cell if isinstance(cell, list) else [cell] for cell in cells)
             row["evidence"] = [item for items in lists for item in items if item != _NO_EVIDENCE]
     return rows
+
+
+def _take_index_for_ids(rows: Sequence[dict[str, Any]]) -> None:
+    """Only if the rows have no other id, and each has an index of its own."""
+    index = [row.pop("index", None) for row in rows]
+    distinct = {str(value).strip() for value in index if isinstance(value, str | int | float)}
+    if len(distinct - {"", "nan"}) == len(rows) and not any("id" in row for row in rows):
+        for row, value in zip(rows, index, strict=True):
+            row["id"] = value
+
+
+def _spell_out_table(
+    row: dict[str, Any], header: Any, caption: Any, path: Source, place: str
+) -> None:
+    """Without a header or a caption, lists of lists may be pointers, which have numbers in them."""
+    cells = parsed_cell(row.get("evidence"))
+    texts = table_texts(cells, header, caption, path, place)
+    if texts is not None and (header or caption or all(type(c) is str for r in cells for c in r)):
+        row["evidence"] = texts
 
 
 def _evidence_columns(path: Source, config: DataConfig) -> dict[str, Column]:

@@ -3,11 +3,12 @@
 import ast
 import contextlib
 import hashlib
+import itertools
 import json
 import re
 import unicodedata
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from scratchnet.data import labels
@@ -17,7 +18,8 @@ from scratchnet.files.cells import as_id, as_text
 from scratchnet.files.records import Source
 from scratchnet.messages import ScratchnetError
 
-_ID_LIKE = re.compile(r"[\w.:-]*\d[\w.:-]*", re.ASCII)
+_ID_LIKE = re.compile(r"[\w.:-]+", re.ASCII)
+_SENTENCE = re.compile(r"(?:\s\S+){8}|\s\S*[.!?][\"')]?$|。")  # it is long, or it ends as one
 _POINTER = re.compile(r"https?://\S+|\S+:\d+")  # an address, or a page and its line
 _STARTS_A_VALUE = re.compile(r"""\s*(\[\s*(["'\d[{]|\]\s*$)|\{\s*(["']|\}\s*$))""")
 _STARTS_RECORDS = re.compile(r"""\s*\[\s*\{\s*["']\w+["']\s*:""")
@@ -33,13 +35,52 @@ class Gold(NamedTuple):
     rationales: tuple[Rationale, ...] = ()
 
 
-def holds_ids(rows: Sequence[dict[str, Any]]) -> bool:
-    """Whether a file's evidence is ids or texts. `evidences` is ids, unless it is plainly prose."""
-    items = [str(item) for row in rows for item in _as_list(_value(row)) if item]
+def holds_ids(rows: Sequence[dict[str, Any]], corpus: Iterable[tuple[str, str]] = ()) -> bool:
+    """Whether a file's evidence is ids or texts. `evidences` is ids, unless it is plainly prose.
+
+    Where its looks leave that open, the ids of the `corpus` beside it decide.
+    """
+    values = [item for row in rows for item in _as_list(_value(row)) if item]
+    items = list(map(str, values))
     pieces = [piece.strip() for item in items for piece in re.split(r"[;,]", item)]
-    if any("evidence" in row for row in rows):
-        return all(map(_ID_LIKE.fullmatch, pieces)) or all(map(_POINTER.fullmatch, items))
-    return not any(len(p.split()) > 3 and not re.search(r":\d+$", p) for p in pieces)
+    if not any("evidence" in row for row in rows):
+        if not any(len(p.split()) > 3 and not re.search(r":\d+$", p) for p in pieces):
+            return True
+    elif all(map(_POINTER.fullmatch, items)) or _look_like_ids(pieces):
+        return True
+    if not corpus or is_nested(values) or _are_most(map(_SENTENCE.search, items), len(items)):
+        return False  # without reading the corpus, which may be large
+    wanted = set(pieces)
+    return _are_most((id in wanted for id, _ in corpus), len(wanted))
+
+
+def _look_like_ids(pieces: Sequence[str]) -> bool:
+    """Random ids lack a digit now and then, but words lack one nearly always."""
+    has_digit = (any(map(str.isdecimal, piece)) for piece in pieces)
+    return all(map(_ID_LIKE.fullmatch, pieces)) and _are_most(has_digit, len(pieces))
+
+
+def _are_most(answers: Iterable[Any], total: int) -> bool:
+    return 2 * sum(map(bool, answers)) > total
+
+
+def table_texts(rows: Any, header: Any, caption: Any, path: Source, place: str) -> list[str] | None:
+    """A passage for each row of a table, with its caption and its columns' names, so that it can
+    be read alone. None if the value is no table."""
+    if not (isinstance(rows, list) and rows and all(isinstance(row, list) for row in rows)):
+        return None
+    if any(map(is_nested, rows)):
+        return None
+
+    def cells(row: Any) -> list[str]:
+        return [as_text(cell, path, place, "table's cell") for cell in _as_list(row)]
+
+    names, title, texts = cells(header), as_text(caption, path, place, "caption"), []
+    for row in rows:
+        named = itertools.zip_longest(names, cells(row), fillvalue="")
+        if text := " | ".join(f"{name}: {cell}" if name else cell for name, cell in named if cell):
+            texts.append(f"{title}\n{text}".strip())
+    return texts
 
 
 def _value(row: dict[str, Any]) -> Any:

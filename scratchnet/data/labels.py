@@ -27,6 +27,12 @@ _SPELLINGS = {
     "conflictingevidence conflictingevidence/cherrypicking",
 }
 _INITIALS = {"e": SUPPORTS, "c": REFUTES, "n": NOT_ENOUGH_INFO}  # as ANLI writes them
+# What two-way sets call every label but SUPPORTS.
+_NOT_SUPPORTS = {
+    f"{no}{word}"
+    for no in ("not", "non", "no", "un")
+    for word in (*_SPELLINGS[SUPPORTS].split(), "entailed")
+}
 _KNOWN = {word: label for label, words in _SPELLINGS.items() for word in words.split()}
 # Spaces, underscores and stops after anything but a digit; a hyphen only between two letters.
 _SEPARATOR = re.compile(r"(?<=[^\W\d_])[\s_.-]+(?=[^\W\d_])|(?<=[^\d+-])[\s_.]+")
@@ -79,6 +85,27 @@ def translation(labels: Collection[str], others: Collection[str]) -> dict[str, s
         initials = {word: initial for initial, word in _INITIALS.items()}
         return {label: initials.get(identity(label), label) for label in labels}
     return {}
+
+
+def is_not_supports(label: str) -> bool:
+    """Whether it is `not_entailment` or the like, which covers REFUTES and NOT_ENOUGH_INFO."""
+    return identity(label) in _NOT_SUPPORTS
+
+
+def is_finer(label: str) -> bool:
+    """Whether it is one of the labels that `not_entailment` covers, or NLI's initial for one."""
+    return _INITIALS.get(identity(label), identity(label)) in LABELS[1:]
+
+
+def folding(labels: Collection[str], others: Collection[str]) -> dict[str, str]:
+    """What `labels` are called among `others`, if those are SUPPORTS and one label for all else."""
+    rest = [label for label in others if identity(label) != SUPPORTS]
+    if len(rest) != 1 or not is_not_supports(rest[0]):
+        return {}
+    names = {label: rest[0] for label in labels if is_finer(label) or is_not_supports(label)}
+    if set(map(identity, labels)) <= _INITIALS.keys():
+        names |= {label: SUPPORTS for label in labels if label not in names}
+    return {label: name for label, name in names.items() if identity(label) != identity(name)}
 
 
 def check_typos(places: Mapping[str, str], counts: Mapping[str, int]) -> None:

@@ -70,7 +70,7 @@ def _with_corpus(source: Any, corpus: Corpus, config: DataConfig) -> Dataset:
     elif table is None:
         data = _open(source, config)
     else:
-        data = Dataset(corpus, {"train": read_claims(table, config, fields="any")})
+        data = Dataset(corpus, {"train": read_claims(table, config, fields="any", corpus=corpus)})
         data.single_table = data.split("train")
         if isinstance(table, Path):
             data.source, data.files = str(table.resolve()), (table,)
@@ -103,20 +103,23 @@ def _open(source: Any, config: DataConfig) -> Dataset:
         return data
     raise ScratchnetError(
         f"{path} has no training claims that scratchnet recognises. A data folder holds "
-        "train-claims.json, dev-claims.json and evidence.json (plain, .gz or .xz); or tables named "
-        "train, dev and test; or FEVER's, SciFact's or BEIR's files. Or give one table. Give "
-        "documents with --corpus."
+        "train-claims.json, dev-claims.json and evidence.json (plain, .gz or .xz); or tables or "
+        "folders named train, dev and test; or FEVER's, SciFact's or BEIR's files. Or give one "
+        "table. Give documents with --corpus."
     )
 
 
 def _recognised(path: Path, config: DataConfig) -> Dataset | None:
     """Hubs keep their tables in `data/`, and an archive unpacks into one more folder."""
-    for open_dataset in hooks("open_dataset"):
-        if data := open_dataset(path, config):
-            return data  # type: ignore[no-any-return]
-    inner = [folder for folder in subfolders(path) if not folder.is_symlink()]
-    chosen = [folder for folder in inner if folder.name == "data"] or inner
-    return _recognised(chosen[0], config) if len(chosen) == 1 else None
+    while True:
+        for open_dataset in hooks("open_dataset"):
+            if data := open_dataset(path, config):
+                return data  # type: ignore[no-any-return]
+        inner = [folder for folder in subfolders(path) if not folder.is_symlink()]
+        chosen = [folder for folder in inner if folder.name == "data"] or inner
+        if len(chosen) != 1:
+            return None
+        [path] = chosen
 
 
 def is_folder_of_pages(path: Path) -> bool:

@@ -118,7 +118,7 @@ def _columns(config: DataConfig) -> dict[str, Column]:
     """The ids may stand under the name that they have in the claims' file, or under a usual one."""
     named = (config.id_column,) if config.id_column else ()
     return _COLUMNS | {
-        "id": Column((*named, *claims.ID.names)),
+        "id": Column((*named, *claims.ID.names, *claims.INDEX.names)),
         "label": _COLUMNS["label"].named(config.prediction_column),
     }
 
@@ -142,7 +142,10 @@ def read_predictions(
             id = str(position)
         if not id or id in predictions:
             problem = f"the id {id} is a duplicate" if id else "the claim's id is missing"
-            raise ScratchnetError(f"{path}, {place}: {problem}. Give each claim once, by its id.")
+            remedy = (
+                "by its id" if "id" in row else f"and name its id's column with {claims.ID.flag}"
+            )
+            raise ScratchnetError(f"{path}, {place}: {problem}. Give each claim once, {remedy}.")
         if "label" not in row and "evidence" not in row:
             raise ScratchnetError(
                 f"{path}, {place}: it has neither claim_label nor evidences. Add them."

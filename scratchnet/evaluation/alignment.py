@@ -1,9 +1,17 @@
 """Put predictions in the ground truth's terms, or refuse if the two have nothing in common."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from scratchnet.data.labels import LABELS, identity, ordered, translation
+from scratchnet.data.labels import (
+    LABELS,
+    folding,
+    identity,
+    is_finer,
+    is_not_supports,
+    ordered,
+    translation,
+)
 from scratchnet.data.records import Claim, Prediction
 from scratchnet.data.splits import twin_key
 from scratchnet.messages import ScratchnetError, some
@@ -20,11 +28,20 @@ def aligned(predictions: Sequence[Prediction], claims: Sequence[Claim]) -> list[
     return [
         replace(
             p,
-            label=names[p.label] if p.label else None,
-            probabilities={names[label]: chance for label, chance in p.probabilities.items()},
+            label=names.get(p.label, p.label) if p.label else None,
+            probabilities=_renamed(p.probabilities, names),
         )
         for p in predictions
     ]
+
+
+def _renamed(probabilities: Mapping[str, float], names: Mapping[str, str]) -> dict[str, float]:
+    """Labels that get one name add up."""
+    renamed: dict[str, float] = {}
+    for label, chance in probabilities.items():
+        name = names.get(label, label)
+        renamed[name] = renamed.get(name, 0.0) + chance
+    return renamed
 
 
 def shared_names(
@@ -39,7 +56,8 @@ def shared_names(
     gold = ordered(claim.label for claim in claims if claim.label)
     if not (known and gold):
         return {}
-    names = translation(known, gold)
+    _refuse_coarser(known, gold)
+    names = translation(known, gold) or folding(known, gold)
     ours = {identity(names.get(label, label)) for label in known}
     theirs = set(map(identity, gold))
     may_be_wrong = not is_whole_set and (ours | theirs <= set(LABELS) or len(ours | theirs) == 2)
@@ -51,6 +69,17 @@ def shared_names(
             "labels= where the claims are read."
         )
     return names
+
+
+def _refuse_coarser(known: Collection[str], gold: Sequence[str]) -> None:
+    """A two-way system can't be right on three-way labels, until those are folded into its own."""
+    coarse, finer = ordered(filter(is_not_supports, known)), list(filter(is_finer, gold))
+    if coarse and finer and not any(map(is_not_supports, gold)) and not any(map(is_finer, known)):
+        renames = ",".join(f"{label}={coarse[0]}" for label in finer)
+        raise ScratchnetError(
+            f"The predictions say {coarse[0]} where the gold labels say {' or '.join(finer)}. "
+            f"To score them on two labels, give --data.labels {renames}."
+        )
 
 
 def _with_row_ids(

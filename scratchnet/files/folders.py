@@ -3,12 +3,21 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from scratchnet.files.reading import COMPRESSED, suffix
 from scratchnet.messages import ScratchnetError, some
 
+SPLITS = {
+    "train": "train",
+    "training": "train",
+    "dev": "dev",
+    "val": "dev",
+    "valid": "dev",
+    "validation": "dev",
+    "test": "test",
+}
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".parquet", ".xlsx")
 EXTRACTED = re.compile(r"wiki_\d+(\.(gz|xz|bz2))?")  # WikiExtractor's files have no extension
 _SHARD = re.compile(r"[-_.]?(?P<number>\d+)[-_]of[-_](?P<count>\d+)")
@@ -34,17 +43,42 @@ def subfolders(folder: Path) -> list[Path]:
 
 def corpus_files(folder: Path) -> list[Path]:
     """The folder's data files or, if it has none, those of the folders inside it."""
-    if files := data_files(folder):
-        return files
-    inner = (path for path in subfolders(folder) if not path.is_symlink())
-    return [file for path in inner for file in corpus_files(path)]
+
+    def contents(folder: Path) -> tuple[list[Path], list[Path]]:
+        files = data_files(folder)
+        return files, [] if files else subfolders(folder)
+
+    return _walk(folder, contents)
 
 
 def all_files(folder: Path) -> list[Path]:
     """At any depth, without hidden ones. Among documents, a README is one too."""
-    shown = [path for path in sorted(folder.iterdir()) if not _HIDDEN.fullmatch(path.name)]
-    inner = [path for path in shown if path.is_dir() and not path.is_symlink()]
-    return [*filter(Path.is_file, shown), *(file for path in inner for file in all_files(path))]
+
+    def contents(folder: Path) -> tuple[list[Path], list[Path]]:
+        shown = [path for path in sorted(folder.iterdir()) if not _HIDDEN.fullmatch(path.name)]
+        return list(filter(Path.is_file, shown)), list(filter(Path.is_dir, shown))
+
+    return _walk(folder, contents)
+
+
+def _walk(top: Path, contents: Callable[[Path], tuple[list[Path], list[Path]]]) -> list[Path]:
+    """Each folder's files, and then those of its folders in turn. It follows no link to a folder,
+    and it is a loop because folders can nest deeper than Python's calls."""
+    found, waiting = [], [top]
+    while waiting:
+        files, folders = contents(waiting.pop())
+        found += files
+        waiting += [folder for folder in reversed(folders) if not folder.is_symlink()]
+    return found
+
+
+def split_folders(folder: Path) -> dict[str, list[Path]]:
+    """The data files in subfolders such as `train/` and `dev/`, by split."""
+    found: dict[str, list[Path]] = {}
+    for inner in subfolders(folder):
+        if (split := SPLITS.get(inner.name.lower())) and (files := data_files(inner)):
+            found.setdefault(split, []).extend(files)
+    return found
 
 
 def is_data_file(path: Path) -> bool:

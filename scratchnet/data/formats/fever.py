@@ -24,10 +24,10 @@ from scratchnet.files.cells import as_text
 from scratchnet.files.columns import Column
 from scratchnet.files.folders import find_file
 from scratchnet.files.headers import Dialect
-from scratchnet.files.reading import suffix
+from scratchnet.files.reading import MAX_TEXT, suffix
 from scratchnet.files.records import Source
 from scratchnet.files.tables import has_columns, read_rows
-from scratchnet.messages import ScratchnetError
+from scratchnet.messages import ScratchnetError, warn
 from scratchnet.progress import track
 
 _SPLITS = {
@@ -88,12 +88,22 @@ def _sentences(path: Path, encoding: str) -> Iterator[tuple[str, str]]:
     for place, row in read_rows(path, _PAGE, Dialect(encoding=encoding)):
         page = as_text(row["id"], path, place, "id")
         title, numbers = with_brackets(page.replace("_", " ")), set()
-        for line in as_text(row["text"], path, place, "page").split("\n"):
+        for line in _lines(row["text"], path, place):
             number, _, rest = line.partition("\t")
             sentence = rest.partition("\t")[0].strip()
             if page and number.isdecimal() and sentence and number not in numbers:
                 numbers.add(number)
                 yield _passage_id(page, number), f"{title}\n{with_brackets(sentence)}"
+
+
+def _lines(page: Any, path: Path, place: str) -> list[str]:
+    """The limit on a passage is for each sentence, and not for its page."""
+    if not isinstance(page, str) or len(page) <= MAX_TEXT:
+        return as_text(page, path, place, "page").split("\n")
+    lines = ["\t".join(line.split("\t", 2)[:2]) for line in page.split("\n")]  # without the links
+    if any(len(line) > MAX_TEXT for line in lines):
+        warn(f"{path}, {place}: a sentence has over {MAX_TEXT:,} characters, and is left out.")
+    return [as_text(line, path, place, "sentence") for line in lines if len(line) <= MAX_TEXT]
 
 
 def with_brackets(text: str) -> str:

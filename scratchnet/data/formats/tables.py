@@ -16,22 +16,13 @@ from scratchnet.data.labels import spellings
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import split_off
 from scratchnet.files.cells import as_text
-from scratchnet.files.folders import check_shards, data_files
+from scratchnet.files.folders import SPLITS, check_shards, data_files, split_folders
 from scratchnet.files.reading import suffix
 from scratchnet.files.records import Frame, Source
 from scratchnet.files.tables import has_columns
 from scratchnet.messages import ScratchnetError, some
 from scratchnet.progress import log
 
-_SPLITS = {
-    "train": "train",
-    "training": "train",
-    "dev": "dev",
-    "val": "dev",
-    "valid": "dev",
-    "validation": "dev",
-    "test": "test",
-}
 _TEXT_FIELDS = ("text", "evidence", "sentence", "snippet", "passage", "content")
 _ROUND = re.compile(r"(?<![a-z])(?:r|round|part)[-_]?\d+")
 _SHARD = re.compile(r"[-_.]\d+(?:[-_]of[-_]\d+)?(?:[-_][0-9a-f]{16})?$")
@@ -64,7 +55,7 @@ def dataset_of_frames(frames: Frame | Mapping[str, Frame], config: DataConfig) -
     """One table in memory, or one for each split."""
     if isinstance(frames, Frame):
         return _from_file(frames, config)
-    splits = {_SPLITS.get(name, name): _read([one], config, name) for name, one in frames.items()}
+    splits = {SPLITS.get(name, name): _read([one], config, name) for name, one in frames.items()}
     if "train" not in splits:
         raise ScratchnetError(f"The tables {some(list(frames))} have none called train. Add it.")
     return Dataset(
@@ -84,6 +75,11 @@ def _from_file(path: Source, config: DataConfig) -> Dataset:
 def _from_folder(folder: Path, config: DataConfig) -> Dataset | None:
     """The corpus is the training table's passages alone, so training opens no other table."""
     files = _files_by_split(folder, config)
+    if "train" not in files and len(inner := split_folders(folder)) > 1:
+        files |= {
+            name: _one_table(inner[name]) for name in ("train", "dev", "test") if name in inner
+        }
+        files = dict(sorted(files.items(), key=lambda split: split[0] != "train"))
     if list(files) == ["test"] and "-00000-of-00001" in files["test"][0].name:
         return _from_file(files["test"][0], config)  # a hub's name for a set without splits
     if "train" not in files:
@@ -108,7 +104,7 @@ def _files_by_split(folder: Path, config: DataConfig) -> dict[str, list[Path]]:
     for name, shards in tables.items():
         if len({suffix(file) for file in shards}) > 1:
             raise ScratchnetError(f"{folder} has {some([f.name for f in shards])}. Keep only one.")
-        named = [_SPLITS[word] for word in re.findall(r"[a-z]+", name) if word in _SPLITS]
+        named = [SPLITS[word] for word in re.findall(r"[a-z]+", name) if word in SPLITS]
         if named:
             by_split[named[-1]].append(name)
         elif has_columns(shards[0], {"text": TEXT.named(config.claim_column)}, config.dialect):
@@ -126,6 +122,17 @@ def _files_by_split(folder: Path, config: DataConfig) -> dict[str, list[Path]]:
             files |= {name: tables[name] for name in names}
     in_order = [*(name for name in ("train", "dev", "test") if name in files), *files]
     return {name: _unpacked_first(files[name]) for name in in_order}
+
+
+def _one_table(files: Sequence[Path]) -> list[Path]:
+    """The shards in a split's own folder."""
+    shards = _unpacked_first(_without_twins(files))
+    if len({(_SHARD.sub("", _stem(file)), suffix(file)) for file in shards}) > 1:
+        raise ScratchnetError(
+            f"{shards[0].parent} has the tables {some([file.name for file in shards])}. Keep only "
+            "one, or to join them, call them part-1, part-2 and so on."
+        )
+    return shards
 
 
 def _are_rounds(names: Sequence[str]) -> bool:

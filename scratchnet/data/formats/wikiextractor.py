@@ -1,12 +1,23 @@
-"""WikiExtractor's articles. Each is a passage under its title, and its id is the page's."""
+"""WikiExtractor's articles. Each is a passage under its title, and its id is the page's.
+
+An article that is too long for one passage goes on in further ones: `12`, `12#2` and so on.
+"""
 
 import html
 import re
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
 from scratchnet.files.cells import as_text
-from scratchnet.files.reading import MAX_RECORD, packed_table, read_lines, read_start, too_large
+from scratchnet.files.reading import (
+    MAX_RECORD,
+    MAX_TEXT,
+    packed_table,
+    read_lines,
+    read_start,
+    too_large,
+)
 from scratchnet.messages import ScratchnetError
 
 _OPENING = re.compile(r'<doc id="(?P<id>[^"]+)"(?: (?:url|revid)="[^"]*")* title="(?P<title>.*)">')
@@ -27,8 +38,10 @@ def _articles(path: Path, encoding: str) -> Iterator[tuple[str, str]]:
         place, title = f"line {number}", html.unescape(opening["title"])
         body = _body(lines, f"{path}, {place}")
         paragraphs = body if body[:1] == [title] else [title, *body]
-        text = f"{paragraphs[0]}\n{' '.join(paragraphs[1:])}"
-        yield opening["id"], as_text(text, path, place, "article")
+        text, room = " ".join(paragraphs[1:]), max(MAX_TEXT - len(title) - 1, 1)
+        for part, piece in enumerate([text] if len(text) <= room else textwrap.wrap(text, room), 1):
+            id = opening["id"] if part == 1 else f"{opening['id']}#{part}"
+            yield id, as_text(f"{title}\n{piece}", path, place, "article")
 
 
 def _body(lines: Iterator[tuple[int, str]], where: str) -> list[str]:
