@@ -23,7 +23,8 @@ def parquet_records(path: Path) -> Iterator[dict[str, Any]]:
         ) from None
     try:
         _check_size(path, path.stat().st_mtime_ns, path.stat().st_size)
-        with parquet.ParquetFile(path) as file:
+        # Arrow can't open a name that is not UTF-8 by itself.
+        with path.open("rb") as stream, parquet.ParquetFile(stream) as file:
             class_names = _class_names(file.schema_arrow)
             index_name, index = _range_index(file.schema_arrow, file.metadata.num_rows)
             for number, record in enumerate(_records(file, path)):
@@ -65,7 +66,8 @@ def _check_size(path: Path, changed: int, length: int) -> None:
     """A text that repeats is stored once, so count its uses before any of them is copied."""
     from pyarrow import parquet
 
-    metadata = parquet.read_metadata(path)
+    with path.open("rb") as stream:
+        metadata = parquet.read_metadata(stream)
     groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
     check_unpacked_size(path, sum(group.total_byte_size for group in groups))
     size = 0
@@ -75,7 +77,10 @@ def _check_size(path: Path, changed: int, length: int) -> None:
             check_unpacked_size(path, size)
             if column.physical_type == "BYTE_ARRAY" and column.has_dictionary_page:
                 names = [column.path_in_schema]
-                with parquet.ParquetFile(path, metadata=metadata, read_dictionary=names) as file:
+                with (
+                    path.open("rb") as stream,
+                    parquet.ParquetFile(stream, metadata=metadata, read_dictionary=names) as file,
+                ):
                     [values] = file.read_row_group(number, names).columns
                 size += sum(map(_size_of_uses, values.chunks))
     check_unpacked_size(path, size)

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 
+import pandas
 import pytest
 from helpers import LINEAR, SAMPLES
 
@@ -147,6 +148,9 @@ def test_a_file_name_that_is_not_utf_8_is_spelled_out_wherever_it_is_written(cli
     name = os.fsdecode(b"caf\xe9")
     data, run, said = (tmp_path / f"{name}{end}" for end in (".csv", "", ".json"))
     data.write_bytes((SAMPLES / "table.csv").read_bytes())
+    parquet = data.with_suffix(".parquet")
+    parquet.write_bytes(pandas.read_csv(SAMPLES / "table.csv").to_parquet())
+    assert read_claims(parquet) == read_claims(data)
     cli("train", "--data", data, "--out", run, *LINEAR)
     cli("predict", run, data, "--out", said)
     for extension in ("md", "tex", "html"):
