@@ -174,9 +174,7 @@ def cached_index(corpus: Corpus, config: TextConfig) -> Index:
         with atomic(folder) as draft:
             build_index(corpus, config, draft)
 
-    analyzer = Analyzer(config)
-    stems = config, analyzer.identity(), sorted(analyzer.stop_words)
-    key = value_hash(corpus.key, stems, code_hash(*INDEX_CODE))
+    key = value_hash(corpus.key, config, Analyzer(config).identity(), code_hash(*INDEX_CODE))
     read = functools.partial(Index, quietly=True)
     return cached(cache_dir() / "indexes" / key[:32], read, build, corpus.folder)
 
