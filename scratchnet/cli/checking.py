@@ -14,6 +14,7 @@ from scratchnet.cli.common import (
     with_columns,
 )
 from scratchnet.cli.display import print_json, print_passages, print_table, safe, say
+from scratchnet.config.data import DataConfig
 from scratchnet.cores import workers_starting
 from scratchnet.data.claims import read_claims
 from scratchnet.data.corpus import documents_in
@@ -45,6 +46,7 @@ def check(
     corpus: Path | None = None,
     abstain: float | None = None,
     explain: bool = False,
+    encoding: str = "",
     json: bool = False,
     parts: Parts = NO_FLAGS,
     changes: Changes = NO_CHANGES,
@@ -61,6 +63,7 @@ def check(
         corpus: Other documents to search, or the run's corpus if it has moved.
         abstain: Answer only where held-out claims show an error under this risk, such as 0.05.
         explain: Show how much of the verdict came from each passage, and from the wording.
+        encoding: That of files that are not Unicode, such as cp1250; the same as --data.encoding.
         json: Print JSON.
     """
     if (claim is None) == (document is None):
@@ -72,14 +75,14 @@ def check(
     if changes.keys() - {"text.language"} or (changes and not document):
         raise ScratchnetError(f"--{some(list(changes))} has no effect here. See --help.")
     if document:
-        sentences = _sentences(run, document, changes)
+        sentences = _sentences(run, document, changes, DataConfig(encoding=encoding).encoding)
         rows = _ranked(sentences, worthiness)
-        checker = load_checker(run, corpus, parts)
+        checker = load_checker(run, corpus, parts, encoding)
         _check_document(checker, document, rows, top, abstain, explain=explain, json=json)
         return
     if not (claim and claim.strip()):
         raise ScratchnetError("The claim is empty. Give its text, in quotes.")
-    checker = load_checker(run, corpus, parts)
+    checker = load_checker(run, corpus, parts, encoding)
     why = checker.explain(claim, abstain=abstain) if explain else None
     result = why.prediction if why else checker.check(claim, abstain=abstain)
     if json:
@@ -99,6 +102,7 @@ def serve(
     worthiness: Path | None = None,
     corpus: Path | None = None,
     abstain: float | None = None,
+    encoding: str = "",
     parts: Parts = NO_FLAGS,
 ) -> None:
     """Serve a page on which to try a run, and the same as JSON. Stop it with Ctrl-C.
@@ -110,6 +114,7 @@ def serve(
         worthiness: A check-worthiness run, to choose among an article's sentences.
         corpus: Other documents to search, or the run's corpus if it has moved.
         abstain: Answer only where held-out claims show an error under this risk, such as 0.05.
+        encoding: That of files that are not Unicode, such as cp1250; the same as --data.encoding.
     """
     try:
         from scratchnet import server
@@ -121,7 +126,7 @@ def serve(
 
     listener = server.listen(host, port)  # before the long wait, in case the port is taken
     with listener:
-        checker = load_checker(run, corpus, parts)
+        checker = load_checker(run, corpus, parts, encoding)
         chooser = load_worthiness(worthiness) if worthiness else None
         app = server.create_app(checker, chooser, run.resolve().name, host, abstain)
         print(f"Serving {safe(str(run))} at {server.address(listener)}", flush=True)
@@ -170,7 +175,7 @@ def predict(
     will_rank = evidence == "retrieved" and stored.learned["ranker"].weights
     useful = len(read) // ranker.WORTH_A_PROCESS if will_rank else 0
     with workers_starting(ranker.__name__, useful):
-        checker = load_checker(run, corpus, parts)
+        checker = load_checker(run, corpus, parts, changes.get("data.encoding", ""))
     start = time.perf_counter()
     predictions = checker.predict(read, evidence=evidence)
     if abstention:
@@ -183,11 +188,12 @@ def predict(
         say(f"{sum(p.abstained for p in predictions):,} have no label. {abstention.note}")
 
 
-def _sentences(run: Path, document: Path, changes: Changes) -> list[str]:
+def _sentences(run: Path, document: Path, changes: Changes, encoding: str) -> list[str]:
     if documents_in(document) == [document]:
-        text = "\n\n".join(" ".join(one.text.split()) for one in read_document(document).paragraphs)
+        paragraphs = read_document(document, encoding).paragraphs
+        text = "\n\n".join(" ".join(one.text.split()) for one in paragraphs)
     else:
-        text = read_text(document, "Split it.")
+        text = read_text(document, "Split it.", encoding=encoding)
     is_run = changes or kind_of(run) == "run"
     language = load_run(run).config.override(changes).text.language if is_run else "english"
     if not (texts := document_sentences(text, language)):

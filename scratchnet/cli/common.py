@@ -21,6 +21,7 @@ from scratchnet.config.own import OwnParts
 from scratchnet.config.presets import Config
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import SYNTHETIC
+from scratchnet.data.loading import load_corpus
 from scratchnet.files.columns import MissingColumnError
 from scratchnet.files.manifests import file_hash, value_hash
 from scratchnet.files.reading import note_input
@@ -162,8 +163,12 @@ def measures_to(folder: Path | None) -> Iterator[Callback | None]:
         yield write
 
 
-def load_checker(folder: Path, corpus: Path | Corpus | None, parts: PartFlags) -> FactChecker:
+def load_checker(
+    folder: Path, corpus: Path | Corpus | None, parts: PartFlags, encoding: str = ""
+) -> FactChecker:
     run = load_run(folder)
+    if encoding and isinstance(corpus, Path):
+        corpus = load_corpus(corpus, run.config.data.override({"encoding": encoding}))
     note_synthetic(run.facts["data"]["source"])
     atexit.register(gc.freeze)  # so that the last collection, at exit, has nothing to visit
     start_jax(run.config.override({"training.devices": 0}))

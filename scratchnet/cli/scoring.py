@@ -102,6 +102,7 @@ def probe(
     *,
     pairs: Path | None = None,
     corpus: Path | None = None,
+    encoding: str = "",
     json: bool = False,
     parts: Parts = NO_FLAGS,
 ) -> None:
@@ -112,12 +113,13 @@ def probe(
         pairs: A table with passage, supported, refuted and perhaps kind. By default the
             model-written pairs that ship with scratchnet.
         corpus: Where the run's corpus is now, if it has moved.
+        encoding: That of files that are not Unicode, such as cp1250; the same as --data.encoding.
         json: Print JSON.
     """
     from scratchnet.report.result_tables import probe_table, unsettling_table
 
-    chosen = read_minimal_pairs(pairs) if pairs else None
-    checker = load_checker(run, corpus, parts)
+    chosen = read_minimal_pairs(pairs, encoding) if pairs else None
+    checker = load_checker(run, corpus, parts, encoding)
     found = probe_run(checker, chosen) if chosen else probe_shipped(checker)
     if json:
         print_json(found)
@@ -139,11 +141,11 @@ def _score_run(
     parts: PartFlags,
     changes: Changes,
 ) -> dict[str, Any]:
-    run = load_run(folder)
+    run, encoding = load_run(folder), changes.get("data.encoding", "")
     if groundtruth:
         truth = with_columns(lambda data: load_truth(groundtruth, split, data), run.config, changes)
         evidence = evidence_for(truth.claims, truth.data, evidence)
-        checker = load_checker(folder, corpus, parts)
+        checker = load_checker(folder, corpus, parts, encoding)
         scores = score_run(
             checker, truth.claims, learned_claims(run, truth.data), evidence, abstain
         )
@@ -153,7 +155,7 @@ def _score_run(
     claims = data.split(split)
     evidence = evidence_for(claims, data, evidence)
     searched = corpus_to_search(run, data, evidence) if source else None
-    checker = load_checker(folder, corpus or searched, parts)
+    checker = load_checker(folder, corpus or searched, parts, encoding)
     scores = score_run(checker, claims, learned_claims(run, data), evidence, abstain)
     return scores | {"split": split, "synthetic": data.source == SYNTHETIC}
 

@@ -28,6 +28,7 @@ def train(
     id: str = "",
     image: str = "",
     image_folder: Path | None = None,
+    encoding: str = "",
     extra_text: tuple[str, ...] = (),
     features: tuple[Path, ...] = (),
     config: Path | None = None,
@@ -48,6 +49,7 @@ def train(
         id: The column of the ids.
         image: The column of the pictures' paths.
         image_folder: The folder that those paths start from. By default the file's.
+        encoding: That of files that are not Unicode, such as cp1250; the same as --data.encoding.
         extra_text: Further columns of text, such as ocr_text; each becomes a member.
         features: .npy files with a row for each of the table's; each becomes a member.
         config: A TOML file of config keys, such as a run's config.toml.
@@ -63,7 +65,13 @@ def train(
     if not resume:
         output.check()
     items = read_items(
-        file, names, labelled=True, images=image_folder, extra_texts=extra_text, features=features
+        file,
+        names,
+        labelled=True,
+        images=image_folder,
+        encoding=encoding,
+        extra_texts=extra_text,
+        features=features,
     )
     log.info("Training on %d rows, of which %d are check-worthy", len(items.ids), items.gold.sum())
     if has_network(choose_members(chosen, items)):
@@ -96,6 +104,7 @@ def predict(
     id: str = "",
     image: str = "",
     image_folder: Path | None = None,
+    encoding: str = "",
     features: tuple[Path, ...] = (),
     overwrite: bool = False,
 ) -> None:
@@ -112,6 +121,7 @@ def predict(
         id: The column of the ids.
         image: The column of the pictures' paths.
         image_folder: The folder that those paths start from. By default the file's.
+        encoding: That of files that are not Unicode, such as cp1250; the same as --data.encoding.
         features: .npy files for these rows, in the order of training.
         overwrite: Replace the output file.
     """
@@ -120,7 +130,13 @@ def predict(
     above = trained.threshold(member, threshold)
     names = Names(id, text, "", image)
     items = trained.read(
-        file, names, member, labelled=False, images=image_folder, features=features
+        file,
+        names,
+        member,
+        labelled=False,
+        images=image_folder,
+        encoding=encoding,
+        features=features,
     )
     scores = trained.scores(items, member)[member]
     write_decisions(output, items, scores, above, run_id)
@@ -141,6 +157,7 @@ def eval(
     id: str = "",
     image: str = "",
     image_folder: Path | None = None,
+    encoding: str = "",
     features: tuple[Path, ...] = (),
     overwrite: bool = False,
 ) -> None:
@@ -158,6 +175,7 @@ def eval(
         id: The column of the ids.
         image: The column of the pictures' paths.
         image_folder: The folder that those paths start from. By default the file's.
+        encoding: That of files that are not Unicode, such as cp1250; the same as --data.encoding.
         features: .npy files for these rows, in the order of training.
         overwrite: Replace the report.
     """
@@ -175,6 +193,7 @@ def eval(
             names,
             labelled=True,
             images=image_folder,
+            encoding=encoding,
             comparators=comparator,
             features=features,
         )

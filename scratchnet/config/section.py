@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, Self
 import tomli_w
 from pydantic_core import SchemaValidator, ValidationError, core_schema
 
-from scratchnet.messages import ScratchnetError, suggest
+from scratchnet.messages import ScratchnetError, spelled_out, suggest
 
 _WANTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 _hints: Callable[[Any], dict[str, Any]] = functools.cache(typing.get_type_hints)
@@ -70,7 +70,9 @@ class Section:
         return flatten(dataclasses.asdict(self))
 
     def to_toml(self) -> str:
-        return tomli_w.dumps(dataclasses.asdict(self))
+        """TOML can't hold the bytes of a file name that is not UTF-8, so they are spelled out."""
+        text = tomli_w.dumps(dataclasses.asdict(self))
+        return re.sub("[\ud800-\udfff]", lambda byte: "\\" + spelled_out(byte[0]), text)
 
 
 def stored_name(key: str) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from scratchnet.checker import FactChecker
+from scratchnet.config.data import DataConfig
 from scratchnet.data.claims import LABEL, TEXT
 from scratchnet.data.labels import REFUTES, SUPPORTS, identity
 from scratchnet.data.records import Claim, Passage
@@ -46,12 +47,12 @@ class MinimalPair(NamedTuple):
     refuted: str
 
 
-def read_minimal_pairs(path: Path | None = None) -> list[MinimalPair]:
+def read_minimal_pairs(path: Path | None = None, encoding: str = "") -> list[MinimalPair]:
     """The shipped set; or a table with a row for each pair, or for each claim."""
     path = path or shipped("data/minimal-pairs.jsonl")
     in_two_rows = has_columns(path, {role: _IN_TWO_ROWS[role] for role in ("claim", "label")})
     columns, rows = _IN_TWO_ROWS if in_two_rows else _IN_ONE_ROW, []
-    for place, row in read_rows(path, columns):
+    for place, row in read_rows(path, columns, DataConfig(encoding=encoding).dialect):
         cells = {role: as_text(_joined(row.get(role)), path, place, role) for role in columns}
         cells["kind"] = cells["kind"] or "other"
         if empty := [role for role, text in cells.items() if not text]:

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from scratchnet.data.corpus import Corpus
+from scratchnet.files.decoding import EncodingError
 from scratchnet.messages import ScratchnetError, warn
 from scratchnet.search.index import Index, cached_index, surviving_index
 from scratchnet.store.folder import CORPUS
@@ -23,7 +24,15 @@ def find_index(run: Run, folder: Path, given: Corpus | None) -> tuple[Index, Cor
             f"{folder} was trained with the corpus {path}, which is not there. "
             "Say where it is now with --corpus."
         )
-    index = cached_index(corpus, text)
+    try:
+        index = cached_index(corpus, text)
+    except EncodingError as error:
+        if given or not error.guess or corpus.sha256 != data["corpus_sha256"]:
+            raise
+        # Releases up to 0.3.0 trained on whatever was guessed, and such a run must still open.
+        warn(f"{folder} was trained on its corpus read as {error.guess}, perhaps wrongly. {error}")
+        corpus = Corpus(path, run.config.data.override({"encoding": error.guess}))
+        index = cached_index(corpus, text)
     if index.content_hash != data["passages_sha256"]:
         if given:
             warn(f"{corpus} is not the corpus that {folder} was trained with.")

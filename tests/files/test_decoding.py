@@ -1,9 +1,10 @@
 import json
+import tomllib
 
 import pytest
-from helpers import LINEAR, SAMPLES
+from helpers import LINEAR, SAMPLES, forge
 
-from scratchnet import ScratchnetError, ScratchnetWarning, load_dataset, read_claims
+from scratchnet import Config, ScratchnetError, ScratchnetWarning, load_dataset, read_claims
 from scratchnet.config.data import DataConfig
 from scratchnet.config.parts import TextConfig
 from scratchnet.data.corpus import Corpus
@@ -130,3 +131,30 @@ def test_a_run_remembers_the_encoding(cli, tmp_path):
     assert load_run(run).config.data.encoding == "cp1250"
     cli("predict", run, path, "--out", tmp_path / "out.json")
     assert "Wałęsa" in json.loads((tmp_path / "out.json").read_text())["20"]["claim_text"]
+
+
+def test_the_commands_without_other_data_keys_take_the_flag_too(cli, tmp_path):
+    run, flag = tmp_path / "run", ("--data.encoding", "cp1250")
+    cli("train", "--data", SAMPLES / "course", "--out", run, *LINEAR)
+    text = save(tmp_path / "a.txt", "Wałęsa left the harbour.\nIt froze.\nIt is.".encode("cp1250"))
+    for arguments in (["--document", text], ["He left the harbour.", "--corpus", text]):
+        assert "--data.encoding" in cli("check", run, *arguments, status=2).err
+        assert "Wałęsa" in cli("check", run, *arguments, *flag).out
+    pairs = "passage,supported,refuted\nWałęsa left.,He left.,He stayed.\n"
+    cli("probe", run, "--pairs", save(tmp_path / "a.csv", pairs.encode("cp1250")), *flag)
+
+
+def test_a_run_that_was_trained_on_a_guessed_reading_still_opens(cli, course, tmp_path):
+    corpus, run = course / "evidence.json", tmp_path / "run"
+    passages = json.loads(corpus.read_text("utf-8")) | {"new": "Wałęsa left."}
+    corpus.write_bytes(json.dumps(passages, ensure_ascii=False).encode("cp1250"))
+    cli("train", "--data", course, "--out", run, *LINEAR, "--data.encoding", "cp1252")
+    config = run / "config.toml"
+    config.write_text(config.read_text().replace('encoding = "cp1252"\n', ""))
+    forge(run)
+    assert "Wa³êsa" in cli("check", run, "He left.").err
+
+
+def test_a_config_with_a_file_name_that_is_not_utf_8_can_be_stored():
+    stored = Config().override({"training.start_from": "caf\udce9"}).to_toml().encode()
+    assert tomllib.loads(stored.decode())["training"]["start_from"] == "caf\\udce9"
