@@ -20,7 +20,7 @@ from scratchnet.evaluation.scores import search_results
 from scratchnet.files.manifests import kind_of
 from scratchnet.files.outputs import Output
 from scratchnet.files.records import as_frame
-from scratchnet.messages import ScratchnetError, keeping_warnings, suggest
+from scratchnet.messages import ScratchnetError, noting_warnings, suggest
 from scratchnet.progress import Callback, showing_progress, watched_by
 from scratchnet.report.export import Export
 from scratchnet.report.sources import summarise_run
@@ -45,7 +45,7 @@ AnyPath = str | os.PathLike[str]
 EvidenceSource = Literal["retrieved", "given"]
 
 
-@keeping_warnings()
+@noting_warnings()
 def summarise(
     source: FactChecker | AnyPath,
     data: Dataset | AnyPath | None = None,

@@ -117,6 +117,8 @@ class FactChecker:
         if shared is None:
             warn_of_waste([self.config], data, [self._parts])
         data = usable_data(self.config, data)
+        for corpus in (data.corpus, *data.unlabelled) if shared is None else ():
+            corpus.notice_changes()
         with showing_progress(progress), watched_by(callback), np.errstate(**_WITHOUT_FLAGS):
             self._fit(data, Path(checkpoints) if checkpoints else None, shared)
         return self

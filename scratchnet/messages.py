@@ -8,8 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-_SAID: ContextVar[list[str] | None] = ContextVar("said", default=None)
+_CONTROL = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069"
+    "\ud800-\udfff]"  # Python holds the bytes of a file name that is not UTF-8 as these
+)
+_noting: ContextVar[tuple[list[str], ...]] = ContextVar("noting", default=())
 
 
 class ScratchnetError(ValueError):
@@ -21,24 +24,25 @@ class ScratchnetWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    if (said := _SAID.get()) is not None and message not in said:
-        said.append(message)
+    for noted in _noting.get():
+        noted.append(message)
     warnings.warn(message, ScratchnetWarning, stacklevel=3)
 
 
 @contextlib.contextmanager
-def keeping_warnings() -> Iterator[None]:
-    """Keep the warnings of this block, so that its result can carry them."""
-    token = _SAID.set([] if _SAID.get() is None else _SAID.get())
+def noting_warnings() -> Iterator[list[str]]:
+    """Collect the warnings that are given meanwhile, so that a stored result can repeat them."""
+    noted: list[str] = []
+    token = _noting.set((*_noting.get(), noted))
     try:
-        yield
+        yield noted
     finally:
-        _SAID.reset(token)
+        _noting.reset(token)
 
 
-def kept_warnings() -> list[str]:
-    """Those since the outermost `keeping_warnings` began."""
-    return list(_SAID.get() or ())
+def noted_warnings() -> list[str]:
+    """Those since the outermost `noting_warnings` began, for a score to carry with it."""
+    return list(dict.fromkeys(next(iter(_noting.get()), ())))
 
 
 def some(names: Sequence[str], limit: int = 10) -> str:
@@ -56,7 +60,8 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 def spelled_out(text: str) -> str:
-    """Escape codes and direction overrides as plain characters, so that they can't act."""
+    """Escape codes and direction overrides as plain characters, so that they can't act;
+    and so too what UTF-8 can't hold."""
     return _CONTROL.sub(lambda code: ascii(code[0])[1:-1], text)
 
 

@@ -157,7 +157,9 @@ def test_a_table_with_row_labels_is_judged_by_its_given_evidence(cli, tmp_path):
 @pytest.mark.parametrize("sample", ["scifact", "climate-fever.jsonl", "table.csv"])
 def test_every_sample_trains_and_scores(cli, tmp_path, sample):
     cli("train", "--data", SAMPLES / sample, "--out", tmp_path / "run", *LINEAR)
-    assert cli("eval", tmp_path / "run", "--json").json["recall@100"] == 1
+    assert (
+        cli("eval", tmp_path / "run", "--evidence", "retrieved", "--json").json["recall@100"] == 1
+    )
 
 
 def test_scoring_training_claims_gives_a_warning(cli, trained):

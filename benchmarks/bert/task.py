@@ -11,7 +11,8 @@ from scratchnet import Claim, Config, Dataset, Passage, ScratchnetError, load_co
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.labels import REFUTES, SUPPORTS
 from scratchnet.data.records import claims_hash
-from scratchnet.data.splits import claim_hash, nested_sample, warn_if_seen
+from scratchnet.data.seen import Seen, warn_of_repeats
+from scratchnet.data.splits import nested_sample
 from scratchnet.files.manifests import value_hash
 from scratchnet.progress import log
 from scratchnet.search.index import cached_index
@@ -94,8 +95,9 @@ class Task:
             raise ScratchnetError("--contrasts needs given evidence.")
         contrasts = _contrasts(data, config, settings.contrasts) if settings.contrasts else []
         scored = scored_claims(data, settings.scored)
-        for split, claims in scored.items():
-            warn_if_seen(claims, map(claim_hash, training), f"{split} claims")
+        seen = Seen.of(training)
+        for claims in scored.values():
+            warn_of_repeats(claims, seen.among(claims))
         return cls(settings, config, data.corpus, evidence, training, contrasts, scored)
 
     def scored_hash(self) -> str:

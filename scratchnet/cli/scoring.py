@@ -36,6 +36,7 @@ from scratchnet.runs.score import (
     warn_of_absent_gold,
 )
 from scratchnet.search.index import Index
+from scratchnet.store.corpus import RunCorpus
 from scratchnet.store.run import load_run, run_evidence
 
 
@@ -105,6 +106,7 @@ def probe(
     *,
     pairs: Path | None = None,
     corpus: Path | None = None,
+    encoding: str = "",
     json: bool = False,
     parts: Parts = NO_FLAGS,
 ) -> None:
@@ -115,12 +117,13 @@ def probe(
         pairs: A table with passage, supported, refuted and perhaps kind. By default the
             model-written pairs that ship with scratchnet.
         corpus: Where the run's corpus is now, if it has moved.
+        encoding: That of files that are not Unicode, such as cp1250; the same as --data.encoding.
         json: Print JSON.
     """
     from scratchnet.report.result_tables import probe_table, unsettling_table
 
-    chosen = read_minimal_pairs(pairs) if pairs else None
-    checker = load_checker(run, corpus, parts)
+    chosen = read_minimal_pairs(pairs, encoding) if pairs else None
+    checker = load_checker(run, corpus, parts, encoding)
     found = probe_run(checker, chosen) if chosen else probe_shipped(checker)
     if json:
         print_json(found)
@@ -142,11 +145,14 @@ def _score_run(
     parts: PartFlags,
     changes: Changes,
 ) -> dict[str, Any]:
-    run = load_run(folder)
+    run, encoding = load_run(folder), changes.get("data.encoding", "")
     asked = evidence or ("retrieved" if corpus else None)
     if groundtruth:
-        truth = with_columns(lambda data: load_truth(groundtruth, split, data), run.config, changes)
-        checker = load_checker(folder, corpus, parts)
+        passages = RunCorpus(run, folder, None)
+        truth = with_columns(
+            lambda data: load_truth(groundtruth, split, data, passages), run.config, changes
+        )
+        checker = load_checker(folder, corpus, parts, encoding)
         evidence = checker.evidence_for(truth.claims, asked, stated_by(truth.data))
         published = published_training(truth.data or own_data(run))
         claims = scorable(truth.claims, run.seen, published)
@@ -157,7 +163,7 @@ def _score_run(
     claims = claims_to_score(run, data, split)
     evidence = run_evidence(run, claims, asked, data.stated_evidence)
     searched = data.corpus if source and evidence == "retrieved" else None
-    checker = load_checker(folder, corpus or searched, parts)
+    checker = load_checker(folder, corpus or searched, parts, encoding)
     scores = score_run(checker, claims, learned_claims(run, data), evidence, abstain)
     return scores | {"split": split, "synthetic": data.source == SYNTHETIC}
 

@@ -10,7 +10,7 @@ from typing import Literal
 
 from scratchnet.data.claims import as_claims
 from scratchnet.data.corpus import Corpus
-from scratchnet.data.records import Claim, are_pairs
+from scratchnet.data.records import Claim
 from scratchnet.messages import ScratchnetError, some, spelled_out, suggest
 from scratchnet.progress import log
 
@@ -142,7 +142,9 @@ def evidence_for(claims: Sequence[Claim], *asked: str | None) -> EvidenceSource:
     The first of `asked` that is not None decides. Otherwise, claims whose rows hold their evidence
     are judged by it, and all others by what is retrieved.
     """
-    choice = next(filter(None, asked), "given" if are_pairs(claims) else "retrieved")
+    # Passages with stances of their own, as in CLIMATE-FEVER, are only candidates.
+    holds_it = any(c.passages for c in claims) and not any(c.stances for c in claims)
+    choice = next(filter(None, asked), "given" if holds_it else "retrieved")
     if choice not in ("retrieved", "given"):
         raise ScratchnetError(f"evidence must be retrieved or given, not {choice!r}.")
     return "given" if choice == "given" else "retrieved"

@@ -1,7 +1,7 @@
 """Open a data set, a corpus or a ground truth, in whichever format it is."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -53,8 +53,10 @@ def load_dataset(
         data = _open(SYNTHETIC if source is None else source, config)
     else:
         data = _with_corpus(source, load_corpus(Path(corpus), config), config)
-    data.also = tuple(_open(other, DataConfig(labels=config.labels)) for other in also)
-    data.unlabelled = tuple(load_corpus(Path(corpus)) for corpus in unlabelled)
+    data.also = tuple(_open(other, config.for_other_files) for other in also)
+    data.unlabelled = tuple(
+        load_corpus(Path(corpus), config.for_other_files) for corpus in unlabelled
+    )
     return data
 
 
@@ -68,7 +70,7 @@ def _with_corpus(source: Any, corpus: Corpus, config: DataConfig) -> Dataset:
     elif table is None:
         data = _open(source, config)
     else:
-        data = Dataset(corpus, {"train": read_claims(table, config, fields="any")})
+        data = Dataset(corpus, {"train": read_claims(table, config, fields="any", corpus=corpus)})
         data.single_table = data.split("train")
         if isinstance(table, Path):
             data.source, data.files = str(table.resolve()), (table,)
@@ -92,7 +94,7 @@ def _open(source: Any, config: DataConfig) -> Dataset:
         path = fetched(name)
     elif name.startswith(LOCAL_PAIRS):
         folder = Path(name.removeprefix(LOCAL_PAIRS)).resolve()
-        name, path = f"{LOCAL_PAIRS}{folder}", local_pairs(folder)
+        name, path = f"{LOCAL_PAIRS}{folder}", local_pairs(folder, config.encoding)
     else:
         names = some([SYNTHETIC, *catalogue()])
         raise ScratchnetError(f"{name} does not exist. Give a folder, a file, or one of {names}.")
@@ -101,20 +103,23 @@ def _open(source: Any, config: DataConfig) -> Dataset:
         return data
     raise ScratchnetError(
         f"{path} has no training claims that scratchnet recognises. A data folder holds "
-        "train-claims.json, dev-claims.json and evidence.json (plain, .gz or .xz); or tables named "
-        "train, dev and test; or FEVER's, SciFact's or BEIR's files. Or give one table. Give "
-        "documents with --corpus."
+        "train-claims.json, dev-claims.json and evidence.json (plain, .gz or .xz); or tables or "
+        "folders named train, dev and test; or FEVER's, SciFact's or BEIR's files. Or give one "
+        "table. Give documents with --corpus."
     )
 
 
 def _recognised(path: Path, config: DataConfig) -> Dataset | None:
     """Hubs keep their tables in `data/`, and an archive unpacks into one more folder."""
-    for open_dataset in hooks("open_dataset"):
-        if data := open_dataset(path, config):
-            return data  # type: ignore[no-any-return]
-    inner = [folder for folder in subfolders(path) if not folder.is_symlink()]
-    chosen = [folder for folder in inner if folder.name == "data"] or inner
-    return _recognised(chosen[0], config) if len(chosen) == 1 else None
+    while True:
+        for open_dataset in hooks("open_dataset"):
+            if data := open_dataset(path, config):
+                return data  # type: ignore[no-any-return]
+        inner = [folder for folder in subfolders(path) if not folder.is_symlink()]
+        chosen = [folder for folder in inner if folder.name == "data"] or inner
+        if len(chosen) != 1:
+            return None
+        [path] = chosen
 
 
 def is_folder_of_pages(path: Path) -> bool:
@@ -129,13 +134,13 @@ def is_folder_of_pages(path: Path) -> bool:
 
 def load_corpus(source: Path, config: DataConfig | None = None) -> Corpus:
     """A corpus file, a folder of documents, or the corpus of any data set."""
-    dialect = (config or DataConfig()).dialect
+    config = config or DataConfig()
     if documents_in(source):
-        return Corpus(source)
-    if source.is_file() and not has_columns(source, _CLAIMS_WITH_EVIDENCE, dialect):
+        return Corpus(source, config.for_other_files)
+    if source.is_file() and not has_columns(source, _CLAIMS_WITH_EVIDENCE, config.dialect):
         return Corpus(source, config)
     if is_folder_of_pages(source):
-        return Corpus(source)
+        return Corpus(source, config.for_other_files)
     if source.is_dir() and (file := find_file(source, "evidence", "corpus")):
         return Corpus(file, config)
     data = load_dataset(str(source), config)
@@ -149,7 +154,12 @@ class Truth(NamedTuple):
     data: Dataset | None = None
 
 
-def load_truth(source: Path | str, split: str | None, config: DataConfig) -> Truth:
+def load_truth(
+    source: Path | str,
+    split: str | None,
+    config: DataConfig,
+    corpus: Iterable[tuple[str, str]] = (),
+) -> Truth:
     """The claims to score against: a whole file of claims or judgements, or a data set's split."""
     if isinstance(source, str) or not source.is_file():
         data = load_dataset(str(source), config)
@@ -160,8 +170,8 @@ def load_truth(source: Path | str, split: str | None, config: DataConfig) -> Tru
             f"{source} is scored whole. For its {split} split, give it as --data."
         )
     claims = (
-        beir.read_split(None, source)
+        beir.read_split(None, source, config.encoding)
         if beir.is_qrels(source)
-        else read_claims(source, config, fields="all")
+        else read_claims(source, config, fields="all", corpus=corpus)
     )
     return Truth(claims, source.name)

@@ -118,7 +118,7 @@ def _columns(config: DataConfig) -> dict[str, Column]:
     """The ids may stand under the name that they have in the claims' file, or under a usual one."""
     named = (config.id_column,) if config.id_column else ()
     return _COLUMNS | {
-        "id": Column((*named, *claims.ID.names)),
+        "id": Column((*named, *claims.ID.names, *claims.INDEX.names)),
         "label": _COLUMNS["label"].named(config.prediction_column),
     }
 
@@ -128,11 +128,11 @@ def read_predictions(
 ) -> list[Prediction]:
     """Any system's predictions. A file of rankings alone has no labels, and one for given
     evidence needs no passages."""
+    config = config or DataConfig()
     if is_trec_run(path):
-        return _read_trec(path)
+        return _read_trec(path, config.encoding)
     is_table = suffix(path) in (".csv", ".tsv")
     predictions: dict[str, Prediction] = {}
-    config = config or DataConfig()
     new_names, dialect = renaming(config), config.dialect._replace(header="auto")
     for position, (place, row) in enumerate(read_rows(path, _columns(config), dialect)):
         values = [as_id(row.get("id"), path, place)]
@@ -142,7 +142,10 @@ def read_predictions(
             id = str(position)
         if not id or id in predictions:
             problem = f"the id {id} is a duplicate" if id else "the claim's id is missing"
-            raise ScratchnetError(f"{path}, {place}: {problem}. Give each claim once, by its id.")
+            remedy = (
+                "by its id" if "id" in row else f"and name its id's column with {claims.ID.flag}"
+            )
+            raise ScratchnetError(f"{path}, {place}: {problem}. Give each claim once, {remedy}.")
         if "label" not in row and "evidence" not in row:
             raise ScratchnetError(
                 f"{path}, {place}: it has neither claim_label nor evidences. Add them."
@@ -213,9 +216,9 @@ def _trec_lines(prediction: Prediction) -> str:
     return lines
 
 
-def _read_trec(path: Path) -> list[Prediction]:
+def _read_trec(path: Path, encoding: str) -> list[Prediction]:
     scores: dict[str, dict[str, float]] = defaultdict(dict)
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(read_lines(path, encoding), 1):
         if not line.strip() or line.lstrip().startswith("#"):
             continue
         query, passage, score = _trec_hit(line, f"{path}, line {number}")

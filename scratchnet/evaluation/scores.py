@@ -14,7 +14,7 @@ from scratchnet.data.records import Claim, Prediction, Predictions
 from scratchnet.data.seen import warn_of_repeats
 from scratchnet.evaluation import metrics
 from scratchnet.evaluation.outcomes import MEASURES, match, outcomes
-from scratchnet.messages import ScratchnetError, keeping_warnings, kept_warnings, some, warn
+from scratchnet.messages import ScratchnetError, noted_warnings, noting_warnings, some, warn
 from scratchnet.notebook import html_table
 from scratchnet.search.index import Index
 from scratchnet.search.searcher import Searcher
@@ -50,10 +50,10 @@ class Evaluation(dict[str, Any]):
 
 def with_warnings(scores: Mapping[str, Any]) -> Evaluation:
     """The scores, with what was warned of on the way to them."""
-    return Evaluation({**scores, "warnings": kept_warnings()})
+    return Evaluation({**scores, "warnings": noted_warnings()})
 
 
-@keeping_warnings()
+@noting_warnings()
 def evaluate(
     predictions: Sequence[Prediction], claims: Sequence[Claim], *, allow_missing: bool = False
 ) -> dict[str, Any]:

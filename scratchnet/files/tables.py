@@ -32,6 +32,7 @@ from scratchnet.files.headers import (
 from scratchnet.files.json_stream import read_json_lines
 from scratchnet.files.parquet import parquet_records
 from scratchnet.files.reading import (
+    ANY_BYTES,
     packed_table,
     read_lines,
     read_start,
@@ -68,18 +69,19 @@ def read_rows(source: Source, columns: Columns, dialect: Dialect = DETECTED) -> 
 def _rows(source: Source, columns: Columns, dialect: Dialect) -> Iterator[Row]:
     if isinstance(source, Frame):
         return _record_rows(source, columns, numbered(source.records))
+    encoding = dialect.encoding
     match file_format(source, columns, dialect):
         case "parquet":
             return _record_rows(source, columns, numbered(parquet_records(source)))
         case "json":
-            entries = json_records(source, lambda keys: names_a_record(keys, columns))
+            entries = json_records(source, lambda keys: names_a_record(keys, columns), encoding)
             return _record_rows(source, columns, entries)
         case "jsonl":
-            lines = ((f"line {n}", None, value) for n, value in read_json_lines(source))
+            lines = ((f"line {n}", None, value) for n, value in read_json_lines(source, encoding))
             return _record_rows(source, columns, lines)
         case "table":
             return table_rows(source, columns, dialect)
-    texts = enumerate(map(str.strip, read_lines(source)), 1)
+    texts = enumerate(map(str.strip, read_lines(source, encoding)), 1)
     return ((f"line {number}", {"text": text}) for number, text in texts if text)
 
 
@@ -102,7 +104,7 @@ def file_format(
     if extension in (".csv", ".tsv", ".tab") or has_numbers(columns):
         return "table"
     # Prose has commas too, so here it takes two known names, or one that fills the first line.
-    rows = first_rows(path, dialect.separator)
+    rows = first_rows(path, dialect)
     if (found := named_header(rows, columns)) is None:
         is_table = has_tabs_throughout(rows) or (
             dialect.header != "yes" and are_ids_and_texts(rows)
@@ -114,7 +116,7 @@ def file_format(
 
 def has_columns(source: Source, columns: Columns, dialect: Dialect = DETECTED) -> bool:
     """Whether the first row has named fields for all of `columns`."""
-    dialect = dialect._replace(header="yes")
+    dialect = dialect._replace(header="yes", encoding=dialect.encoding or ANY_BYTES)
     try:
         if isinstance(source, Path) and file_format(source, columns, dialect) == "lines":
             return False

@@ -10,7 +10,7 @@ from scratchnet.config.presets import Config
 from scratchnet.data.dataset import SYNTHETIC, Dataset
 from scratchnet.data.records import Claim
 from scratchnet.evaluation.outcomes import accuracy
-from scratchnet.messages import keeping_warnings, kept_warnings
+from scratchnet.messages import noted_warnings, noting_warnings
 from scratchnet.report.scoreboard import CLAIM_ALONE, System
 from scratchnet.report.statement import statement
 from scratchnet.report.summary import Summary
@@ -69,7 +69,7 @@ def majority_note(claims: Sequence[Claim]) -> str:
     return f"Always answering {label} scores an accuracy of {count / len(claims):.3f}."
 
 
-@keeping_warnings()
+@noting_warnings()
 def summarise_run(
     name: str,
     checker: FactChecker,
@@ -112,4 +112,4 @@ def summarise_run(
         evidence=evidence,
         probe=probe,
         statement=statement(checker.run),
-    ).with_warnings(kept_warnings())
+    ).with_warnings(noted_warnings())

@@ -2,9 +2,11 @@
 
 import functools
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
 from scratchnet.data.corpus import Corpus
+from scratchnet.files.decoding import EncodingError
 from scratchnet.messages import ScratchnetError, warn
 from scratchnet.search.index import Index, cached_index, surviving_index
 from scratchnet.store.folder import CORPUS
@@ -21,6 +23,9 @@ class RunCorpus:
         # A corpus inside the run is read at once, so that the run can be saved over or moved.
         is_inside = not (given or run.facts["data"]["corpus"]) and self._path.is_file()
         self._inside = self._path.read_bytes() if is_inside else None
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        return iter(self.corpus or ())
 
     @functools.cached_property
     def corpus(self) -> Corpus | None:
@@ -40,7 +45,15 @@ class RunCorpus:
                 f"{folder} was trained with the corpus {path}, which is not there. "
                 "Say where it is now with --corpus, or give the evidence with the claims."
             )
-        index = cached_index(corpus, text)
+        try:
+            index = cached_index(corpus, text)
+        except EncodingError as error:
+            if self._given or not error.guess or corpus.sha256 != data["corpus_sha256"]:
+                raise
+            warn(f"{folder} was trained on its corpus read as {error.guess}. {error}")
+            keys = self._run.config.data.override({"encoding": error.guess})
+            self.corpus = corpus = Corpus(path, keys)
+            index = cached_index(corpus, text)
         if index.content_hash == data["passages_sha256"]:
             return index
         if self._given:

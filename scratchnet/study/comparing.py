@@ -17,7 +17,7 @@ from scratchnet.evaluation.costs import cost_path, read_cost
 from scratchnet.evaluation.outcomes import match, outcomes
 from scratchnet.evaluation.scores import warn_of_spellings
 from scratchnet.files.manifests import kind_of
-from scratchnet.messages import ScratchnetError, keeping_warnings, kept_warnings, some
+from scratchnet.messages import ScratchnetError, noted_warnings, noting_warnings, some
 from scratchnet.report.scoreboard import CLAIM_ALONE, System
 from scratchnet.report.sources import claim_alone_baseline, majority_note
 from scratchnet.report.summary import Summary
@@ -45,7 +45,7 @@ class Truth:
     config: DataConfig | None = None
 
 
-@keeping_warnings()
+@noting_warnings()
 def compared(entries: Sequence[Entry], truth: Truth, *, allow_missing: bool) -> Summary:
     """With `allow_missing`, on the claims that every run has."""
     entries = [entry._replace(source=_opened(entry.source)) for entry in _without_costs(entries)]
@@ -75,7 +75,7 @@ def compared(entries: Sequence[Entry], truth: Truth, *, allow_missing: bool) -> 
         systems.append(claim_alone_baseline(truth.training, common))
     if not studies:
         summary = Summary("Comparison", common, systems, notes, "accuracy", evidence=evidence)
-        return summary.with_warnings(kept_warnings())
+        return summary.with_warnings(noted_warnings())
     procedure = list(studies[0].procedure)
     if others := systems[len(studies[0].systems) :]:
         procedure.append(f"The predictions of {some([s.name for s in others])} were added.")
@@ -87,7 +87,7 @@ def compared(entries: Sequence[Entry], truth: Truth, *, allow_missing: bool) -> 
         notes=notes,
         procedure=procedure,
         pending=sum(study.pending for study in studies),
-    ).with_warnings(kept_warnings())
+    ).with_warnings(noted_warnings())
 
 
 def _without_learned(

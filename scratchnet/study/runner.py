@@ -10,7 +10,7 @@ from scratchnet.data.dataset import Dataset, evidence_for
 from scratchnet.files.manifests import kind_of
 from scratchnet.files.outputs import Output
 from scratchnet.files.writing import locked, write_text
-from scratchnet.messages import ScratchnetError, keeping_warnings, kept_warnings
+from scratchnet.messages import ScratchnetError, noted_warnings, noting_warnings
 from scratchnet.progress import log, showing_progress
 from scratchnet.report.render import write_report
 from scratchnet.report.sources import with_gold_texts
@@ -87,10 +87,10 @@ def _prepare(
     for name, config in plan.variants.items():
         ancestor_of(config, own[name])  # refuses one that does not fit
     inherited = inherited_claims(plan.variants.values())
-    with keeping_warnings():
+    with noting_warnings():
         splits = study_splits(data, design.split, design.folds, plan.base.data, evidence, inherited)
         record = record_of(plan, own, data, splits, evidence)
-        record["warnings"] = kept_warnings()
+        record["warnings"] = noted_warnings()
     warn_of_waste(configs, data, own.values())
     tuned = (name for name, variant in record["variants"].items() if "search" in variant)
     for config in {plan.variants[name].data: plan.variants[name] for name in tuned}.values():

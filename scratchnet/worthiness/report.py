@@ -11,7 +11,7 @@ from scratchnet.data.splits import claim_hash
 from scratchnet.evaluation import statistics
 from scratchnet.evaluation.metrics import Answers, Curve, Margins, Value
 from scratchnet.evaluation.statistics import Estimate
-from scratchnet.messages import keeping_warnings, kept_warnings
+from scratchnet.messages import noted_warnings, noting_warnings
 from scratchnet.report.render import Report
 from scratchnet.report.tables import Table
 from scratchnet.worthiness.ensemble import ENSEMBLE
@@ -109,7 +109,7 @@ def score_systems(
     }
 
 
-@keeping_warnings()
+@noting_warnings()
 def assess(run: WorthinessRun, items: Items | None, title: str) -> tuple[dict[str, Any], Report]:
     """The figures and their report. Without `items`, those of the run's held-out rows."""
     scores, gold, keys = run.held_out, run.labels, [run.seen[row] for row in run.rows]
@@ -131,7 +131,7 @@ def assess(run: WorthinessRun, items: Items | None, title: str) -> tuple[dict[st
         f1 = float(new.f1[new.point(run.threshold(ENSEMBLE))])
         result["without_repeats"] = {"rows": int((~is_seen).sum()), "f1": f1}
         note += f" Without the rows that repeat training texts, the ensemble's F1 is {f1:.3f}."
-    result["warnings"] = kept_warnings()
+    result["warnings"] = noted_warnings()
     rows = "rows" if items else "held-out training rows"
     notes = [f"Scored on {len(gold):,} {rows}; {gold.sum():,} are check-worthy.", note]
     notes += [f"Warning: {message}" for message in result["warnings"]]

@@ -144,7 +144,8 @@ def test_every_output_shows_the_source(cli, folder, tmp_path, monkeypatch):
     assert json.loads((tmp_path / "p.jsonl").read_text().splitlines()[0])["sources"][0] == source
     first = next(csv.DictReader((tmp_path / "p.csv").read_text("utf-8-sig").splitlines()))
     assert place in first["sources"]
-    cli("report", run, "--data", table, "--out", tmp_path / "page.html")
+    (new := tmp_path / "new.csv").write_text(table.read_text().replace("arches", "old arches"))
+    cli("report", run, "--data", new, "--out", tmp_path / "page.html")
     assert place in (tmp_path / "page.html").read_text()
     assert "--data" in cli("eval", run, status=2).err
     assert "matches" in cli("reproduce", run).out

@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 
 import pytest
+from helpers import SAMPLES
 
 import scratchnet as sn
 from scratchnet.data.dataset import evidence_for
@@ -39,14 +40,12 @@ def test_some_claims_of_a_data_set_are_scored_as_all_of_it_is(tmp_path):
     rows = [f"claim {n},passage {n},{LABELS[n % 9]}\n" for n in range(30)]
     for name in ("train", "dev"):
         (tmp_path / f"{name}.csv").write_text("claim,evidence,label\n" + "".join(rows))
-    for source, expected in ((tmp_path, "given"), (tmp_path / "train.csv", "retrieved")):
+    sources = {tmp_path: "given", tmp_path / "train.csv": "given"}
+    for source, expected in (sources | {SAMPLES / "climate-fever.jsonl": "retrieved"}).items():
         data = sn.load_dataset(source)
-        few = data.split("dev")[:3]
-        part = sn.Dataset(data.corpus, {"train": data.split("train")[:9], "dev": few})
-        assert data.evidence == part.evidence == expected
-        assert evidence_for(few) == evidence_for(few, part) == evidence_for(few, data) == expected
+        assert data.evidence == expected
+        assert {evidence_for([claim]) for claim in data.split("train")} == {expected}
         for choice in ("given", "retrieved"):
-            assert evidence_for(few, data, choice) == choice
-            assert evidence_for(few, sn.Dataset({}, {}, evidence=choice)) == choice
+            assert evidence_for(data.split("train"), None, choice, expected) == choice
     with pytest.raises(sn.ScratchnetError, match="retrieved or given"):
-        evidence_for(few, data, "gold")
+        evidence_for([], "gold")

@@ -75,7 +75,7 @@ def test_another_table_is_scored_whole_however_it_spells_the_labels(cli, run, tm
 def test_near_twins_are_counted_against_the_runs_own_training_claims(cli, tmp_path):
     jsonl(tmp_path / "mine" / "train.jsonl", pairs(30))
     jsonl(tmp_path / "other" / "train.jsonl", pairs(30, topic="large old farm"))
-    jsonl(tmp_path / "other" / "dev.jsonl", pairs(9))
+    jsonl(tmp_path / "other" / "dev.jsonl", pairs(9, topic="old mill"))
     cli("train", "--data", tmp_path / "mine", "--out", tmp_path / "run", *LINEAR)
     scores = cli("eval", tmp_path / "run", "--data", tmp_path / "other", "--json").json
     assert scores["overlap"]["near_twins"] == 9

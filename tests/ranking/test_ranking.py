@@ -44,7 +44,9 @@ def survey(topics=150):
 
 
 def evidence_f(checker, data):
-    results = zip(checker.predict(data.split("dev")), data.split("dev"), strict=True)
+    results = zip(
+        checker.predict(data.split("dev"), evidence="retrieved"), data.split("dev"), strict=True
+    )
     return np.mean([metrics.evidence_f(r.evidence_ids, claim.evidence) for r, claim in results])
 
 

@@ -10,6 +10,7 @@ import hypothesis.strategies as st
 import numpy as np
 import pandas
 import pytest
+from flax import nnx
 from helpers import LINEAR, QUICK, ROOT, SAMPLES, edit_json, tiny
 
 import scratchnet as sn
@@ -261,3 +262,24 @@ def test_a_run_judges_given_pairs_without_its_corpus(cli, tmp_path, monkeypatch)
     cli("predict", run, table, "--out", tmp_path / "p.csv")
     assert not (tmp_path / "empty" / "indexes").exists()
     assert "--corpus" in cli("check", run, "mill1 stands", status=2).err
+
+
+def test_a_data_set_that_is_used_again_follows_its_edited_corpus(course):
+    data, checker = sn.load_dataset(course), sn.FactChecker(tiny(model__kind="majority"))
+    checker.fit(data)
+    edit_json(course / "evidence.json", lambda corpus: corpus.update(new="Zebras graze."))
+    assert checker.fit(data).check("zebras").evidence_ids == ["new"]
+
+
+def test_a_users_encoder_has_no_attention_whatever_its_attributes():
+    class Mine(nnx.Module):
+        def __init__(self, config, vocabulary_size, *, rngs):
+            self.attend = nnx.Embed(vocabulary_size, config.width, rngs=rngs)
+
+        def __call__(self, tokens, segments, mask, dropout):
+            return self.attend(tokens)
+
+    config = tiny(verdict__combine="probabilities", training__epochs=1)
+    checker = sn.FactChecker(config, encoder=Mine).fit(sn.load_dataset(SAMPLES / "course"))
+    with pytest.raises(sn.ScratchnetError, match="no attention"):
+        checker.attention("harbour")

@@ -90,10 +90,10 @@ def test_a_grandchild_names_every_file_and_knows_every_claim(cli, ancestor, tmp_
     said = " ".join(statement(FactChecker.load(run).run))
     assert all(f"the file {name}train.csv" in said for name in ("", "farm-", "dock-"))
     (table := tmp_path / "old.csv").write_text(
-        "claim,evidence,label\nmill train7 runs,it fails,no\n"
+        "claim,evidence,label\nmill train7 runs,it fails,no\nmill train7 runs now,it fails,no\n"
     )
     result = cli("eval", run, "--data", table, "--evidence", "given", "--json")
-    assert "1 of the 1 scored claims repeat" in result.err
+    assert "1 of the 2 claims are not scored" in result.err
     assert result.json["overlap"]["near_twins"] == 1
 
 

@@ -59,8 +59,9 @@ def half_learnable(cli, tmp_path):
 def test_a_run_answers_the_claims_that_it_can_tell(cli, half_learnable, tmp_path):
     dev, checker = load_dataset(tmp_path).split("dev"), FactChecker.load(half_learnable)
     answers = checker.predict(dev, evidence="given", abstain=0.1)
-    is_right = [answer.label == claim.label for answer, claim in zip(answers, dev, strict=True)]
-    assert np.mean(is_right[1::2]) > 0.8
+    told = [(a, claim) for a, claim in list(zip(answers, dev, strict=True))[1::2] if a.label]
+    assert len(told) > 50
+    assert all(answer.label == claim.label for answer, claim in told)
     assert np.mean([answer.abstained for answer in answers[::2]]) > 0.7
     assert [answer.settled for answer in answers] == [False, True] * 100
 

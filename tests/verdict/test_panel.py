@@ -74,7 +74,7 @@ def material_for(plan, count=400):
     claims = [Claim(str(n), f"claim{n}", label) for n, label in enumerate(labels)]
     passages = (Evidence("p", "strong", 1.0), Evidence("q", "weak", 0.1))
     examples = [plan.example(claim, passages, ()) for claim in claims]
-    return Material(examples, plan.folds(claims), None, Streams(0, 0, 0))
+    return Material(examples, plan.folds(claims, np.zeros(count, bool), 0), None, Streams(0, 0, 0))
 
 
 @pytest.mark.parametrize("design", DESIGNS)

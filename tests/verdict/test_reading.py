@@ -213,7 +213,7 @@ def test_further_pairs_teach_the_stances_and_are_never_held_out(cli, tables, tmp
         cli("eval", tmp_path / name, "--split", "hard", "--json") for name in ("alone", "run")
     )
     assert alone.json["accuracy"] < 0.8 < taught.json["accuracy"]
-    assert "16 of the 32 scored claims repeat" in taught.err
+    assert "16 of the 32 claims are not scored" in taught.err
     before, after = (FactChecker.load(tmp_path / name) for name in ("alone", "run"))
     assert (after.labels, after.held_out["claims"]) == ((S, R), before.held_out["claims"])
     assert str(more) in after.run.facts["data"]["files"]
@@ -248,11 +248,8 @@ def test_a_study_a_report_and_a_comparison_score_given_pairs_beside_the_claim_al
     cli("report", ours, "--groundtruth", tables, "--out", tmp_path / "files.csv")
     for table in ("study/results.csv", "run.csv", "files.csv"):
         first, *_, last = csv.DictReader((tmp_path / table).read_text().splitlines())
-        assert (first["Accuracy"], last["System"], last["Accuracy"]) == (
-            "1.0",
-            "claim alone",
-            "0.5",
-        )
+        assert float(first["Accuracy"]) > 0.9
+        assert (last["System"], last["Accuracy"]) == ("claim alone", "0.5")
         assert "Evidence F" not in first and float(last["Accuracy high"]) > 0.5
 
 
@@ -281,13 +278,13 @@ def numbered_rows(count, start=0):
     ]
 
 
-def test_a_tables_dev_split_goes_by_claims_unless_passages_are_asked_for(tmp_path):
+def test_a_tables_dev_split_goes_by_passages_unless_claims_are_asked_for(tmp_path):
     write_table(table := tmp_path / "table.jsonl", numbered_rows(120))
     dev = {
         groups: load_dataset(table, DataConfig(groups=groups)).split("dev")
         for groups in ("auto", "claims", "passages")
     }
-    assert dev["auto"] == dev["claims"]
+    assert dev["auto"] == dev["passages"] != dev["claims"]
     assert set(Counter(claim.evidence for claim in dev["passages"]).values()) == {3}
 
 

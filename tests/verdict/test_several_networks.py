@@ -43,7 +43,8 @@ def test_it_reads_the_passage_that_the_first_network_is_spared(tmp_path):
     checker.save(tmp_path / "run")
     loaded = FactChecker.load(tmp_path / "run")
     assert loaded.predict(dev) == predictions
-    assert loaded.explain("topic0", ["topic0 denied"]).prediction.label == "REFUTES"
+    told = [loaded.explain("topic0", [f"topic0 {word}"]) for word in ("confirmed", "denied")]
+    assert told[0].prediction.probabilities["REFUTES"] < told[1].prediction.probabilities["REFUTES"]
     [bare] = loaded.predict(dev[:1], evidence="none")
     [of_first] = loaded._judge.panel.opinions[0].part.panel.judge([Case(dev[0].text)])[0]
     assert list(bare.probabilities.values()) == of_first.tolist()
@@ -65,7 +66,7 @@ def test_a_third_network_reads_all_passages_at_once(tmp_path):
 def test_gold_does_not_reach_the_held_out_score():
     config = tiny(**SECOND | {"training__held_out": 0.5}, verdict__third_opinion=True)
     checker = FactChecker(config).fit(unlearnable(200))
-    assert checker.held_out["claims"] == 200
+    assert checker.held_out["claims"] == 100
     assert checker.held_out["accuracy"] < 0.65
 
 

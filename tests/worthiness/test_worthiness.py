@@ -43,7 +43,7 @@ def test_eval_scores_what_predict_writes(cli, run, tmp_path, member, threshold):
     cli("worthiness", "predict", run, file, "--out", tmp_path / "p.csv", *choice)
     cli("worthiness", "predict", run, file, "--out", tmp_path / "p.tsv", "--run-id", "us", *choice)
     scored = cli("worthiness", "eval", run, file, "--json")
-    assert "30 of the 30 scored rows repeat training texts" in scored.err
+    assert "30 of the 30 scored claims repeat training claims" in scored.err
     own, written = scored.json["systems"][member], rows_of(tmp_path / "p.csv")
     said, scores = [r["check_worthy"] == "1" for r in written], [float(r["score"]) for r in written]
     assert own[f"f1_{threshold}"] == pytest.approx(metrics.f1_score(gold, said))
