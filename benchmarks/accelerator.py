@@ -14,9 +14,9 @@ import tyro
 from flax import nnx
 
 from scratchnet import load_config
+from scratchnet.devices import describe_devices, prepare_devices
+from scratchnet.evaluation.speed import random_examples, timed_steps
 from scratchnet.models.classifier import PooledEncoder
-from scratchnet.training.bench import random_examples, timed_steps
-from scratchnet.training.devices import describe_devices, prepare_devices
 from scratchnet.unlabelled.masked import MaskedModel, masked_loss
 
 ROOT = Path(__file__).parent.parent

@@ -11,11 +11,11 @@ import tyro
 from flax import nnx
 
 from scratchnet import load_config
+from scratchnet.evaluation.speed import random_examples, timed_steps
 from scratchnet.models import gradients
 from scratchnet.models.classifier import SequenceClassifier
 from scratchnet.models.encoders import lstm
 from scratchnet.training import devices, engine
-from scratchnet.training.bench import random_examples, timed_steps
 
 Timer = Callable[[int], float]
 PLAIN = {

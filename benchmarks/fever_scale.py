@@ -24,7 +24,7 @@ from scratchnet.data.corpus import Corpus
 _SENTENCES_A_PAGE, _PAGES_A_FILE = 5, 50_000  # about as in FEVER
 _NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z]{3,}")
 _INDEX = """import sys, scratchnet
-from scratchnet.search.index import cached_index
+from scratchnet.retrieval.index import cached_index
 cached_index(scratchnet.load_dataset(sys.argv[1]).corpus, scratchnet.Config().text)"""
 
 

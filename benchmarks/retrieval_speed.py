@@ -29,13 +29,13 @@ class Scratchnet:
     def index(self, corpus: Path, folder: Path) -> None:
         from scratchnet.config.parts import TextConfig
         from scratchnet.data.corpus import Corpus
-        from scratchnet.search.indexing import build_index
+        from scratchnet.retrieval.indexing import build_index
 
         build_index(Corpus(corpus), TextConfig(), folder)
 
     def open(self, folder: Path) -> Search:
-        from scratchnet.search.index import Index
-        from scratchnet.search.searcher import Searcher
+        from scratchnet.retrieval.index import Index
+        from scratchnet.retrieval.searcher import Searcher
 
         return Searcher(Index(folder), CONFIG).best_for_all
 
@@ -48,8 +48,8 @@ class Tantivy:
         builder.add_text_field("id", stored=True, tokenizer_name="raw")
         builder.add_text_field("text", stored=True, tokenizer_name="stems", index_option="freq")
         self.schema = builder.build()
-        self.analyzer = (
-            tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.simple())
+        self.tokenizer = (
+            tantivy.TextTokenizerBuilder(tantivy.Tokenizer.simple())
             .filter(tantivy.Filter.lowercase())
             .filter(tantivy.Filter.custom_stopword(sorted(STOP_WORDS)))
             .filter(tantivy.Filter.stemmer("english"))
@@ -59,7 +59,7 @@ class Tantivy:
     def index(self, corpus: Path, folder: Path) -> None:
         folder.mkdir()
         index = self.lib.Index(self.schema, path=str(folder))
-        index.register_tokenizer("stems", self.analyzer)
+        index.register_tokenizer("stems", self.tokenizer)
         writer = index.writer(heap_size=256_000_000, num_threads=min(core_count(), 8))
         for id, text in json.loads(corpus.read_text("utf-8")).items():
             writer.add_document(self.lib.Document(id=id, text=text))
@@ -72,7 +72,7 @@ class Tantivy:
         def one(claim: str) -> object:
             terms = [
                 query.term_query(self.schema, "text", t, "freq")
-                for t in self.analyzer.analyze(claim)
+                for t in self.tokenizer.analyze(claim)
             ]
             either = query.boolean_query([(self.lib.Occur.Should, term) for term in terms])
             return searcher.search(either, TOP, count=False)
@@ -115,7 +115,7 @@ SYSTEMS = {"scratchnet": Scratchnet, "tantivy": Tantivy, "bm25s": Bm25s}
 
 def peak_memory() -> float:
     """In GB, of this process and its workers, as if they peaked together."""
-    from scratchnet.search.indexing import worker_count
+    from scratchnet.retrieval.indexing import worker_count
 
     own = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     largest_child = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss

@@ -9,8 +9,8 @@ import tyro
 
 import scratchnet as sn
 from scratchnet.data.splits import nested_sample
+from scratchnet.devices import tune_process
 from scratchnet.store.lineage import starting_config
-from scratchnet.training.devices import tune_process
 
 Row = tuple[str, str, str, str]  # what stays on one side of the split, claim, passage and label
 SIDES = ("SUPPORTS", "REFUTES")

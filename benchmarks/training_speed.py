@@ -16,14 +16,14 @@ import torch_models
 import tyro
 from flax import nnx
 
-from scratchnet import Config, load_config, load_dataset
+from scratchnet import Config, devices, load_config, load_dataset
 from scratchnet.config.parts import ModelConfig, TrainingConfig
 from scratchnet.data.labels import LABELS
+from scratchnet.evaluation.speed import timed_steps
 from scratchnet.models.classifier import SequenceClassifier
-from scratchnet.search.index import cached_index
-from scratchnet.search.searcher import Searcher
+from scratchnet.retrieval.index import cached_index
+from scratchnet.retrieval.searcher import Searcher
 from scratchnet.text.layout import Layout, Vocabulary
-from scratchnet.training import devices
 from scratchnet.training.batches import (
     Examples,
     choose_buckets,
@@ -32,7 +32,6 @@ from scratchnet.training.batches import (
     plan_epoch,
     rounded_lengths,
 )
-from scratchnet.training.bench import timed_steps
 
 OURS = "scratchnet"
 
@@ -42,7 +41,7 @@ def gold_examples(data: Path, config: Config) -> Examples:
     claims, index = dataset.split("train")[:4096], cached_index(dataset.corpus, config.text)
     gold, layout = (
         Searcher(index, config.retrieval).gold(claims),
-        Layout(index.analyzer, config.verdict),
+        Layout(index.tokenizer, config.verdict),
     )
     inputs = [
         layout.inputs(claim.text, [passage.text for passage in found])[0]

@@ -13,22 +13,22 @@ from scratchnet.config.presets import Config, configured
 from scratchnet.data.claims import as_claims, as_listed
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset, choose_split
+from scratchnet.data.files.manifests import kind_of
+from scratchnet.data.files.outputs import Output
+from scratchnet.data.files.records import as_frame
 from scratchnet.data.loading import load_corpus
 from scratchnet.data.predictions import prediction_output, write_predictions
 from scratchnet.data.records import Claim, Prediction, Predictions
+from scratchnet.evaluation.probe import probe_run, probe_shipped, read_minimal_pairs
+from scratchnet.evaluation.runs import run_dataset
 from scratchnet.evaluation.scores import search_results
-from scratchnet.files.manifests import kind_of
-from scratchnet.files.outputs import Output
-from scratchnet.files.records import as_frame
 from scratchnet.messages import ScratchnetError, noting_warnings, suggest
 from scratchnet.progress import Callback, showing_progress, watched_by
 from scratchnet.report.export import Export
 from scratchnet.report.sources import summarise_run
 from scratchnet.report.summary import Summary
-from scratchnet.runs.probe import probe_run, probe_shipped, read_minimal_pairs
-from scratchnet.runs.score import run_dataset
-from scratchnet.search.index import Index
-from scratchnet.search.indexing import build_index
+from scratchnet.retrieval.index import Index
+from scratchnet.retrieval.indexing import build_index
 from scratchnet.study.comparing import Entry, Truth, check_enough, compared
 from scratchnet.study.reproduce import Reproduction, reproduce_folder
 from scratchnet.study.results import summarise_study

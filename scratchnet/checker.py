@@ -17,36 +17,36 @@ from scratchnet.data.checks import lack_labels, training_labels
 from scratchnet.data.claims import as_listed
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset, EvidenceSource, evidence_for
+from scratchnet.data.files.manifests import opening
+from scratchnet.data.files.outputs import Output
 from scratchnet.data.further import further_pairs
 from scratchnet.data.labels import STANCES
 from scratchnet.data.records import Claim, Evidence, Passage, Prediction, Predictions
 from scratchnet.data.seen import Seen, marked_as_seen
 from scratchnet.data.splits import nested_sample
-from scratchnet.files.manifests import opening
-from scratchnet.files.outputs import Output
+from scratchnet.learned import History, Learned
 from scratchnet.messages import ScratchnetError, ScratchnetWarning, warn
-from scratchnet.models.learned import History, Learned
 from scratchnet.once import Once
 from scratchnet.progress import Callback, log, showing_progress, watched_by
-from scratchnet.ranking.retriever import Retriever
-from scratchnet.search.searcher import Searcher
+from scratchnet.retrieval.retriever import Retriever
+from scratchnet.retrieval.searcher import Searcher
 from scratchnet.store.corpus import RunCorpus
 from scratchnet.store.lineage import ancestor_of, lineage, starting_config
 from scratchnet.store.loading import open_run
 from scratchnet.store.manifest import describe_training, dev_hashes, seen_claims
 from scratchnet.store.own_parts import bound_for, check_own_parts
 from scratchnet.store.run import Run, run_evidence, save_run
-from scratchnet.text.stems import Analyzer
-from scratchnet.training.groups import SeedGroup
+from scratchnet.text.stems import Tokenizer
 from scratchnet.unlabelled.knowledge import Unlabelled, unlabelled_of
 from scratchnet.verdict.abstaining import Abstention
 from scratchnet.verdict.advice import usable_data, warn_of_waste
+from scratchnet.verdict.builder import Plan
 from scratchnet.verdict.cases import Case, as_evidence
 from scratchnet.verdict.explanation import Explanation, explain
+from scratchnet.verdict.groups import SeedGroup
 from scratchnet.verdict.holding_out import reserve
 from scratchnet.verdict.judge import Judge
-from scratchnet.verdict.opinion import AttentionMap
-from scratchnet.verdict.plan import Plan
+from scratchnet.verdict.learner import AttentionMap
 from scratchnet.verdict.sources import Source, cases_for, with_ids
 
 # Some BLAS kernels raise floating-point flags over finite products. Results are checked instead.
@@ -149,7 +149,7 @@ class FactChecker:
         self._retriever = Retriever(unlabelled, config, own)
         self._retriever.fit(claims, checkpoints, once)
         index = unlabelled.searcher.index
-        plan = Plan(config, labels, index.analyzer, own, learns_labels)
+        plan = Plan(config, labels, index.tokenizer, own, learns_labels)
         self._judge = Judge(plan, lambda: data.corpus)
         history, held_out = self._judge.fit(
             claims,
@@ -279,8 +279,8 @@ class FactChecker:
         checker.config, checker._run, checker._stored = config, run, stored
         _prepare_devices(config, 0)
         with opening(Path(folder)), np.errstate(**_WITHOUT_FLAGS):
-            analyzer = Analyzer(config.text)
-            plan = Plan(config, checker.labels, analyzer, own, run.facts["learns_labels"])
+            tokenizer = Tokenizer(config.text)
+            plan = Plan(config, checker.labels, tokenizer, own, run.facts["learns_labels"])
             checker._judge = Judge(plan, lambda: stored.corpus)
             checker._judge.restore(run.learned["verdict"])
         if corpus is not None:
@@ -350,6 +350,6 @@ class FactChecker:
 
 def _prepare_devices(config: Config, count: int) -> None:
     if config.has_network:
-        from scratchnet.training.devices import prepare_devices
+        from scratchnet.devices import prepare_devices
 
         prepare_devices(count)

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
 
-from scratchnet.files.manifests import file_hash, value_hash
+from scratchnet.data.files.manifests import file_hash, value_hash
 
 _PACKAGE = Path(__file__).parent
 _LIBRARIES = ("scratchnet", "jax", "jaxlib", "flax", "optax", "numpy", "scipy", "scikit-learn")

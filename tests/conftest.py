@@ -9,7 +9,7 @@ import pytest
 from helpers import QUICK, SAMPLES, Result
 
 from scratchnet.cli.main import main
-from scratchnet.training.devices import prepare_devices, tune_process
+from scratchnet.devices import prepare_devices, tune_process
 
 prepare_devices(8)
 gc.set_threshold(50_000)  # tracing makes many small objects, and collecting them often is slow

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from scratchnet import Claim, Dataset, load_config
 from scratchnet.config.parts import TextConfig
 from scratchnet.data.corpus import Corpus
-from scratchnet.search.index import cached_index
+from scratchnet.retrieval.index import cached_index
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "data" / "samples"

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from scratchnet import load_config, load_dataset
 from scratchnet.text.layout import Layout
-from scratchnet.text.stems import Analyzer
+from scratchnet.text.stems import Tokenizer
 
 PLAIN = ["--preset", "plain"]
 
@@ -135,7 +135,7 @@ def test_the_peers_text_has_just_the_stems_that_our_network_reads(
 ):
     keys = {"verdict.max_length": length, "verdict.words": words, "verdict.long_passages": rule}
     config = load_config("reader", keys)
-    layout = Layout(Analyzer(config.text), config.verdict)
+    layout = Layout(Tokenizer(config.text), config.verdict)
     ours = [stem for stem in layout.inputs(claim, passages)[0].stems if stem != "<separator>"]
     assert layout.stems(" ".join(excerpts(config).pair(claim, passages))) == ours
 

@@ -21,7 +21,7 @@ from scratchnet import (
 )
 from scratchnet.cli.main import COMMANDS
 from scratchnet.data.predictions import read_predictions
-from scratchnet.verdict.opinions.linear import Majority
+from scratchnet.verdict.learners.linear import Majority
 
 DEV = SAMPLES / "course" / "dev-claims.json"
 

@@ -16,11 +16,11 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from scratchnet import Claim, Dataset, FactChecker, ScratchnetError
 from scratchnet.config.parts import RetrievalConfig
 from scratchnet.cores import core_count, in_processes, in_threads, one_thread, workers_starting
-from scratchnet.ranking.bags import BagMaker
-from scratchnet.search.searcher import Searcher
+from scratchnet.retrieval.bags import BagMaker
+from scratchnet.retrieval.searcher import Searcher
+from scratchnet.retrieval.vectors import StemVectors
 from scratchnet.text import layout
 from scratchnet.training import devices, networks
-from scratchnet.unlabelled.vectors import StemVectors
 
 
 def test_workers_keep_the_order_and_a_dead_one_is_an_error(monkeypatch):
@@ -126,9 +126,9 @@ def test_the_number_of_cores_changes_neither_weights_nor_evidence(monkeypatch, t
     claims = [
         Claim(id, text[5:45], "ab"[n % 2], (id,)) for n, (id, text) in enumerate(corpus.items())
     ]
-    monkeypatch.setattr("scratchnet.ranking.ranker.WORTH_A_PROCESS", 5)
-    monkeypatch.setattr("scratchnet.search.searcher._WORTH_A_PROCESS", 5)
-    monkeypatch.setattr("scratchnet.unlabelled.vectors._BLOCK", 50)
+    monkeypatch.setattr("scratchnet.retrieval.ranker.WORTH_A_PROCESS", 5)
+    monkeypatch.setattr("scratchnet.retrieval.searcher._WORTH_A_PROCESS", 5)
+    monkeypatch.setattr("scratchnet.retrieval.vectors._BLOCK", 50)
     monkeypatch.setattr(
         layout, "in_processes", lambda work, items, least: in_processes(work, items, least=1)
     )
@@ -138,7 +138,7 @@ def test_the_number_of_cores_changes_neither_weights_nor_evidence(monkeypatch, t
         monkeypatch.setenv("SCRATCHNET_CACHE", str(tmp_path / cores))
         checker = FactChecker(tiny(model__kind="majority", ranker__folds=2))
         checker.fit(Dataset(corpus, {"train": claims[:40]}))
-        marked = layout.Layout(checker.searcher.index.analyzer, checker.config.verdict, marks=True)
+        marked = layout.Layout(checker.searcher.index.tokenizer, checker.config.verdict, marks=True)
         inputs = [layout.Texts(claim.text, (corpus[claim.id],)) for claim in claims[:20]]
         learned = [part.weights.values() for part in checker.run.learned.values()]
         return (

@@ -22,9 +22,9 @@ from scratchnet import (
     summarise,
 )
 from scratchnet.config.own import OwnParts
+from scratchnet.networks import ClassLoss
 from scratchnet.report.sources import statement
-from scratchnet.runs.train import parts_hash
-from scratchnet.training.networks import ClassLoss
+from scratchnet.runs import parts_hash
 
 COURSE = SAMPLES / "course"
 SINGLE = {"verdict__combine": "probabilities", "ranker__kind": "none"}

@@ -31,10 +31,10 @@ from scratchnet.config.presets import read_toml
 from scratchnet.config.section import flatten
 from scratchnet.cores import core_count
 from scratchnet.data.corpus import Corpus
+from scratchnet.data.files.manifests import write_manifest
 from scratchnet.data.records import claims_hash
-from scratchnet.files.manifests import write_manifest
-from scratchnet.runs.train import train_run
-from scratchnet.search.index import Index, cached_index
+from scratchnet.retrieval.index import Index, cached_index
+from scratchnet.runs import train_run
 
 FIXTURES = ROOT / "tests" / "fixtures"
 RELEASES = {
@@ -260,7 +260,7 @@ def test_claims_hash_as_they_did_in_the_release():
 def test_an_index_of_format_1_gives_the_tokens_that_a_new_one_stores():
     old = Index(FIXTURES / "format-1" / "index")
     passages = {old.ids[row]: old.texts[row] for row in range(len(old))}
-    new = cached_index(Corpus(passages), old.analyzer.config)
+    new = cached_index(Corpus(passages), old.tokenizer.config)
     assert old.tokens.ids.tolist() == new.tokens.ids.tolist()
     assert old.tokens.offsets.tolist() == new.tokens.offsets.tolist()
 

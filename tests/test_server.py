@@ -14,7 +14,7 @@ from helpers import BROWSER, BROWSER_FLAGS, SAMPLES, finish, start
 from playwright.sync_api import expect, sync_playwright
 
 from scratchnet import Evidence, FactChecker, Worthiness, read_claims
-from scratchnet.server import Answers
+from scratchnet.server.app import Answers
 
 CLAIM = "The harbour of Avrel freezes"
 TRAP = "<img src=x onerror=\"document.title='hit'\"> {{ 7 * 7 }} harbour"

@@ -11,10 +11,10 @@ from task import Recipe, Task
 
 from scratchnet import Claim, Evidence, Prediction
 from scratchnet.data.checks import training_labels
-from scratchnet.models.linear import class_weights, probabilities_of
-from scratchnet.ranking.weighing import cascade
-from scratchnet.search.index import cached_index
-from scratchnet.search.searcher import Searcher
+from scratchnet.linear import class_weights, probabilities_of
+from scratchnet.retrieval.index import cached_index
+from scratchnet.retrieval.searcher import Searcher
+from scratchnet.retrieval.weighing import cascade
 from scratchnet.verdict.cases import as_evidence
 from scratchnet.verdict.combiners import vote_of
 

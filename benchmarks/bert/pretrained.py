@@ -14,7 +14,7 @@ from jaxtyping import Float, Int
 from task import PEER_BATCH, Recipe
 
 from scratchnet import ScratchnetError
-from scratchnet.files.writing import atomic
+from scratchnet.data.files.writing import atomic
 from scratchnet.progress import log
 
 HAS_GPU = torch.cuda.is_available()

@@ -14,8 +14,8 @@ from task import Task
 
 from scratchnet import ScratchnetError
 from scratchnet.cli.display import print_table, say
+from scratchnet.data.files.outputs import Output
 from scratchnet.evaluation.costs import COSTS
-from scratchnet.files.outputs import Output
 from scratchnet.report.canvas import image, styled
 from scratchnet.report.render import Report, render
 from scratchnet.report.summary import Summary

@@ -16,18 +16,18 @@ from task import Kind, Recipe, Task
 
 from scratchnet import Claim, Dataset, FactChecker, Prediction, ScratchnetError
 from scratchnet.cores import core_count
+from scratchnet.data.files.csv_text import csv_text
+from scratchnet.data.files.manifests import json_text, value_hash
+from scratchnet.data.files.writing import write_text
 from scratchnet.data.labels import REFUTES, SUPPORTS
 from scratchnet.data.records import claims_hash
+from scratchnet.devices import describe_devices, keep_freed_memory, tune_process
 from scratchnet.evaluation.costs import peak_memory
 from scratchnet.evaluation.outcomes import outcomes
-from scratchnet.files.csv_text import csv_text
-from scratchnet.files.manifests import json_text, value_hash
-from scratchnet.files.writing import write_text
+from scratchnet.evaluation.probe import probe_judge, read_minimal_pairs
 from scratchnet.progress import log, showing_progress
 from scratchnet.provenance import processor
-from scratchnet.runs.probe import probe_judge, read_minimal_pairs
 from scratchnet.study.trainer import tuning_split
-from scratchnet.training.devices import describe_devices, keep_freed_memory, tune_process
 
 Record = dict[str, Any]
 ABOUT = "system.json"

@@ -9,13 +9,13 @@ import tyro
 
 from scratchnet import Claim, Config, Dataset, Passage, ScratchnetError, load_config
 from scratchnet.data.corpus import Corpus
+from scratchnet.data.files.manifests import value_hash
 from scratchnet.data.labels import REFUTES, SUPPORTS
 from scratchnet.data.records import claims_hash
 from scratchnet.data.seen import Seen, warn_of_repeats
 from scratchnet.data.splits import nested_sample
-from scratchnet.files.manifests import value_hash
 from scratchnet.progress import log
-from scratchnet.search.index import cached_index
+from scratchnet.retrieval.index import cached_index
 from scratchnet.training.batches import usual_epochs
 from scratchnet.unlabelled.contrasts import generate_contrasts
 from scratchnet.unlabelled.knowledge import TOO_LITTLE_ENGLISH

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from scratchnet.cli.display import print_json, print_table, say
 from scratchnet.data.catalogue import downloaded_names
-from scratchnet.files.cache import KINDS, cache_dir
+from scratchnet.data.files.cache import KINDS, cache_dir
 from scratchnet.messages import ScratchnetError, suggest
 
 _KEY = "[0-9a-f]" * 16 + "*"  # an entry is named by a hash

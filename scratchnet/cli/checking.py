@@ -20,16 +20,16 @@ from scratchnet.cores import workers_starting
 from scratchnet.data.claims import read_claims
 from scratchnet.data.corpus import documents_in
 from scratchnet.data.documents import read_document
+from scratchnet.data.files.manifests import kind_of
+from scratchnet.data.files.reading import read_text
 from scratchnet.data.predictions import prediction_output, write_predictions
 from scratchnet.data.records import Claim, Prediction
 from scratchnet.data.sentences import document_sentences
 from scratchnet.evaluation.costs import cost_output, write_cost
-from scratchnet.files.manifests import kind_of
-from scratchnet.files.reading import read_text
+from scratchnet.evaluation.record import track_record
+from scratchnet.evaluation.runs import run_cost
 from scratchnet.messages import ScratchnetError, some, warn
-from scratchnet.ranking import ranker
-from scratchnet.runs.record import track_record
-from scratchnet.runs.score import run_cost
+from scratchnet.retrieval import ranker
 from scratchnet.store.corpus import RunCorpus
 from scratchnet.store.run import load_run, run_evidence
 from scratchnet.text.language import language_note
@@ -118,7 +118,7 @@ def serve(
         encoding: That of files that are not Unicode, such as cp1250; the same as --data.encoding.
     """
     try:
-        from scratchnet import server
+        from scratchnet.server import app as server
     except ModuleNotFoundError as error:
         raise ScratchnetError(
             f'serve needs {error.name}. In a clone: pip install ".[serve]"'
@@ -259,7 +259,7 @@ def _verdict(result: Prediction, why: Explanation | None) -> dict[str, Any]:
 
 def _note_language(checker: FactChecker, text: str) -> None:
     index = checker.searcher.index
-    if note := language_note(text, index.analyzer, index.is_common):
+    if note := language_note(text, index.tokenizer, index.is_common):
         warn(note)
 
 
@@ -267,7 +267,7 @@ def _print_verdict(result: Prediction, why: Explanation | None, checker: FactChe
     ranked = sorted(result.probabilities.items(), key=lambda item: -item[1])
     chances = ", ".join(f"{label} {p:.2f}" for label, p in ranked)
     say(f"Claim: {result.text}", f"Verdict: {result.verdict}", chances, "")
-    print_passages(result.evidence, result.text, checker.searcher.index.analyzer)
+    print_passages(result.evidence, result.text, checker.searcher.index.tokenizer)
     if why:
         say("", f"Where the probability of {ranked[0][0]} comes from:")
         print_table((source, f"{share:+.2f}") for source, share in why.rows())

@@ -21,10 +21,10 @@ from scratchnet.config.own import OwnParts
 from scratchnet.config.presets import Config
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import SYNTHETIC
+from scratchnet.data.files.columns import MissingColumnError
+from scratchnet.data.files.manifests import file_hash, value_hash
+from scratchnet.data.files.reading import note_input
 from scratchnet.data.loading import load_corpus
-from scratchnet.files.columns import MissingColumnError
-from scratchnet.files.manifests import file_hash, value_hash
-from scratchnet.files.reading import note_input
 from scratchnet.messages import ScratchnetError, warn
 from scratchnet.progress import Callback, log
 from scratchnet.store.run import load_run
@@ -134,7 +134,7 @@ def start_jax(*configs: Config) -> None:
 
 
 def start_devices(count: int) -> None:
-    from scratchnet.training import devices
+    from scratchnet import devices
 
     devices.prepare_devices(count)
     devices.tune_process()

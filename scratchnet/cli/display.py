@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from scratchnet.config.section import Described
+from scratchnet.data.files.manifests import json_text
 from scratchnet.data.records import Evidence
-from scratchnet.files.manifests import json_text
 from scratchnet.messages import spelled_out
-from scratchnet.search.searcher import matched_words
-from scratchnet.text.stems import Analyzer
+from scratchnet.retrieval.searcher import matched_words
+from scratchnet.text.stems import Tokenizer
 
 
 def safe(text: str) -> str:
@@ -41,13 +41,13 @@ def print_keys(keys: Iterable[Described]) -> None:
         say(f"  --{key} {value!r}", f"      {doc}")
 
 
-def print_passages(passages: Sequence[Evidence], claim: str, analyzer: Analyzer) -> None:
+def print_passages(passages: Sequence[Evidence], claim: str, tokenizer: Tokenizer) -> None:
     """Words that match the claim are bold on a terminal, and between asterisks elsewhere."""
     before, after = ("\x1b[1m", "\x1b[0m") if sys.stdout.isatty() else ("*", "*")
     for rank, passage in enumerate(passages, 1):
         stance = f", {passage.stance}" if passage.stance else ""
         head = safe(f"{rank}. [{passage.id}] (score {passage.score:.2f}{stance})")
-        pieces = matched_words(safe(passage.text), claim, analyzer)
+        pieces = matched_words(safe(passage.text), claim, tokenizer)
         print(head, "".join(before + text + after if hit else text for text, hit in pieces))
         if passage.source:
             say(f"   From {passage.source}")

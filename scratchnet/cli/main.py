@@ -17,7 +17,7 @@ from typing import Any
 from scratchnet.cli.display import safe
 from scratchnet.config.own import OwnParts
 from scratchnet.cores import collect_garbage_rarely
-from scratchnet.files.reading import note_input, noting_inputs
+from scratchnet.data.files.reading import note_input, noting_inputs
 from scratchnet.messages import (
     ScratchnetError,
     ScratchnetWarning,
@@ -178,7 +178,7 @@ def _messages() -> Iterator[None]:
     handler, level, seen = _Stderr(), log.level, set()
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        devices = sys.modules.get("scratchnet.training.devices")  # not there unless JAX is
+        devices = sys.modules.get("scratchnet.devices")  # not there unless JAX is
         if devices and devices.discard_damaged_code(str(message)):
             return
         if str(message) not in seen:

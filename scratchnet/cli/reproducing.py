@@ -7,7 +7,7 @@ from typing import Any
 
 from scratchnet.cli.common import NO_FLAGS, Parts, start_devices
 from scratchnet.cli.display import say
-from scratchnet.files.manifests import kind_of
+from scratchnet.data.files.manifests import kind_of
 from scratchnet.messages import some
 from scratchnet.store.run import load_run
 from scratchnet.study.reproduce import recorded_hardware, reproduce_folder

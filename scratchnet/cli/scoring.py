@@ -17,16 +17,14 @@ from scratchnet.cli.common import (
 from scratchnet.cli.display import print_json, print_overlap, print_table, say
 from scratchnet.config.presets import Config
 from scratchnet.data.dataset import SYNTHETIC, choose_split, evidence_for, stated_by
+from scratchnet.data.files.manifests import kind_of
 from scratchnet.data.loading import load_truth
 from scratchnet.data.predictions import is_trec_run, read_predictions
 from scratchnet.data.records import Prediction
 from scratchnet.data.seen import Seen, marked_as_seen, scorable
 from scratchnet.evaluation.outcomes import DIAGNOSTICS, MEASURES
-from scratchnet.evaluation.scores import evaluate, ranking_scores, search_further, with_warnings
-from scratchnet.files.manifests import kind_of
-from scratchnet.messages import ScratchnetError, some, warn
-from scratchnet.runs.probe import probe_run, probe_shipped, read_minimal_pairs
-from scratchnet.runs.score import (
+from scratchnet.evaluation.probe import probe_run, probe_shipped, read_minimal_pairs
+from scratchnet.evaluation.runs import (
     claims_to_score,
     learned_claims,
     own_data,
@@ -35,7 +33,9 @@ from scratchnet.runs.score import (
     score_run,
     warn_of_absent_gold,
 )
-from scratchnet.search.index import Index
+from scratchnet.evaluation.scores import evaluate, ranking_scores, search_further, with_warnings
+from scratchnet.messages import ScratchnetError, some, warn
+from scratchnet.retrieval.index import Index
 from scratchnet.store.corpus import RunCorpus
 from scratchnet.store.run import load_run, run_evidence
 
@@ -178,7 +178,7 @@ def _score_index(
     scores: dict[str, Any] = {"claims": len(found), "coverage": 1.0}
     scores |= ranking_scores(found, truth.claims, config.retrieval.top_k)
     keys = {key: getattr(config.retrieval, key) for key in ("method", "engine", "k1", "b", "top_k")}
-    return scores | {"split": truth.name, **keys, "stemmer": index.analyzer.identity()}
+    return scores | {"split": truth.name, **keys, "stemmer": index.tokenizer.identity()}
 
 
 def _score_file(

@@ -8,14 +8,14 @@ from scratchnet.cli.display import print_json, print_overlap, print_passages, pr
 from scratchnet.config.presets import Config, load_config
 from scratchnet.data.catalogue import catalogue, download_size
 from scratchnet.data.claims import read_claims
+from scratchnet.data.files.outputs import Output
 from scratchnet.data.loading import load_corpus, load_truth
 from scratchnet.data.predictions import prediction_output, write_predictions
 from scratchnet.data.records import Claim
 from scratchnet.evaluation.scores import search_results
-from scratchnet.files.outputs import Output
 from scratchnet.messages import ScratchnetError, some
-from scratchnet.search.index import Index
-from scratchnet.search.indexing import build_index
+from scratchnet.retrieval.index import Index
+from scratchnet.retrieval.indexing import build_index
 
 
 def index(
@@ -81,7 +81,7 @@ def search(
     elif json:
         print_json(results[0].evidence)
     else:
-        print_passages(results[0].evidence, str(text), opened.analyzer)
+        print_passages(results[0].evidence, str(text), opened.tokenizer)
 
 
 def inspect(

@@ -21,15 +21,15 @@ from scratchnet.cli.common import (
 from scratchnet.cli.display import print_json, print_table, say
 from scratchnet.config.presets import Config
 from scratchnet.data.dataset import SYNTHETIC, choose_split, evidence_for, stated_by
+from scratchnet.data.files.manifests import kind_of
+from scratchnet.data.files.reading import note_input
 from scratchnet.data.loading import load_dataset, load_truth
-from scratchnet.files.manifests import kind_of
-from scratchnet.files.reading import note_input
+from scratchnet.evaluation.runs import run_dataset, training_claims
 from scratchnet.messages import ScratchnetError
 from scratchnet.report.export import Export
 from scratchnet.report.sources import summarise_run
 from scratchnet.report.summary import Summary
 from scratchnet.report.tables import Table
-from scratchnet.runs.score import run_dataset, training_claims
 from scratchnet.store.run import load_run, run_evidence
 from scratchnet.study.comparing import Entry, Truth, check_enough, compared
 from scratchnet.study.plan import load_plan

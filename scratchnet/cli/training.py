@@ -19,14 +19,14 @@ from scratchnet.config.common import COMMON_KEYS
 from scratchnet.config.presets import Config, load_config
 from scratchnet.config.section import describe, stored_name
 from scratchnet.data.dataset import SYNTHETIC
+from scratchnet.data.files.manifests import value_hash
 from scratchnet.data.loading import load_dataset
-from scratchnet.files.manifests import value_hash
 from scratchnet.messages import ScratchnetError
 from scratchnet.progress import log
-from scratchnet.runs.choosing import choose_preset
-from scratchnet.runs.train import NO_LABELS, assist_run, fingerprint, train_run
+from scratchnet.runs import NO_LABELS, assist_run, fingerprint, train_run
 from scratchnet.store.lineage import starting_config
 from scratchnet.store.run import load_run
+from scratchnet.verdict.choosing import choose_preset
 
 
 def train(
@@ -101,7 +101,7 @@ def train(
             raise ScratchnetError("--processes and --process-id need --coordinator HOST:PORT.")
         train_here()
         return
-    from scratchnet.training import hosts
+    from scratchnet.cli import hosts
 
     with hosts.joined(
         hosts.Cluster(coordinator=coordinator, processes=processes, process_id=process_id)
@@ -168,7 +168,7 @@ def bench(
     """
     chosen = load_config(config, {"training.devices": devices, **changes})
     start_jax(chosen)
-    from scratchnet.training.bench import measure_training
+    from scratchnet.evaluation.speed import measure_training
 
     result = measure_training(chosen, steps)
     if json:

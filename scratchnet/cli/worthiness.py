@@ -7,8 +7,8 @@ from scratchnet.cli.common import NO_CHANGES, Changes, measures_to, start_device
 from scratchnet.cli.display import print_json, print_keys, print_table, say
 from scratchnet.config.presets import configured
 from scratchnet.config.section import describe
+from scratchnet.data.files.outputs import Output
 from scratchnet.evaluation.metrics import Curve
-from scratchnet.files.outputs import Output
 from scratchnet.messages import ScratchnetError
 from scratchnet.progress import log, watched_by
 from scratchnet.worthiness.config import FIXED, WorthinessConfig

@@ -1,12 +1,28 @@
 """The keys that say how a data set is read and split."""
 
+import codecs
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from scratchnet.config.section import Section, config_key
-from scratchnet.files.decoding import codec_name
-from scratchnet.files.headers import Dialect
 from scratchnet.messages import ScratchnetError
+
+
+class Dialect(NamedTuple):
+    """What the user says of a text file. The rest is found from its start."""
+
+    header: str = "auto"  # or `yes` or `no`
+    separator: str = ""
+    encoding: str = ""
+
+
+def codec_name(encoding: str) -> str | None:
+    """Python's name for a text encoding, if it knows it."""
+    try:
+        "a".encode(encoding)
+    except (LookupError, ValueError):
+        return None
+    return codecs.lookup(encoding).name
 
 
 def _column_key(what: str) -> Any:

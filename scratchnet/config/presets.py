@@ -21,10 +21,10 @@ from scratchnet.config.parts import (
     VerdictConfig,
 )
 from scratchnet.config.section import Section, config_key, flatten, shown_name, stored_name
+from scratchnet.config.shipped import shipped
 from scratchnet.config.streams import LAST_SEED, RandomConfig, Streams
-from scratchnet.files.cache import shipped
-from scratchnet.files.manifests import kind_of
-from scratchnet.files.reading import read_text
+from scratchnet.data.files.manifests import kind_of
+from scratchnet.data.files.reading import read_text
 from scratchnet.messages import ScratchnetError, some, suggest
 
 S = TypeVar("S", bound=Section)

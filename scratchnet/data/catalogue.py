@@ -8,19 +8,20 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from scratchnet.config.shipped import shipped
+from scratchnet.data.files.cache import cache_dir, repeat_warnings, stored_warnings
+from scratchnet.data.files.downloads import download, is_whole, unpack
+from scratchnet.data.files.folders import corpus_files, data_files
+from scratchnet.data.files.manifests import file_hash, json_bytes, value_hash
+from scratchnet.data.files.writing import atomic, locked
 from scratchnet.data.formats import fever
-from scratchnet.files.cache import cache_dir, repeat_warnings, shipped, stored_warnings
-from scratchnet.files.downloads import download, is_whole, unpack
-from scratchnet.files.folders import corpus_files, data_files
-from scratchnet.files.manifests import file_hash, json_bytes, value_hash
-from scratchnet.files.writing import atomic, locked
 from scratchnet.messages import ScratchnetError, noting_warnings
 from scratchnet.progress import log
 from scratchnet.provenance import code_hash
 
 LOCAL_PAIRS = "fever-pairs:"  # before a folder of FEVER's own files
 _PAIRS_CODE = (
-    "files/",
+    "data/files/",
     "data/claims",
     "data/corpus",
     "data/evidence",

@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from scratchnet.data.files.reading import is_unicode
 from scratchnet.data.labels import STANCES, ordered
 from scratchnet.data.records import Claim
-from scratchnet.data.splits import twin_key
-from scratchnet.files.reading import is_unicode
+from scratchnet.data.splits import duplicate_key
 from scratchnet.messages import ScratchnetError, some, warn
 
 
@@ -45,7 +45,7 @@ def training_labels(claims: Sequence[Claim], where: str) -> tuple[str, ...]:
         )
     examples: dict[str, dict[str, str]] = defaultdict(dict)
     for claim in claims:
-        examples[str(claim.label)].setdefault(twin_key(claim.text), claim.id)
+        examples[str(claim.label)].setdefault(duplicate_key(claim.text), claim.id)
     if len(examples) < 2:
         raise ScratchnetError(
             f"{where}: training needs two or more labels, "

@@ -9,12 +9,12 @@ from typing import Any, Literal
 from scratchnet.config.data import DataConfig
 from scratchnet.data.checks import check_claims
 from scratchnet.data.evidence import Gold, holds_ids, parsed_cell, read_gold, table_texts
+from scratchnet.data.files.cells import as_id, as_text
+from scratchnet.data.files.columns import Column, Row
+from scratchnet.data.files.records import Source, as_frame
+from scratchnet.data.files.tables import has_columns, read_rows
 from scratchnet.data.labels import LABELS, check_typos, identity, renaming, spellings, with_labels
 from scratchnet.data.records import Claim
-from scratchnet.files.cells import as_id, as_text
-from scratchnet.files.columns import Column, Row
-from scratchnet.files.records import Source, as_frame
-from scratchnet.files.tables import has_columns, read_rows
 from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.progress import log
 

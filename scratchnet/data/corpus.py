@@ -9,11 +9,9 @@ from typing import Any
 
 from scratchnet.config.data import DataConfig
 from scratchnet.data.documents import READERS, missing_libraries, read_documents, reader_versions
-from scratchnet.data.hooks import hooks
-from scratchnet.data.records import Source
-from scratchnet.files.cells import as_id, as_text
-from scratchnet.files.columns import Column
-from scratchnet.files.folders import (
+from scratchnet.data.files.cells import as_id, as_text
+from scratchnet.data.files.columns import Column
+from scratchnet.data.files.folders import (
     EXTRACTED,
     all_files,
     check_shards,
@@ -22,10 +20,12 @@ from scratchnet.files.folders import (
     is_data_file,
     is_stray,
 )
-from scratchnet.files.manifests import file_hash, value_hash
-from scratchnet.files.reading import MAX_TEXT, require_file, suffix
-from scratchnet.files.records import PANDAS_INDEX, Frame, as_frame
-from scratchnet.files.tables import has_columns, read_rows
+from scratchnet.data.files.manifests import file_hash, value_hash
+from scratchnet.data.files.reading import MAX_TEXT, require_file, suffix
+from scratchnet.data.files.records import PANDAS_INDEX, Frame, as_frame
+from scratchnet.data.files.tables import has_columns, read_rows
+from scratchnet.data.hooks import hooks
+from scratchnet.data.records import Source
 from scratchnet.messages import ScratchnetError
 
 _IDS = "id doc_id evidence_id passage_id corpus_id document_id pid docno uid cord_id"

@@ -8,11 +8,11 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from scratchnet.data.files.cells import as_text
+from scratchnet.data.files.decoding import codec_name, decoded
+from scratchnet.data.files.reading import MAX_RECORD, MAX_UNPACKED, packed_table, read_text
 from scratchnet.data.records import Source
 from scratchnet.data.sentences import paragraphs, sentences_of
-from scratchnet.files.cells import as_text
-from scratchnet.files.decoding import codec_name, decoded
-from scratchnet.files.reading import MAX_RECORD, MAX_UNPACKED, packed_table, read_text
 from scratchnet.messages import ScratchnetError, spelled_out, warn
 from scratchnet.progress import log
 

@@ -12,10 +12,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from scratchnet.data import labels
+from scratchnet.data.files.cells import as_id, as_text
+from scratchnet.data.files.records import Source
 from scratchnet.data.hooks import hooks
 from scratchnet.data.records import Passage, Rationale
-from scratchnet.files.cells import as_id, as_text
-from scratchnet.files.records import Source
 from scratchnet.messages import ScratchnetError
 
 _ID_LIKE = re.compile(r"[\w.:-]+", re.ASCII)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from scratchnet.data.dataset import Dataset
 from scratchnet.data.labels import LABELS, identity, ordered, translation
 from scratchnet.data.records import Claim, Pair
-from scratchnet.data.splits import twin_key
+from scratchnet.data.splits import duplicate_key
 from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.progress import log
 
@@ -16,8 +16,8 @@ def all_training_claims(data: Dataset) -> list[Claim]:
 
 def without_repeats(data: Dataset, of: Sequence[Claim]) -> Dataset:
     """The training split alone, less the claims that repeat one of `of`."""
-    taken, train = {twin_key(claim.text) for claim in of}, data.split("train")
-    new = [claim for claim in train if twin_key(claim.text) not in taken]
+    taken, train = {duplicate_key(claim.text) for claim in of}, data.split("train")
+    new = [claim for claim in train if duplicate_key(claim.text) not in taken]
     if len(new) < len(train):
         log.info("%s: %d repeated claims are left out", data.source, len(train) - len(new))
     return Dataset(data.corpus, {"train": new}, source=data.source, files=data.files)
@@ -28,7 +28,7 @@ def further_pairs(data: Dataset, labels: Sequence[str]) -> list[Pair]:
 
     One that repeats a training claim is left out, since that claim may be held out.
     """
-    taken = {twin_key(claim.text) for claim in data.split("train")} if data.also else set()
+    taken = {duplicate_key(claim.text) for claim in data.split("train")} if data.also else set()
     spelled, pairs = {identity(label): label for label in labels}, []
     for other in data.also:
         found = list(_labelled_passages(other))
@@ -49,7 +49,7 @@ def further_pairs(data: Dataset, labels: Sequence[str]) -> list[Pair]:
         new = [
             Pair(claim, texts, spelled[identity(label)], among)
             for claim, texts, label in found
-            if twin_key(claim) not in taken
+            if duplicate_key(claim) not in taken
         ]
         log.info(
             "%s: %d further pairs, after %d that repeat a training claim",

@@ -11,15 +11,15 @@ from scratchnet.data.catalogue import LOCAL_PAIRS, catalogue, fetched, local_pai
 from scratchnet.data.claims import read_claims
 from scratchnet.data.corpus import Corpus, documents_in
 from scratchnet.data.dataset import SYNTHETIC, Dataset, choose_split
+from scratchnet.data.files.columns import Column
+from scratchnet.data.files.folders import EXTRACTED, corpus_files, find_file, subfolders
+from scratchnet.data.files.records import as_frame
+from scratchnet.data.files.tables import has_columns
 from scratchnet.data.formats import beir, synthetic
 from scratchnet.data.formats.tables import dataset_of_frames
 from scratchnet.data.hooks import hooks
 from scratchnet.data.labels import with_labels
 from scratchnet.data.records import Claim
-from scratchnet.files.columns import Column
-from scratchnet.files.folders import EXTRACTED, corpus_files, find_file, subfolders
-from scratchnet.files.records import as_frame
-from scratchnet.files.tables import has_columns
 from scratchnet.messages import ScratchnetError, some
 
 _CLAIMS_WITH_EVIDENCE = {

@@ -13,16 +13,16 @@ from typing import Any
 from scratchnet.config.data import DataConfig
 from scratchnet.data import claims
 from scratchnet.data.evidence import is_nested, parsed_cell, read_ids
+from scratchnet.data.files.cells import as_id, as_text
+from scratchnet.data.files.columns import Column
+from scratchnet.data.files.csv_text import csv_text, without_apostrophe
+from scratchnet.data.files.manifests import json_text
+from scratchnet.data.files.outputs import Output
+from scratchnet.data.files.reading import packed_table, read_lines, read_start, suffix
+from scratchnet.data.files.tables import read_rows
 from scratchnet.data.hooks import hooks
 from scratchnet.data.labels import identity, overall, renaming
 from scratchnet.data.records import Evidence, Prediction
-from scratchnet.files.cells import as_id, as_text
-from scratchnet.files.columns import Column
-from scratchnet.files.csv_text import csv_text, without_apostrophe
-from scratchnet.files.manifests import json_text
-from scratchnet.files.outputs import Output
-from scratchnet.files.reading import packed_table, read_lines, read_start, suffix
-from scratchnet.files.tables import read_rows
 from scratchnet.messages import ScratchnetError, some, spelled_out, warn
 from scratchnet.progress import log
 

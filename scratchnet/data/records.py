@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
-from scratchnet.files.manifests import value_hash
+from scratchnet.data.files.manifests import value_hash
 from scratchnet.messages import some
 from scratchnet.notebook import html_table
 

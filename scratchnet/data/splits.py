@@ -13,8 +13,8 @@ import regex
 from jaxtyping import Bool, Int
 
 from scratchnet.config.data import DataConfig
+from scratchnet.data.files.manifests import value_hash
 from scratchnet.data.records import Claim, are_pairs
-from scratchnet.files.manifests import value_hash
 
 Split = tuple[list[Claim], list[Claim]]
 # For each fold, which examples it holds out. Nothing that learns for a fold may see those.
@@ -29,7 +29,7 @@ _TELLING = regex.compile(
 )
 
 
-def twin_key(text: str) -> str:
+def duplicate_key(text: str) -> str:
     """Equal for claims that differ only in case, spacing or punctuation outside their numbers."""
     plain = _DASH.sub("-", unicodedata.normalize("NFKC", text).casefold())
     kept = _TELLING.findall(_THOUSANDS.sub("", plain))
@@ -37,16 +37,21 @@ def twin_key(text: str) -> str:
 
 
 def claim_hash(claim: Claim) -> str:
-    return hashlib.sha256(twin_key(claim.text).encode()).hexdigest()[:16]
+    return hashlib.sha256(duplicate_key(claim.text).encode()).hexdigest()[:16]
 
 
 def row_hash(claim: Claim) -> str:
     """Of a table's row, whatever its place, its id and its label."""
-    return value_hash(twin_key(claim.text), sorted(passage.id for passage in claim.passages))[:16]
+    return value_hash(duplicate_key(claim.text), sorted(passage.id for passage in claim.passages))[
+        :16
+    ]
 
 
 def hold_out(
-    claims: Sequence[Claim], share: float, config: DataConfig, key: Callable[[str], str] = twin_key
+    claims: Sequence[Claim],
+    share: float,
+    config: DataConfig,
+    key: Callable[[str], str] = duplicate_key,
 ) -> Folds:
     """One fold, of about `share` of each label. No label leaves the rest entirely."""
     left = Counter(claim.label for claim in claims)
@@ -98,7 +103,7 @@ def split_table(claims: Sequence[Claim], config: DataConfig) -> dict[str, list[C
 
     A row of the dev side that still shares something with a training row is in `overlap`.
     """
-    keys = [twin_key(claim.text) for claim in claims]
+    keys = [duplicate_key(claim.text) for claim in claims]
     parts_passages = config.groups != "claims" and are_pairs(claims)
     drawn_by = keys
     if parts_passages:
@@ -109,7 +114,7 @@ def split_table(claims: Sequence[Claim], config: DataConfig) -> dict[str, list[C
     is_dev = np.array([_draw(key, config.split_seed) < config.dev_share for key in drawn_by], bool)
     train, others = partition(claims, is_dev)
     taught = {key for key, side in zip(keys, is_dev, strict=True) if not side}
-    overlaps = np.array([twin_key(claim.text) in taught for claim in others], bool)
+    overlaps = np.array([duplicate_key(claim.text) in taught for claim in others], bool)
     if parts_passages:
         overlaps |= with_known_gold(others, train)
     dev, overlap = partition(others, overlaps)
@@ -191,7 +196,7 @@ def _shuffled_groups(
     claims: Sequence[Claim],
     config: DataConfig,
     salt: str = "",
-    key: Callable[[str], str] = twin_key,
+    key: Callable[[str], str] = duplicate_key,
 ) -> list[list[int]]:
     """Related claims' positions, label by label, so that dealing them out in order stratifies.
 

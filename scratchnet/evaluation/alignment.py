@@ -13,7 +13,7 @@ from scratchnet.data.labels import (
     translation,
 )
 from scratchnet.data.records import Claim, Prediction
-from scratchnet.data.splits import twin_key
+from scratchnet.data.splits import duplicate_key
 from scratchnet.messages import ScratchnetError, some
 
 
@@ -90,5 +90,7 @@ def _with_row_ids(
     if any(p.id in texts or not p.id.isdecimal() for p in predictions):
         return predictions
     renumbered = [replace(p, id=f"claim-{int(p.id[:18]) + 1}") for p in predictions]
-    fits = (twin_key(p.text) == twin_key(texts[p.id]) for p in renumbered if p.id in texts)
+    fits = (
+        duplicate_key(p.text) == duplicate_key(texts[p.id]) for p in renumbered if p.id in texts
+    )
     return renumbered if all(fits) else predictions

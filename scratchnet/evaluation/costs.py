@@ -4,9 +4,9 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from scratchnet.files.json_stream import read_json_entries
-from scratchnet.files.manifests import file_hash, json_bytes
-from scratchnet.files.outputs import Output
+from scratchnet.data.files.json_stream import read_json_entries
+from scratchnet.data.files.manifests import file_hash, json_bytes
+from scratchnet.data.files.outputs import Output
 from scratchnet.messages import ScratchnetError, suggest, warn
 
 # Each key's heading and unit in a table.

@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float, Int
 
 from scratchnet.data import labels
 from scratchnet.data.records import Claim, Prediction
-from scratchnet.data.splits import twin_key
+from scratchnet.data.splits import duplicate_key
 from scratchnet.evaluation import metrics
 from scratchnet.evaluation.alignment import aligned
 from scratchnet.messages import ScratchnetError, require_finite, some, warn
@@ -104,9 +104,9 @@ def match(
         )
     claims = [claim for claim in claims if claim.id in by_id]
     found = [by_id.pop(claim.id) for claim in claims]
-    texts = {twin_key(claim.text) for claim in claims}
+    texts = {duplicate_key(claim.text) for claim in claims}
     for prediction, claim in zip(found, claims, strict=True):
-        if (text := twin_key(prediction.text)) != twin_key(claim.text) and text in texts:
+        if (text := duplicate_key(prediction.text)) != duplicate_key(claim.text) and text in texts:
             raise ScratchnetError(
                 f"The prediction for {claim.id} has the text of another claim. "
                 "Give both files the same ids, or if they have none, the same row order."
@@ -117,7 +117,7 @@ def match(
 
 
 def twin_groups(claims: Sequence[Claim]) -> Int[np.ndarray, " claims"]:
-    return np.unique([twin_key(claim.text) for claim in claims], return_inverse=True)[1]
+    return np.unique([duplicate_key(claim.text) for claim in claims], return_inverse=True)[1]
 
 
 def accuracy(predicted: Sequence[str], claims: Sequence[Claim]) -> float:

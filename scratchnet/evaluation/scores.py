@@ -16,8 +16,8 @@ from scratchnet.evaluation import metrics
 from scratchnet.evaluation.outcomes import MEASURES, match, outcomes
 from scratchnet.messages import ScratchnetError, noted_warnings, noting_warnings, some, warn
 from scratchnet.notebook import html_table
-from scratchnet.search.index import Index
-from scratchnet.search.searcher import Searcher
+from scratchnet.retrieval.index import Index
+from scratchnet.retrieval.searcher import Searcher
 
 
 class Evaluation(dict[str, Any]):

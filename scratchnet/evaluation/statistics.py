@@ -14,8 +14,8 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import stats
 
-from scratchnet.evaluation.coverage import effective_size
 from scratchnet.evaluation.outcomes import MEASURES, Outcomes
+from scratchnet.verdict.coverage import effective_size
 
 ALPHA, POWER, SAMPLES = 0.05, 0.8, 2000
 Interval = tuple[float, float]

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from scratchnet.data.files.outputs import Output
 from scratchnet.data.predictions import prediction_output, write_predictions
 from scratchnet.evaluation.costs import cost_output, write_cost
-from scratchnet.files.outputs import Output
 from scratchnet.messages import ScratchnetError, some
 from scratchnet.report.render import report_output, write_report
 from scratchnet.report.summary import Summary

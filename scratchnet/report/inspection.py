@@ -17,15 +17,15 @@ from scratchnet.data.formats import beir
 from scratchnet.data.loading import is_folder_of_pages, load_dataset
 from scratchnet.data.predictions import is_trec_run
 from scratchnet.data.records import Claim
-from scratchnet.data.splits import deal, partition, twin_key
+from scratchnet.data.splits import deal, duplicate_key, partition
 from scratchnet.evaluation.metrics import label_by_count
 from scratchnet.evaluation.outcomes import accuracy, twin_groups
+from scratchnet.evaluation.runs import overlap
 from scratchnet.messages import ScratchnetError
-from scratchnet.runs.score import overlap
-from scratchnet.search.index import Index, cached_index
-from scratchnet.search.searcher import Searcher
+from scratchnet.retrieval.index import Index, cached_index
+from scratchnet.retrieval.searcher import Searcher
 from scratchnet.text.layout import Layout
-from scratchnet.text.stems import Analyzer
+from scratchnet.text.stems import Tokenizer
 
 
 def open_to_inspect(source: str, config: DataConfig) -> Dataset:
@@ -61,7 +61,9 @@ def inspect_data(data: Dataset, config: Config) -> dict[str, Any]:
     index = cached_index(data.corpus, config.text) if has_corpus else None
     lengths = index.lengths if index else np.empty(0)
     labels = Counter(claim.label for claims in splits.values() for claim in claims if claim.label)
-    keys = {name: [twin_key(claim.text) for claim in claims] for name, claims in splits.items()}
+    keys = {
+        name: [duplicate_key(claim.text) for claim in claims] for name, claims in splits.items()
+    }
     searcher = Searcher(index, config.retrieval) if index and data.evidence == "retrieved" else None
     shared = {}
     for first, second in itertools.combinations(splits, 2):
@@ -95,8 +97,8 @@ def _spread(values: Sequence[int] | np.ndarray) -> dict[str, int]:
 
 
 def _describe(claims: Sequence[Claim], index: Index | None, config: Config) -> dict[str, Any]:
-    stems = Layout(Analyzer(config.text), config.verdict).stems
-    twins = Counter(twin_key(claim.text) for claim in claims)
+    stems = Layout(Tokenizer(config.text), config.verdict).stems
+    twins = Counter(duplicate_key(claim.text) for claim in claims)
     inputs, missing = [], []
     for claim in claims:
         texts = dict(claim.passages)
@@ -124,7 +126,7 @@ def _count_leak(claims: Sequence[Claim]) -> dict[str, Any] | None:
     """Whether the number of gold passages predicts the label, out of fold."""
     from scratchnet.evaluation.statistics import ALPHA, mcnemar
 
-    if not all(claim.label for claim in claims) or len({twin_key(c.text) for c in claims}) < 5:
+    if not all(claim.label for claim in claims) or len({duplicate_key(c.text) for c in claims}) < 5:
         return None
     scored, guesses = [], []
     for held_out in deal(claims, 5, DataConfig()):

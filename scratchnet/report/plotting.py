@@ -12,7 +12,7 @@ from scratchnet.report import system_figures
 from scratchnet.report.canvas import PAGE, styled
 from scratchnet.report.figures import draw_one
 from scratchnet.report.scoreboard import Scoreboard, System
-from scratchnet.verdict.opinion import AttentionMap
+from scratchnet.verdict.learner import AttentionMap
 
 _TAKES = (
     "plot takes a trained network's FactChecker, evaluate's scores or an attention map, or several "

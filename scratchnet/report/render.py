@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from scratchnet.files.outputs import Output
+from scratchnet.data.files.outputs import Output
 from scratchnet.messages import ScratchnetError, some, spelled_out
 from scratchnet.report import latex, tables
 from scratchnet.report.summary import Summary

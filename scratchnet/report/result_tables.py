@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from scratchnet.evaluation.costs import COSTS
-from scratchnet.evaluation.coverage import Cut, cuts_of
 from scratchnet.evaluation.metrics import macro_precision_recall
 from scratchnet.evaluation.outcomes import DIAGNOSTICS
 from scratchnet.evaluation.statistics import Estimate, wilson
 from scratchnet.report.scoreboard import BASELINE_NAMES, Scoreboard, System
 from scratchnet.report.tables import Cell, Spread, Table
+from scratchnet.verdict.coverage import Cut, cuts_of
 
 
 def results(board: Scoreboard, precision_recall: bool = False) -> Table:

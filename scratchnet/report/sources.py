@@ -10,14 +10,14 @@ from scratchnet.config.presets import Config
 from scratchnet.data.dataset import SYNTHETIC, Dataset
 from scratchnet.data.records import Claim
 from scratchnet.evaluation.outcomes import accuracy
+from scratchnet.evaluation.probe import can_probe, probe_shipped
+from scratchnet.evaluation.runs import claims_to_score, diagnose, training_claims
 from scratchnet.messages import noted_warnings, noting_warnings
 from scratchnet.report.scoreboard import CLAIM_ALONE, System
 from scratchnet.report.statement import statement
 from scratchnet.report.summary import Summary
-from scratchnet.runs.probe import can_probe, probe_shipped
-from scratchnet.runs.score import claims_to_score, diagnose, training_claims
-from scratchnet.runs.train import NO_LABELS
-from scratchnet.search.searcher import Searcher
+from scratchnet.retrieval.searcher import Searcher
+from scratchnet.runs import NO_LABELS
 
 CLAIM_ALONE_KEYS: dict[str, Any] = {"model.kind": "linear", "verdict.linear_passages": 0}
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from scratchnet.data.dataset import SYNTHETIC
 from scratchnet.store.run import Run
-from scratchnet.verdict.plan import REFEREE
+from scratchnet.verdict.builder import REFEREE
 
 
 def statement(run: Run) -> list[str]:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from scratchnet.data.files.csv_text import csv_text
 from scratchnet.evaluation.statistics import Estimate
-from scratchnet.files.csv_text import csv_text
 from scratchnet.messages import ScratchnetError, spelled_out
 from scratchnet.notebook import html_table
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from scratchnet.data.corpus import Corpus
-from scratchnet.files.decoding import EncodingError
+from scratchnet.data.files.decoding import EncodingError
 from scratchnet.messages import ScratchnetError, warn
-from scratchnet.search.index import Index, cached_index, surviving_index
+from scratchnet.retrieval.index import Index, cached_index, surviving_index
 from scratchnet.store.folder import CORPUS
 from scratchnet.store.run import Run
 

@@ -10,7 +10,7 @@ import safetensors.numpy
 from scratchnet.config.presets import as_stored
 from scratchnet.config.section import Section
 from scratchnet.data.corpus import Corpus
-from scratchnet.files.manifests import (
+from scratchnet.data.files.manifests import (
     Arrays,
     Shape,
     array_bytes,
@@ -19,7 +19,7 @@ from scratchnet.files.manifests import (
     read_manifest,
     write_manifest,
 )
-from scratchnet.files.outputs import Output
+from scratchnet.data.files.outputs import Output
 from scratchnet.messages import require_finite
 
 CORPUS = "corpus.json"

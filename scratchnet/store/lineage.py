@@ -11,7 +11,7 @@ from scratchnet.config.own import OwnParts
 from scratchnet.config.presets import Config
 from scratchnet.config.section import shown_name
 from scratchnet.config.streams import RandomConfig
-from scratchnet.files.manifests import MANIFEST, file_hash
+from scratchnet.data.files.manifests import MANIFEST, file_hash
 from scratchnet.messages import ScratchnetError, some
 from scratchnet.store.run import Run, load_run
 

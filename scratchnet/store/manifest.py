@@ -9,17 +9,17 @@ from scratchnet.config.own import OwnParts, is_file
 from scratchnet.config.parts import TrainingConfig
 from scratchnet.config.presets import Config
 from scratchnet.data.dataset import Dataset
+from scratchnet.data.files.manifests import (
+    file_hash,
+    value_hash,
+)
 from scratchnet.data.records import Claim, claims_hash
 from scratchnet.data.seen import Seen
 from scratchnet.data.splits import row_hash
 from scratchnet.evaluation.costs import peak_memory
-from scratchnet.files.manifests import (
-    file_hash,
-    value_hash,
-)
-from scratchnet.models.learned import Learned
+from scratchnet.learned import Learned
 from scratchnet.provenance import machine, versions
-from scratchnet.search.index import Index
+from scratchnet.retrieval.index import Index
 from scratchnet.store.run import Run
 
 
@@ -35,7 +35,7 @@ def describe_training(
         "seed": config.seed,
         "encoder": own.names.get("encoder"),
         "own_parts": own.names,
-        "stemmer": index.analyzer.identity(),
+        "stemmer": index.tokenizer.identity(),
         "data": describe_data(data, index, own),
         **conditions(config.training, config.has_network),
         "cost": training_cost(Learned.of(learned), start),
@@ -58,7 +58,7 @@ def conditions(training: TrainingConfig, has_network: bool) -> dict[str, Any]:
     """All that the last digits of a result depend on, besides its config and data."""
     hardware: dict[str, Any] = machine()
     if has_network:
-        from scratchnet.training.devices import describe_devices
+        from scratchnet.devices import describe_devices
 
         hardware |= describe_devices(training.devices)
     return {"versions": versions(), "hardware": hardware}

@@ -12,20 +12,20 @@ import numpy as np
 from scratchnet.config.presets import Config
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import EvidenceSource, evidence_for
-from scratchnet.data.records import Claim
-from scratchnet.data.seen import COARSE, Seen, coarse_key
-from scratchnet.data.splits import hold_out, partition, row_hash
-from scratchnet.files.manifests import (
+from scratchnet.data.files.manifests import (
     Shape,
     misfit,
     opening,
 )
-from scratchnet.files.outputs import Output
+from scratchnet.data.files.outputs import Output
+from scratchnet.data.records import Claim
+from scratchnet.data.seen import COARSE, Seen, coarse_key
+from scratchnet.data.splits import hold_out, partition, row_hash
+from scratchnet.learned import History, Learned
 from scratchnet.messages import ScratchnetError, some, warn
-from scratchnet.models.learned import History, Learned
 from scratchnet.progress import log
 from scratchnet.store.folder import CORPUS, Stored, read_folder, write_folder
-from scratchnet.text.stems import Analyzer
+from scratchnet.text.stems import Tokenizer
 
 _PARTS = ("unlabelled", "ranker", "verdict")
 _COUNT, _NUMBER = range(2**63), (int, float)
@@ -129,11 +129,13 @@ def _without_claims(run: Run) -> Run:
     ranker = run.learned["ranker"]
     if (claims := (names := dict(ranker.vocabulary)).pop("memory.claims", None)) is None:
         return run
-    analyzer, places = (
-        Analyzer(run.config.text),
+    tokenizer, places = (
+        Tokenizer(run.config.text),
         {s: n for n, s in enumerate(names["memory.stems"])},
     )
-    stems = [sorted({places[s] for s in analyzer.keywords(text) if s in places}) for text in claims]
+    stems = [
+        sorted({places[s] for s in tokenizer.keywords(text) if s in places}) for text in claims
+    ]
     arrays = {
         "memory.claim_starts": np.cumsum([0, *map(len, stems)], dtype=np.int32),
         "memory.claim_stems": np.array([n for of_claim in stems for n in of_claim], np.int32),

@@ -10,18 +10,18 @@ from typing import Any, NamedTuple
 from scratchnet.checker import FactChecker
 from scratchnet.config.data import DataConfig
 from scratchnet.data.dataset import Dataset, evidence_for, stated_by
+from scratchnet.data.files.manifests import kind_of
 from scratchnet.data.predictions import read_predictions
 from scratchnet.data.records import Claim, Prediction
 from scratchnet.data.seen import Seen, marked_as_seen, scorable
 from scratchnet.evaluation.costs import cost_path, read_cost
 from scratchnet.evaluation.outcomes import match, outcomes
+from scratchnet.evaluation.runs import published_training
 from scratchnet.evaluation.scores import warn_of_spellings
-from scratchnet.files.manifests import kind_of
 from scratchnet.messages import ScratchnetError, noted_warnings, noting_warnings, some
 from scratchnet.report.scoreboard import CLAIM_ALONE, System
 from scratchnet.report.sources import claim_alone_baseline, majority_note
 from scratchnet.report.summary import Summary
-from scratchnet.runs.score import published_training
 from scratchnet.study.results import summarise_study
 
 _KINDS = "a prediction file, predictions or a FactChecker; a list of those as seeds; or a study"

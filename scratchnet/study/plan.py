@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 from scratchnet.config.parts import BASELINES, ModelConfig, TrainingConfig, VerdictConfig
 from scratchnet.config.presets import Config, find_toml, load_config, read_toml
 from scratchnet.config.section import Section, config_key, flatten
-from scratchnet.files.cache import shipped
+from scratchnet.config.shipped import shipped
 from scratchnet.messages import ScratchnetError, suggest
 from scratchnet.report.scoreboard import BASELINE_NAMES, CLAIM_ALONE, Pair, checked_pairs
 from scratchnet.report.sources import CLAIM_ALONE_KEYS

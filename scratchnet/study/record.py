@@ -12,13 +12,13 @@ from typing import Any
 from scratchnet.config.own import OwnParts
 from scratchnet.config.presets import Config
 from scratchnet.data.dataset import Dataset
+from scratchnet.data.files.manifests import value_hash
+from scratchnet.data.files.writing import locked
 from scratchnet.data.splits import Split, nested_sample
-from scratchnet.files.manifests import value_hash
-from scratchnet.files.writing import locked
 from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.progress import log
 from scratchnet.provenance import other_code, versions
-from scratchnet.runs.train import parts_hash
+from scratchnet.runs import parts_hash
 from scratchnet.store.lineage import ancestor_hash
 from scratchnet.study.plan import Plan
 from scratchnet.study.store import Store

@@ -9,13 +9,13 @@ from scratchnet.config.own import OwnParts
 from scratchnet.config.presets import Config, as_stored
 from scratchnet.config.section import flatten
 from scratchnet.data.dataset import SYNTHETIC, Dataset
+from scratchnet.data.files.manifests import kind_of, opening
 from scratchnet.data.loading import load_dataset
-from scratchnet.files.manifests import kind_of, opening
 from scratchnet.messages import ScratchnetError, some
 from scratchnet.progress import log
 from scratchnet.provenance import other_code
-from scratchnet.runs.train import reproduce_run
-from scratchnet.search.index import cached_index
+from scratchnet.retrieval.index import cached_index
+from scratchnet.runs import reproduce_run
 from scratchnet.study.parts import PartsByVariant, assign_parts
 from scratchnet.study.schedule import Group, Schedule, counted
 from scratchnet.study.splits import identity_of, inherited_claims, study_splits

@@ -5,9 +5,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from scratchnet.data.files.manifests import opening
 from scratchnet.data.records import Evidence, Prediction
 from scratchnet.evaluation.outcomes import accuracy, outcomes
-from scratchnet.files.manifests import opening
 from scratchnet.provenance import other_code
 from scratchnet.report.scoreboard import Scores, System
 from scratchnet.report.sources import choice_note, source_notes

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from scratchnet.data.dataset import Dataset, evidence_for
-from scratchnet.files.manifests import kind_of
-from scratchnet.files.outputs import Output
-from scratchnet.files.writing import locked, write_text
+from scratchnet.data.files.manifests import kind_of
+from scratchnet.data.files.outputs import Output
+from scratchnet.data.files.writing import locked, write_text
 from scratchnet.messages import ScratchnetError, noted_warnings, noting_warnings
 from scratchnet.progress import log, showing_progress
 from scratchnet.report.render import write_report
 from scratchnet.report.sources import with_gold_texts
 from scratchnet.report.summary import Summary
-from scratchnet.search.index import cached_index
-from scratchnet.search.searcher import Searcher
+from scratchnet.retrieval.index import cached_index
+from scratchnet.retrieval.searcher import Searcher
 from scratchnet.store.lineage import ancestor_of
 from scratchnet.study.parts import PartsByVariant, with_own_parts
 from scratchnet.study.plan import Plan, for_evidence, load_plan

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from scratchnet.config.presets import Config, as_stored
-from scratchnet.files.manifests import value_hash
+from scratchnet.data.files.manifests import value_hash
 from scratchnet.messages import ScratchnetError
 from scratchnet.report.scoreboard import Trial
 from scratchnet.study.store import Job, Store

@@ -8,13 +8,13 @@ from scratchnet.config.data import DataConfig
 from scratchnet.config.presets import Config
 from scratchnet.data.checks import check_given, training_labels
 from scratchnet.data.dataset import Dataset
+from scratchnet.data.files.manifests import value_hash
 from scratchnet.data.records import claim_fields
 from scratchnet.data.seen import Seen, scorable
 from scratchnet.data.splits import Split, among, deal, partition
-from scratchnet.files.manifests import value_hash
+from scratchnet.evaluation.runs import published_training
 from scratchnet.messages import ScratchnetError
-from scratchnet.runs.score import published_training
-from scratchnet.search.index import Index
+from scratchnet.retrieval.index import Index
 from scratchnet.store.manifest import further_hash
 from scratchnet.store.run import load_run
 

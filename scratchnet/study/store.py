@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from scratchnet.data.records import Claim, Evidence, Passage, Prediction, Source, claim_fields
-from scratchnet.files.manifests import (
+from scratchnet.data.files.manifests import (
     json_bytes,
     json_text,
     kind_of,
@@ -15,8 +14,9 @@ from scratchnet.files.manifests import (
     value_hash,
     write_manifest,
 )
-from scratchnet.files.outputs import Output
-from scratchnet.files.writing import locked, write_text
+from scratchnet.data.files.outputs import Output
+from scratchnet.data.files.writing import locked, write_text
+from scratchnet.data.records import Claim, Evidence, Passage, Prediction, Source, claim_fields
 from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.provenance import other_code
 

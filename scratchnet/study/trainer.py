@@ -9,19 +9,19 @@ from scratchnet.checker import FactChecker
 from scratchnet.config.own import OwnParts
 from scratchnet.config.presets import Config
 from scratchnet.data.dataset import Dataset
+from scratchnet.data.files.manifests import value_hash
 from scratchnet.data.further import without_repeats
 from scratchnet.data.records import Claim, Prediction
 from scratchnet.data.seen import Seen
 from scratchnet.data.splits import Split, among, hold_out, nested_sample, partition
 from scratchnet.evaluation.outcomes import outcomes
-from scratchnet.files.manifests import value_hash
+from scratchnet.evaluation.runs import diagnose
 from scratchnet.messages import ScratchnetError
 from scratchnet.progress import log
-from scratchnet.runs.score import diagnose
 from scratchnet.study.schedule import Group, Schedule
 from scratchnet.study.splits import inherited_claims
 from scratchnet.study.store import Job, Result
-from scratchnet.training.groups import SeedGroup
+from scratchnet.verdict.groups import SeedGroup
 
 TUNING_SHARE = 0.2  # of the training claims, which score the trials
 

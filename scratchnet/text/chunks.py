@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Int, UInt64
 from numpy.lib.stride_tricks import sliding_window_view
 
-from scratchnet.text.stems import Analyzer
+from scratchnet.text.stems import Tokenizer
 from scratchnet.text.tokens import split_words
 
 _MOST_CHUNKS = 3_000_000  # bounds the memory
@@ -26,9 +26,9 @@ _pack = struct.Struct("=i").pack
 class ChunkIds(dict[bytes, bytes]):
     """Maps a chunk to its words' packed ids. Keywords are numbered as they first occur."""
 
-    def __init__(self, analyzer: Analyzer) -> None:
-        self._stem = analyzer.stem
-        self._stop_words = {word: _pack(id) for id, word in enumerate(sorted(analyzer.stop_words))}
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._stem = tokenizer.stem
+        self._stop_words = {word: _pack(id) for id, word in enumerate(sorted(tokenizer.stop_words))}
         self._keywords: dict[str, bytes] = {}
         self._new_keywords: list[str] = []
 

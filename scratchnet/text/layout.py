@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from scratchnet.config.parts import LayoutConfig, TextConfig
 from scratchnet.cores import in_processes
-from scratchnet.memo import remembering
 from scratchnet.progress import track
 from scratchnet.text.marks import Marker
-from scratchnet.text.stems import Analyzer, stem_hash
+from scratchnet.text.memo import remembering
+from scratchnet.text.stems import Tokenizer, stem_hash
 from scratchnet.text.tokens import split_sentences
 
 Phrase = list[str]
@@ -42,17 +42,17 @@ class Numbered(NamedTuple):
 
 
 class Layout:
-    def __init__(self, analyzer: Analyzer, config: LayoutConfig, *, marks: bool = False) -> None:
-        self.analyzer, self.config = analyzer, config
-        self._marker = Marker(analyzer) if marks else None
+    def __init__(self, tokenizer: Tokenizer, config: LayoutConfig, *, marks: bool = False) -> None:
+        self.tokenizer, self.config = tokenizer, config
+        self._marker = Marker(tokenizer) if marks else None
         self._kept_input = remembering(self._input, 2**14)  # for a study's next seed
-        self.stems = remembering(functools.partial(analyzer.stems, words=config.words), 2**15)
+        self.stems = remembering(functools.partial(tokenizer.stems, words=config.words), 2**15)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return shared_layout, (self.analyzer.config, self.config, self._marker is not None)
+        return shared_layout, (self.tokenizer.config, self.config, self._marker is not None)
 
     def with_config(self, config: LayoutConfig) -> "Layout":
-        return shared_layout(self.analyzer.config, config, self._marker is not None)
+        return shared_layout(self.tokenizer.config, config, self._marker is not None)
 
     def count_stems(self, texts: Iterable[str]) -> Counter[str]:
         """In how many of the distinct texts each stem occurs."""
@@ -134,7 +134,7 @@ class Layout:
 @functools.lru_cache(2)
 def shared_layout(text: TextConfig, config: LayoutConfig, marks: bool) -> Layout:
     """A study's seeds, or a worker's batches, share a layout and so what it has looked up."""
-    return Layout(Analyzer(text), config, marks=marks)
+    return Layout(Tokenizer(text), config, marks=marks)
 
 
 def _best_window(stems: Phrase, wanted: set[str], size: int) -> Phrase:

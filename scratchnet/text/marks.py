@@ -12,7 +12,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from scratchnet.memo import remembering
 from scratchnet.text.english import (
     ENTRIES,
     MULTIPLIERS,
@@ -20,8 +19,9 @@ from scratchnet.text.english import (
     NEGATORS,
     NUMBER_WORDS,
 )
+from scratchnet.text.memo import remembering
 from scratchnet.text.roles import Sentence, displaced_stems, reversed_stems
-from scratchnet.text.stems import Analyzer
+from scratchnet.text.stems import Tokenizer
 from scratchnet.text.tokens import FILLERS, MINUS, is_number
 
 MARKS = tuple(8 * 2**bit for bit in range(9))  # the three lowest bits are the segment's
@@ -45,8 +45,8 @@ class Number(NamedTuple):
 
 
 class Marker:
-    def __init__(self, analyzer: Analyzer) -> None:
-        self._analyzer, stem = analyzer, analyzer.stem
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer, stem = tokenizer, tokenizer.stem
         self._values = {stem(word): value for word, value in NUMBER_WORDS.items()}
         self._multipliers = {stem(word): value for word, value in MULTIPLIERS.items()}
         self._fillers = {stem(word) for word in FILLERS}
@@ -61,7 +61,7 @@ class Marker:
                     self._opposite[word] |= set().union(*alternatives) - synonyms
         self.capitalised = remembering(self._capitalised, 2**12)
         self._sentence = remembering(
-            lambda text, most: Sentence(text, self.capitalised(text), analyzer, most), 2**12
+            lambda text, most: Sentence(text, self.capitalised(text), tokenizer, most), 2**12
         )
 
     def __call__(
@@ -95,7 +95,7 @@ class Marker:
     def share_met(self, claim: str, passage: str) -> float:
         """The share of the claim's keywords that the passage has, or has a counterpart of: a
         listed synonym or opposite, or another number."""
-        wanted, held = set(self._analyzer.keywords(claim)), set(self._analyzer.keywords(passage))
+        wanted, held = set(self._tokenizer.keywords(claim)), set(self._tokenizer.keywords(passage))
         has_number = any(map(self._is_number, held))
         met = [
             stem in held
@@ -135,7 +135,7 @@ class Marker:
                 yield next_place, last[next_stem], CROSSED
 
     def _capitalised(self, text: str) -> frozenset[str]:
-        return frozenset(self._analyzer.keywords(" ".join(_CAPITALISED.findall(text))))
+        return frozenset(self._tokenizer.keywords(" ".join(_CAPITALISED.findall(text))))
 
     def _related_words(
         self, claim: Sequence[str], evidence: Sequence[str]

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from scratchnet.text.english import CARDINALS
-from scratchnet.text.stems import Analyzer
+from scratchnet.text.stems import Tokenizer
 from scratchnet.text.tokens import is_number
 
 _YEAR = re.compile(r"1\d{3}|20\d\d")
@@ -36,11 +36,11 @@ class Term(NamedTuple):
 
 
 class Sentence:
-    def __init__(self, text: str, names: Collection[str], analyzer: Analyzer, most: int) -> None:
+    def __init__(self, text: str, names: Collection[str], tokenizer: Tokenizer, most: int) -> None:
         """Of the first `most` words. `names` are the stems of its capitalised words."""
-        self.words, self.terms = analyzer.words(text)[:most], list[Term]()
-        places = [n for n, word in enumerate(self.words) if word not in analyzer.stop_words]
-        for place, stem in zip(places, analyzer.keywords(text), strict=False):
+        self.words, self.terms = tokenizer.words(text)[:most], list[Term]()
+        places = [n for n, word in enumerate(self.words) if word not in tokenizer.stop_words]
+        for place, stem in zip(places, tokenizer.keywords(text), strict=False):
             kind = "name" if stem in names else _kind_of(self.words[place])
             last = self.terms[-1] if self.terms else None
             if last and last.kind == kind == "name" and last.stop == place:

@@ -5,8 +5,8 @@ import zlib
 from collections.abc import Callable, Sequence
 
 from scratchnet.config.parts import LANGUAGES, TextConfig
-from scratchnet.memo import remembering
 from scratchnet.messages import ScratchnetError
+from scratchnet.text.memo import remembering
 from scratchnet.text.tokens import (
     FILLERS,
     KOREAN,
@@ -27,7 +27,7 @@ _UNLINKED = FILLERS - LINKS
 _LONGEST_WORD = 64  # anything longer is a code or a run of letters, and slow to stem
 
 
-class Analyzer:
+class Tokenizer:
     """Turns text into the stems that retrieval and the classifiers read. It keeps the words of
     recent texts, so that a claim or a passage is not cut up again by each part that reads it."""
 

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Int
 
 from scratchnet.text.chunks import ChunkIds, ChunkTable
-from scratchnet.text.stems import Analyzer
+from scratchnet.text.stems import Tokenizer
 
 _BATCH = 1000  # texts
 
@@ -49,11 +49,11 @@ class TokenStore:
         return len(self.stop_words)
 
     @classmethod
-    def of(cls, texts: Iterable[str], analyzer: Analyzer) -> "TokenStore":
+    def of(cls, texts: Iterable[str], tokenizer: Tokenizer) -> "TokenStore":
         remaining = iter(texts)
         batches = iter(lambda: list(itertools.islice(remaining, _BATCH)), [])
-        ids, sizes, keywords = joined(list(analyse(batches, analyzer)))
-        return cls(ids, np.append(0, sizes.cumsum()), sorted(analyzer.stop_words), keywords)
+        ids, sizes, keywords = joined(list(analyse(batches, tokenizer)))
+        return cls(ids, np.append(0, sizes.cumsum()), sorted(tokenizer.stop_words), keywords)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -68,9 +68,9 @@ class TokenStore:
         np.add.at(uses, self.ids, 1)
         return uses
 
-    def stem(self, id: int, analyzer: Analyzer) -> str:
+    def stem(self, id: int, tokenizer: Tokenizer) -> str:
         if id < self.first_keyword:
-            return analyzer.stem(self.stop_words[id])
+            return tokenizer.stem(self.stop_words[id])
         return self.keywords[id - self.first_keyword]
 
 
@@ -85,11 +85,11 @@ def spans(
     return np.arange(len(owners)) + shift[owners], owners
 
 
-def analyse(batches: Iterable[Sequence[str]], analyzer: Analyzer) -> Iterator[Analysed]:
-    chunks = ChunkIds(analyzer)
+def analyse(batches: Iterable[Sequence[str]], tokenizer: Tokenizer) -> Iterator[Analysed]:
+    chunks = ChunkIds(tokenizer)
     table = ChunkTable(chunks)
     for batch in batches:
-        ids, sizes = table(analyzer.normalise_all(batch))
+        ids, sizes = table(tokenizer.normalise_all(batch))
         yield Analysed(ids, sizes.astype(np.int32), chunks.take_new_keywords())
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from scratchnet.memo import remembering
+from scratchnet.text.memo import remembering
 
 # Parts that share no term, each with the length that its features are scaled to.
 Document = Sequence[tuple[Sequence[str], float]]

@@ -9,8 +9,8 @@ import jax
 import numpy as np
 import safetensors.numpy
 
-from scratchnet.files.manifests import Arrays, array_bytes
-from scratchnet.files.writing import atomic
+from scratchnet.data.files.manifests import Arrays, array_bytes
+from scratchnet.data.files.writing import atomic
 from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.progress import log
 

@@ -17,8 +17,8 @@ from flax import nnx
 from jaxtyping import Array, Float, Int, UInt32
 
 from scratchnet.cores import core_count
+from scratchnet.networks import Batch, Loss
 from scratchnet.training.batches import CHUNK, Steps, cut_to
-from scratchnet.training.networks import Batch, Loss
 
 Number = Float[Array, ""] | float
 _AXIS = "devices"

@@ -10,9 +10,12 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Int
 
+from scratchnet.cli.hosts import agree, is_writer, writers_checkpoint
 from scratchnet.config.parts import TrainingConfig
+from scratchnet.devices import choose_devices, vmap_is_faster
+from scratchnet.learned import History, Outcome
 from scratchnet.messages import ScratchnetError
-from scratchnet.models.learned import History, Outcome
+from scratchnet.networks import Loss, Module, member_of, with_params
 from scratchnet.progress import log, tell, track
 from scratchnet.training.batches import (
     CHUNK,
@@ -26,10 +29,7 @@ from scratchnet.training.batches import (
     usual_epochs,
 )
 from scratchnet.training.checkpoints import save_checkpoint, to_arrays
-from scratchnet.training.devices import choose_devices, vmap_is_faster
 from scratchnet.training.engine import Engine, Inputs, State, Task, engine_for, first_state
-from scratchnet.training.hosts import agree, is_writer, writers_checkpoint
-from scratchnet.training.networks import Loss, Module, member_of, with_params
 
 Validate = Callable[[list[Any]], dict[str, float]]
 SAVE_SECONDS = 60  # within an epoch; its end is always saved

@@ -14,18 +14,18 @@ from typing import NamedTuple
 
 from scratchnet.config.parts import RetrievalConfig
 from scratchnet.cores import in_processes
+from scratchnet.data.files.cache import Files, cached_files
+from scratchnet.data.files.manifests import value_hash
 from scratchnet.data.labels import STANCES
 from scratchnet.data.records import Pair
-from scratchnet.files.cache import Files, cached_files
-from scratchnet.files.manifests import value_hash
 from scratchnet.progress import log
 from scratchnet.provenance import versions
-from scratchnet.search.index import Index
-from scratchnet.search.searcher import Searcher
+from scratchnet.retrieval.index import Index
+from scratchnet.retrieval.searcher import Searcher
 from scratchnet.text.marks import Marker
 from scratchnet.text.tokens import FILLERS, split_sentences, without_bracket_marks
-from scratchnet.unlabelled.doubts import Doubter
 from scratchnet.unlabelled.edits import Editor, Words, words_of
+from scratchnet.unlabelled.hard_cases import Doubter
 from scratchnet.unlabelled.wording import Writer, text_of
 
 _PAIRS_AN_EDIT = 6
@@ -48,7 +48,7 @@ def cached_contrasts(indexes: Sequence[Index], count: int, seed: int, version: i
         pairs = generate_contrasts(indexes, count, seed, version)
         return {"pairs.json": json.dumps([[p.claim, *p.passages, p.label] for p in pairs]).encode()}
 
-    corpora = [(ix.content_hash, ix.analyzer.config, ix.analyzer.identity()) for ix in indexes]
+    corpora = [(ix.content_hash, ix.tokenizer.config, ix.tokenizer.identity()) for ix in indexes]
     key = value_hash(corpora, count, seed, version, versions())
     rows = json.loads(cached_files("contrasts", key, make)["pairs.json"])
     return [Pair(claim, (passage,), label, STANCES) for claim, passage, label in rows]
@@ -61,7 +61,7 @@ def generate_contrasts(indexes: Sequence[Index], count: int, seed: int, version:
     """
     edits = math.ceil(count / _PAIRS_AN_EDIT)
     sentences = _related_sentences(indexes, max(edits + edits // 10, _FEWEST_WORDS))
-    is_english = indexes[0].analyzer.config.language == "english"
+    is_english = indexes[0].tokenizer.config.language == "english"
     if not is_english or len({word for words in sentences for word in words}) < _FEWEST_WORDS:
         return []
     log.info("Generating contrasts from %s sentences", f"{len(sentences):,}")
@@ -83,8 +83,8 @@ class _Author:
 
     @functools.cached_property
     def _writer(self) -> Writer:
-        analyzer = self.index.analyzer
-        return Writer(Editor(self.sentences, analyzer, random.Random()), Marker(analyzer))
+        tokenizer = self.index.tokenizer
+        return Writer(Editor(self.sentences, tokenizer, random.Random()), Marker(tokenizer))
 
     @functools.cached_property
     def _doubter(self) -> Doubter:

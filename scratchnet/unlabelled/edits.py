@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from scratchnet.text.english import CARDINALS, ENTRIES, NEGATORS
-from scratchnet.text.stems import Analyzer
+from scratchnet.text.stems import Tokenizer
 from scratchnet.text.tokens import STOP_WORDS
 
 Words = list[str]
@@ -85,9 +85,11 @@ def value_of(word: str) -> float | None:
 class Editor:
     """Knows only the built-in lists, and what the sentences show of names and verbs."""
 
-    def __init__(self, sentences: Sequence[Words], analyzer: Analyzer, draw: random.Random) -> None:
+    def __init__(
+        self, sentences: Sequence[Words], tokenizer: Tokenizer, draw: random.Random
+    ) -> None:
         self.draw = draw
-        self.stem = functools.cache(lambda word: analyzer.stem(word.lower()))
+        self.stem = functools.cache(lambda word: tokenizer.stem(word.lower()))
         self._listed: dict[str, list[tuple[list[Words], int]]] = defaultdict(list)
         for entry in ENTRIES:
             for number, words in enumerate(entry):

@@ -11,17 +11,17 @@ from scratchnet.config.parts import ModelConfig, TrainingConfig, VectorsConfig
 from scratchnet.config.presets import Config
 from scratchnet.data.dataset import Dataset
 from scratchnet.data.records import Claim, Pair
-from scratchnet.models.learned import Learned
+from scratchnet.learned import Learned
 from scratchnet.once import Once
 from scratchnet.progress import log
-from scratchnet.search.index import Index, cached_index
-from scratchnet.search.searcher import Searcher
+from scratchnet.retrieval.index import Index, cached_index
+from scratchnet.retrieval.searcher import Searcher
+from scratchnet.retrieval.vectors import StemVectors, stem_vectors, with_stem_vectors
 from scratchnet.text.layout import Layout, Vocabulary
-from scratchnet.unlabelled.vectors import StemVectors, stem_vectors, with_stem_vectors
 
 if TYPE_CHECKING:
     from scratchnet.models.classifier import PooledEncoder
-    from scratchnet.training.networks import Blueprint
+    from scratchnet.networks import Blueprint
 
 TOO_LITTLE_ENGLISH = (
     "The corpus has too little English to generate contrasts from. Add text with --unlabelled, or "
@@ -92,7 +92,7 @@ class Unlabelled:
         self, blueprint: "Blueprint", training: TrainingConfig, seeds: Sequence[int], seed: int
     ) -> "list[PooledEncoder]":
         """A network for each of `seeds`, with what the corpus can teach it. `seed` is the run's."""
-        from scratchnet.training.networks import learned_by
+        from scratchnet.networks import learned_by
 
         networks = [blueprint.new(of_member) for of_member in seeds]
         if blueprint.model.embeddings == "corpus":
@@ -121,7 +121,7 @@ class Unlabelled:
         for index in self.indexes:
             uses = index.tokens.uses()
             for id in np.argsort(-uses, kind="stable")[:size].tolist():
-                counts[index.tokens.stem(id, index.analyzer)] += int(uses[id])
+                counts[index.tokens.stem(id, index.tokenizer)] += int(uses[id])
         empty = Vocabulary.empty(model.hashed_stems)
         return empty.extended(counts, min_count=layout.config.min_count, size=size)
 
@@ -160,7 +160,7 @@ def unlabelled_of(data: Dataset, claims: Sequence[Claim], config: Config, once: 
 
 def _overlaid(network: "PooledEncoder", taught: Learned) -> "PooledEncoder":
     """The network with the taught weights. Its head and its further stems keep their own."""
-    from scratchnet.training.networks import learned_by, with_weights
+    from scratchnet.networks import learned_by, with_weights
 
     weights = {name: array.copy() for name, array in learned_by(network).weights.items()}
     for name, array in taught.weights.items():

@@ -15,19 +15,19 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from scratchnet.config.parts import TrainingConfig
-from scratchnet.files.cache import cache_folder
-from scratchnet.files.manifests import value_hash
+from scratchnet.data.files.cache import cache_folder
+from scratchnet.data.files.manifests import value_hash
+from scratchnet.devices import describe_devices
 from scratchnet.models.classifier import PooledEncoder, stem_embedding
 from scratchnet.models.layers import Dense, LayerNorm, random_bits
 from scratchnet.models.lookups import picked
+from scratchnet.networks import Batch, Blueprint, computation_hash, learned_by
 from scratchnet.progress import log
 from scratchnet.provenance import machine, versions
-from scratchnet.search.index import Index
+from scratchnet.retrieval.index import Index
 from scratchnet.text.layout import IN_PASSAGE, SEPARATOR, SPECIAL, UNKNOWN
 from scratchnet.training.batches import Examples, round_up
-from scratchnet.training.devices import describe_devices
 from scratchnet.training.loop import fit_networks
-from scratchnet.training.networks import Batch, Blueprint, computation_hash, learned_by
 
 _EVERY = 4  # one stem in so many is hidden
 _TOKENS_A_STEP = 4096
@@ -72,12 +72,12 @@ def packed_stream(index: Index, blueprint: Blueprint, budget: int) -> Int[np.nda
     store, shuffled = index.tokens, index.related_order()
     enough = np.searchsorted(np.cumsum(np.diff(store.offsets)[shuffled]), budget) + 1
     ids, owners = store.take(shuffled[:enough])
-    dropped = index.analyzer.dropped(blueprint.layout.config.words)
+    dropped = index.tokenizer.dropped(blueprint.layout.config.words)
     kept = ~np.isin(ids, [id for id, word in enumerate(store.stop_words) if word in dropped])
     ids, owners = ids[kept], owners[kept]
     used = np.flatnonzero(np.bincount(ids)).tolist()
     token_of = np.zeros(store.first_keyword + len(store.keywords), np.int32)
-    token_of[used] = blueprint.vocabulary.encode(store.stem(id, index.analyzer) for id in used)
+    token_of[used] = blueprint.vocabulary.encode(store.stem(id, index.tokenizer) for id in used)
     return np.insert(token_of[ids], np.flatnonzero(np.diff(owners)) + 1, SEPARATOR)
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from scratchnet.text.english import NUMBER_WORDS
 from scratchnet.text.marks import Marker
 from scratchnet.text.tokens import FILLERS
-from scratchnet.unlabelled.doubts import Trio
 from scratchnet.unlabelled.edits import Edit, Editor, Words, is_content, is_negator
+from scratchnet.unlabelled.hard_cases import Trio
 
 _PADDING = (
     "the",

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from scratchnet.data.records import Prediction
-from scratchnet.evaluation.coverage import DOUBT, Cut, widest_cut
 from scratchnet.messages import ScratchnetError
+from scratchnet.verdict.coverage import DOUBT, Cut, widest_cut
 from scratchnet.verdict.holding_out import FEWEST_RESERVED
 
 

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from scratchnet.data.cross_fit import Positions, and_all, cross_fit, one_by_one
 from scratchnet.data.splits import Folds
-from scratchnet.models.learned import Learned
-from scratchnet.models.linear import (
+from scratchnet.learned import Learned
+from scratchnet.linear import (
     Logistic,
     class_weights,
     fit_logistic,
@@ -16,10 +17,9 @@ from scratchnet.models.linear import (
     probabilities_of,
     scaled,
 )
-from scratchnet.training.cross_fit import Positions, and_all, cross_fit, one_by_one
 from scratchnet.verdict.cases import Case
 from scratchnet.verdict.examples import Labels
-from scratchnet.verdict.opinion import Probabilities, Stances, View
+from scratchnet.verdict.learner import Probabilities, Stances, View
 
 _LOG_STEP = 0.025  # a temperature is rounded, so that it does not depend on SciPy's version
 

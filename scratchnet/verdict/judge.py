@@ -12,24 +12,24 @@ from scratchnet.data.corpus import Corpus
 from scratchnet.data.labels import DISPUTED, NOT_ENOUGH_INFO, identity
 from scratchnet.data.records import Claim, Evidence, Pair, Prediction, Predictions, are_pairs
 from scratchnet.data.splits import related_groups
-from scratchnet.evaluation.coverage import cuts_of
 from scratchnet.evaluation.metrics import classification_scores
+from scratchnet.learned import History, Learned
 from scratchnet.messages import require_finite
-from scratchnet.models.learned import History, Learned
 from scratchnet.once import Once
 from scratchnet.progress import log
-from scratchnet.ranking.retriever import Retriever
-from scratchnet.training.groups import SeedGroup
+from scratchnet.retrieval.retriever import Retriever
+from scratchnet.verdict.builder import OVERRULE, RATIONALES, Plan
 from scratchnet.verdict.cases import Case, as_evidence, passage_ids
+from scratchnet.verdict.coverage import cuts_of
+from scratchnet.verdict.ensemble import Verdicts
 from scratchnet.verdict.examples import labels_of
-from scratchnet.verdict.opinion import Material
-from scratchnet.verdict.overrule import Overrule
-from scratchnet.verdict.panel import Verdicts
-from scratchnet.verdict.plan import OVERRULE, RATIONALES, Plan
+from scratchnet.verdict.groups import SeedGroup
+from scratchnet.verdict.learner import Material
+from scratchnet.verdict.override import Overrule
 from scratchnet.verdict.rationales import RationaleFinder
 from scratchnet.verdict.referee import Referee
-from scratchnet.verdict.strays import stray_pairs
-from scratchnet.verdict.teaching import taught_referee
+from scratchnet.verdict.referee_training import taught_referee
+from scratchnet.verdict.unrelated import stray_pairs
 
 _TELLING = 0.1  # of probability
 
@@ -133,7 +133,7 @@ class Judge:
             self.overrule = self.plan.overrule(self.referee)
             self.overrule.restore(learned.part(OVERRULE))
         if learned.part(RATIONALES).weights:
-            self.finder = RationaleFinder(self.plan.analyzer, self.referee)
+            self.finder = RationaleFinder(self.plan.tokenizer, self.referee)
             self.finder.restore(learned.part(RATIONALES))
 
     def _strays(self, material: Material, pairs: Sequence[Pair]) -> list[Pair]:
@@ -151,7 +151,7 @@ class Judge:
             return
         cases = list(map(Case, [claim.text for claim in claims], retriever.training_evidence()))
         ids = {id for claim in claims for id in claim.evidence} | passage_ids(cases)
-        finder = RationaleFinder(self.plan.analyzer, self.referee)
+        finder = RationaleFinder(self.plan.tokenizer, self.referee)
         self.finder = finder.fit(claims, cases, corpus.sentences(ids), folds)
 
     def _with_stances(

@@ -16,11 +16,11 @@ from jaxtyping import Bool, Float
 from scratchnet.data.labels import NOT_ENOUGH_INFO, REFUTES, SUPPORTS
 from scratchnet.data.records import Claim, Evidence
 from scratchnet.data.splits import Folds
-from scratchnet.models.learned import Learned
-from scratchnet.models.linear import Logistic, Scaler, fit_logistic, fit_scaler, scaled
+from scratchnet.learned import Learned
+from scratchnet.linear import Logistic, Scaler, fit_logistic, fit_scaler, scaled
 from scratchnet.progress import log
 from scratchnet.text.marks import AKIN, DENIED, OPPOSITE, Marker
-from scratchnet.text.stems import Analyzer
+from scratchnet.text.stems import Tokenizer
 from scratchnet.text.tokens import is_number
 from scratchnet.verdict.cases import Case
 from scratchnet.verdict.referee import Referee
@@ -112,9 +112,9 @@ def _side_row(candidate: _Candidate, is_rationale: _Question) -> Float[np.ndarra
 
 
 class RationaleFinder:
-    def __init__(self, analyzer: Analyzer, referee: Referee | None) -> None:
-        self._analyzer, self._referee, self._marker = analyzer, referee, Marker(analyzer)
-        self._findings = set(map(analyzer.stem, _FINDINGS.split()))
+    def __init__(self, tokenizer: Tokenizer, referee: Referee | None) -> None:
+        self._tokenizer, self._referee, self._marker = tokenizer, referee, Marker(tokenizer)
+        self._findings = set(map(tokenizer.stem, _FINDINGS.split()))
 
     def fit(
         self, claims: Sequence[Claim], cases: Sequence[Case], sentences: Sentences, folds: Folds
@@ -221,9 +221,9 @@ class RationaleFinder:
 
     def _matches(self, claim: str, texts: Sequence[str]) -> Features:
         """How much of the claim each sentence has, and whether it reads like a finding."""
-        words = self._analyzer.keywords(claim)
+        words = self._tokenizer.keywords(claim)
         wanted, wanted_pairs = sorted(set(words)), set(itertools.pairwise(words))
-        stems = [self._analyzer.keywords(text) for text in texts]
+        stems = [self._tokenizer.keywords(text) for text in texts]
         has = np.array([[word in one for word in wanted] for one in stems], float)
         rarity = 1 / has.sum(axis=0).clip(min=1)  # what the whole passage repeats picks no sentence
         coverage, rare = has.sum(axis=1) / max(len(wanted), 1), has @ rarity / max(len(wanted), 1)
@@ -250,7 +250,7 @@ class RationaleFinder:
 
     def _conflicts(self, claim: str, text: str) -> list[float]:
         """Signs that a sentence says the opposite of the claim."""
-        of_claim, of_text = (self._analyzer.stems(side, "all") for side in (claim, text))
+        of_claim, of_text = (self._tokenizer.stems(side, "all") for side in (claim, text))
         in_claim, in_text = self._marker(of_claim, of_text, (claim, text))
         claim_denies = any(mark & DENIED for mark in in_claim)
         text_denies = any(

@@ -17,9 +17,9 @@ from scratchnet.data.labels import REFUTES, STANCES, SUPPORTS
 from scratchnet.progress import log
 from scratchnet.text.layout import Layout
 from scratchnet.text.marks import Marker
-from scratchnet.text.stems import Analyzer
+from scratchnet.text.stems import Tokenizer
 from scratchnet.verdict.cases import Case
-from scratchnet.verdict.opinion import Material
+from scratchnet.verdict.learner import Material
 
 if TYPE_CHECKING:
     from scratchnet.verdict.stances import StanceNetworks
@@ -40,7 +40,7 @@ class Reading(NamedTuple):
     met: Float[np.ndarray, " passages"] | float = 1.0  # the share of the claim's keywords
 
 
-def usual_networks(name: str, analyzer: Analyzer, of_run: Config) -> "StanceNetworks":
+def usual_networks(name: str, tokenizer: Tokenizer, of_run: Config) -> "StanceNetworks":
     from scratchnet.verdict.stances import StanceNetworks  # only this needs JAX
 
     config = of_run.referee
@@ -67,13 +67,13 @@ def usual_networks(name: str, analyzer: Analyzer, of_run: Config) -> "StanceNetw
         buckets=4,
         devices=of_run.training.devices,
     )
-    layout = Layout(analyzer, _LAYOUTS[of_run.verdict.version], marks=True)
+    layout = Layout(tokenizer, _LAYOUTS[of_run.verdict.version], marks=True)
     return StanceNetworks(name, layout, model, training, STANCES)
 
 
 class Referee:
     def __init__(self, networks: "StanceNetworks") -> None:
-        self.networks, self._marker = networks, Marker(networks.layout.analyzer)
+        self.networks, self._marker = networks, Marker(networks.layout.tokenizer)
 
     def fit(self, material: Material) -> Self:
         """From the material's pairs alone. Without any, it stays as it was inherited."""

@@ -11,7 +11,7 @@ from scratchnet.data.checks import check_given
 from scratchnet.data.claims import as_claims
 from scratchnet.data.records import Claim, Query
 from scratchnet.messages import ScratchnetError, some, suggest, warn
-from scratchnet.ranking.retriever import Retriever
+from scratchnet.retrieval.retriever import Retriever
 from scratchnet.verdict.cases import Case, as_evidence
 
 Source = Literal["retrieved", "given", "gold", "none"]

@@ -11,22 +11,22 @@ from jaxtyping import Bool
 from scratchnet.config.own import NO_PARTS, OwnParts
 from scratchnet.config.parts import ModelConfig, TrainingConfig
 from scratchnet.config.streams import Streams
+from scratchnet.data.cross_fit import Positions
 from scratchnet.data.labels import NOT_ENOUGH_INFO
+from scratchnet.learned import History, Learned, Outcome
+from scratchnet.linear import probabilities_of
 from scratchnet.messages import ScratchnetError, require_finite
 from scratchnet.models.classifier import PooledEncoder
 from scratchnet.models.layers import Dropout
-from scratchnet.models.learned import History, Learned, Outcome
-from scratchnet.models.linear import probabilities_of
+from scratchnet.networks import Blueprint, ClassLoss, infer, learned_by
 from scratchnet.text.layout import PAD, Layout, Texts, Vocabulary
 from scratchnet.training.batches import Examples, pad_rows
-from scratchnet.training.cross_fit import Positions
-from scratchnet.training.groups import SeedGroup, member_streams
-from scratchnet.training.networks import Blueprint, ClassLoss, infer, learned_by
 from scratchnet.verdict.cases import Case
 from scratchnet.verdict.examples import Example
-from scratchnet.verdict.inheritance import heirs
-from scratchnet.verdict.lessons import Lessons
-from scratchnet.verdict.opinion import AttentionMap, Material, Stances
+from scratchnet.verdict.groups import SeedGroup, member_streams
+from scratchnet.verdict.learner import AttentionMap, Material, Stances
+from scratchnet.verdict.training_rows import Lessons
+from scratchnet.verdict.warm_start import heirs
 
 
 class Encoded(NamedTuple):

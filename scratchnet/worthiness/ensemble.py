@@ -11,9 +11,9 @@ from scipy import sparse
 from scratchnet.config.data import DataConfig
 from scratchnet.data.splits import Folds, deal, hold_out, partition
 from scratchnet.evaluation.metrics import Margins
+from scratchnet.learned import Learned
+from scratchnet.linear import fit_svm
 from scratchnet.messages import ScratchnetError, require_finite
-from scratchnet.models.learned import Learned
-from scratchnet.models.linear import fit_svm
 from scratchnet.progress import log
 from scratchnet.worthiness import pictures
 from scratchnet.worthiness.config import NETWORK_MEMBERS, PICTURE_MEMBERS, WorthinessConfig

@@ -11,16 +11,16 @@ import numpy as np
 from jaxtyping import Float
 
 from scratchnet.config.data import DataConfig
+from scratchnet.data.files.cells import as_id, as_text
+from scratchnet.data.files.columns import Column
+from scratchnet.data.files.csv_text import csv_text
+from scratchnet.data.files.outputs import Output
+from scratchnet.data.files.reading import require_file
+from scratchnet.data.files.records import Source
+from scratchnet.data.files.tables import read_rows
 from scratchnet.data.labels import identity
 from scratchnet.data.records import Claim
 from scratchnet.evaluation.metrics import Answers, Margins
-from scratchnet.files.cells import as_id, as_text
-from scratchnet.files.columns import Column
-from scratchnet.files.csv_text import csv_text
-from scratchnet.files.outputs import Output
-from scratchnet.files.reading import require_file
-from scratchnet.files.records import Source
-from scratchnet.files.tables import read_rows
 from scratchnet.messages import ScratchnetError, some, spelled_out, warn
 from scratchnet.text.tweets import with_placeholders
 from scratchnet.worthiness.pictures import Pictures

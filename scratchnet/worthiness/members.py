@@ -9,9 +9,9 @@ from scipy import sparse
 
 from scratchnet.data.splits import Folds
 from scratchnet.evaluation.metrics import Margins
+from scratchnet.learned import Learned
+from scratchnet.linear import unit
 from scratchnet.messages import ScratchnetError
-from scratchnet.models.learned import Learned
-from scratchnet.models.linear import unit
 from scratchnet.text.tfidf import Document, Tfidf, character_ngrams
 from scratchnet.text.tweets import KINDS, kinded_tokens, tweet_words, word_ngrams
 from scratchnet.worthiness.items import Items

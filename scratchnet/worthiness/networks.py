@@ -11,22 +11,22 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float
 from scipy import sparse
 
+from scratchnet.data.cross_fit import CrossFitted, Positions, cross_fit, out_of_fold
 from scratchnet.data.splits import Folds
+from scratchnet.learned import Learned
+from scratchnet.linear import class_weights, unit
 from scratchnet.models.classifier import PooledEncoder
 from scratchnet.models.layers import Dense
-from scratchnet.models.learned import Learned
-from scratchnet.models.linear import class_weights, unit
-from scratchnet.models.vision import Fusion, ImageEncoder
+from scratchnet.networks import Batch, infer, learned_by, restore_networks
 from scratchnet.progress import log
 from scratchnet.text.layout import Input, Vocabulary
 from scratchnet.text.tweets import kinded_tokens
 from scratchnet.training.batches import Examples, encode
-from scratchnet.training.cross_fit import CrossFitted, Positions, cross_fit, out_of_fold
-from scratchnet.training.groups import member_seeds
-from scratchnet.training.networks import Batch, infer, learned_by, restore_networks
+from scratchnet.verdict.groups import member_seeds
 from scratchnet.worthiness.config import WorthinessConfig
 from scratchnet.worthiness.items import Items
 from scratchnet.worthiness.members import View
+from scratchnet.worthiness.vision import Fusion, ImageEncoder
 
 _INPUTS = {
     "encoder": ("tokens", "segments"),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, UInt8
 
-from scratchnet.files.reading import note_input
+from scratchnet.data.files.reading import note_input
 from scratchnet.messages import warn
 from scratchnet.progress import track
 

@@ -10,16 +10,16 @@ from typing import Any, Self
 import numpy as np
 from jaxtyping import Int
 
+from scratchnet.data.files.manifests import file_hash, opening
+from scratchnet.data.files.outputs import Output
+from scratchnet.data.files.records import Source
 from scratchnet.data.seen import COARSE
 from scratchnet.data.splits import claim_hash
 from scratchnet.evaluation.metrics import Answers, Curve, Margins
-from scratchnet.files.manifests import file_hash, opening
-from scratchnet.files.outputs import Output
-from scratchnet.files.records import Source
+from scratchnet.learned import Learned
 from scratchnet.messages import ScratchnetError, require_finite, some, suggest
-from scratchnet.models.learned import Learned
 from scratchnet.progress import log
-from scratchnet.runs.train import is_finished, require_same, unfinished
+from scratchnet.runs import is_finished, require_same, unfinished
 from scratchnet.store.folder import Stored, read_folder, write_folder
 from scratchnet.store.manifest import conditions, training_cost
 from scratchnet.worthiness.config import NETWORK_MEMBERS, PICTURE_MEMBERS, WorthinessConfig

@@ -14,7 +14,7 @@ from scratchnet import (
 )
 from scratchnet.config.effects import idle_keys, unread_keys
 from scratchnet.config.presets import preset_names
-from scratchnet.runs import choosing
+from scratchnet.verdict import choosing
 
 SMALL = {
     "model.width": 8,

@@ -132,8 +132,8 @@ def server(tmp_path, monkeypatch):
             file["sha256"] = hashlib.sha256(files[name]).hexdigest()
             file["size"] = len(files[name])
         monkeypatch.setattr("scratchnet.data.catalogue.catalogue", lambda: served.entries)
-        monkeypatch.setattr("scratchnet.files.downloads.time.sleep", served.waits.append)
-        monkeypatch.setattr("scratchnet.files.downloads._BLOCK", 50)
+        monkeypatch.setattr("scratchnet.data.files.downloads.time.sleep", served.waits.append)
+        monkeypatch.setattr("scratchnet.data.files.downloads._BLOCK", 50)
         monkeypatch.setenv("SCRATCHNET_CACHE", str(tmp_path))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield served

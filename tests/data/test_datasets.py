@@ -11,7 +11,7 @@ from scratchnet import Claim, load_dataset
 from scratchnet.config.data import DataConfig
 from scratchnet.data.formats import synthetic
 from scratchnet.data.loading import load_truth
-from scratchnet.data.splits import deal, hold_out, near_twins, partition, twin_key
+from scratchnet.data.splits import deal, duplicate_key, hold_out, near_twins, partition
 from scratchnet.text.tokens import tokenize
 
 
@@ -87,7 +87,7 @@ def split_off(claims, share, seed):
 
 
 def keys(claims):
-    return {twin_key(claim.text) for claim in claims}
+    return {duplicate_key(claim.text) for claim in claims}
 
 
 @given(claim_lists.filter(lambda claims: len(keys(claims)) >= 3), st.integers(0, 9))

@@ -11,9 +11,9 @@ from helpers import LINEAR, SAMPLES
 from scratchnet import Claim, Prediction, ScratchnetError, load_dataset, read_claims
 from scratchnet.config.data import DataConfig
 from scratchnet.data.corpus import Corpus
+from scratchnet.data.files.reading import MAX_TEXT
 from scratchnet.data.loading import load_corpus
 from scratchnet.evaluation.alignment import aligned
-from scratchnet.files.reading import MAX_TEXT
 
 
 def jsonl(path, rows):

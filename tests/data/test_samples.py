@@ -8,7 +8,7 @@ from helpers import SAMPLES
 
 import scratchnet as sn
 from scratchnet.data.dataset import evidence_for
-from scratchnet.data.splits import nested_sample, twin_key
+from scratchnet.data.splits import duplicate_key, nested_sample
 
 LABELS = ["SUPPORTS"] * 7 + ["REFUTES"] * 2 + ["DISPUTED"]
 SINGLE = [sn.Claim(f"c{n}", f"claim {n}", LABELS[n % 10]) for n in range(600)]
@@ -23,8 +23,8 @@ def test_samples_are_nested_and_stratified_and_keep_duplicates_together(seed):
         assert set(smaller) <= set(larger)
     for size, sample in zip(sizes, samples, strict=True):
         assert size - 1 <= len(sample) <= size
-        taken = {twin_key(claim.text) for claim in sample}
-        assert sample == [claim for claim in CLAIMS if twin_key(claim.text) in taken]
+        taken = {duplicate_key(claim.text) for claim in sample}
+        assert sample == [claim for claim in CLAIMS if duplicate_key(claim.text) in taken]
         counts = Counter(claim.label for claim in sample)
         for label in set(LABELS):
             assert counts[label] == pytest.approx(size * LABELS.count(label) / 10, abs=2)

@@ -13,7 +13,7 @@ from scratchnet.config.parts import TextConfig
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.predictions import read_predictions
 from scratchnet.data.sentences import document_sentences
-from scratchnet.text.stems import Analyzer
+from scratchnet.text.stems import Tokenizer
 
 ROWS = [
     {
@@ -95,15 +95,15 @@ def test_a_run_reads_its_corpus_by_the_columns_it_was_trained_with(cli, course, 
 
 
 def test_a_language_has_its_own_stems_stop_words_and_sentences():
-    german = Analyzer(TextConfig(language="de"))
+    german = Tokenizer(TextConfig(language="de"))
     assert german.keywords("Die Häuser und das Haus") == ["haus", "haus"]
     assert len(document_sentences("Am 3. Mai kam z. B. Regen. Dann kam Schnee.", "german")) == 2
     assert len(document_sentences("海平面上升。冰川融化了。")) == 2
 
 
 def test_text_without_spaces_is_searched_by_pairs_but_not_by_an_old_analyser():
-    assert Analyzer(TextConfig()).keywords("海平面 rises") == ["海平", "平面", "rise"]
-    assert Analyzer(TextConfig(version=1)).keywords("海平面") == ["海平面"]
+    assert Tokenizer(TextConfig()).keywords("海平面 rises") == ["海平", "平面", "rise"]
+    assert Tokenizer(TextConfig(version=1)).keywords("海平面") == ["海平面"]
 
 
 @pytest.mark.parametrize(
@@ -221,7 +221,7 @@ def test_scifacts_labels_are_scored_without_sentences(tmp_path, cli):
 
 
 def test_turkish_capitals_match_their_own_small_letters():
-    words = Analyzer(TextConfig(language="tr")).words
+    words = Tokenizer(TextConfig(language="tr")).words
     assert words("\u0130stanbul IRMAK") == words("istanbul \u0131rmak")
 
 

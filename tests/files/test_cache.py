@@ -9,10 +9,10 @@ from helpers import english_corpus, index_of
 from scratchnet import ScratchnetWarning, load_dataset
 from scratchnet.config.parts import TextConfig
 from scratchnet.data.corpus import Corpus
-from scratchnet.files.cache import cached_files
-from scratchnet.files.manifests import value_hash
+from scratchnet.data.files.cache import cached_files
+from scratchnet.data.files.manifests import value_hash
 from scratchnet.messages import warn
-from scratchnet.search.index import cached_index
+from scratchnet.retrieval.index import cached_index
 from scratchnet.unlabelled import contrasts
 
 

@@ -11,7 +11,7 @@ from scratchnet.data.corpus import Corpus
 from scratchnet.data.loading import load_corpus
 from scratchnet.data.predictions import read_predictions
 from scratchnet.messages import spelled_out
-from scratchnet.search.index import cached_index
+from scratchnet.retrieval.index import cached_index
 from scratchnet.store.run import load_run
 from scratchnet.worthiness.items import read_items
 

@@ -24,10 +24,10 @@ from helpers import (
 
 from scratchnet import FactChecker, Prediction, ScratchnetError
 from scratchnet.cli.main import main
+from scratchnet.data.files.json_stream import read_json_entries
+from scratchnet.data.files.outputs import Output
+from scratchnet.data.files.writing import locked
 from scratchnet.data.predictions import write_predictions
-from scratchnet.files.json_stream import read_json_entries
-from scratchnet.files.outputs import Output
-from scratchnet.files.writing import locked
 
 DATA = SAMPLES / "course"
 FAULTS = {
@@ -389,6 +389,6 @@ def test_an_id_that_a_table_would_change_is_not_written(tmp_path):
 
 
 def test_a_streamed_file_keeps_long_integers_and_floats(tmp_path, monkeypatch):
-    monkeypatch.setattr("scratchnet.files.json_stream._SMALL", 1)
+    monkeypatch.setattr("scratchnet.data.files.json_stream._SMALL", 1)
     (path := tmp_path / "rows.json").write_text(json.dumps(rows := [{"id": 10**20, "p": [0.1]}]))
     assert repr([row for _, row in read_json_entries(path)]) == repr(rows)

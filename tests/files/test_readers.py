@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 from scratchnet import ScratchnetError, ScratchnetWarning, read_claims
 from scratchnet.config.data import DataConfig
 from scratchnet.data.corpus import Corpus
-from scratchnet.files import json_stream, reading
-from scratchnet.files.json_stream import read_json_entries
-from scratchnet.files.reading import MAX_TEXT
+from scratchnet.data.files import json_stream, reading
+from scratchnet.data.files.json_stream import read_json_entries
+from scratchnet.data.files.reading import MAX_TEXT
 
 ROWS = [
     ("1", "The café’s roof, they say, is “green”.", "It is green; very.", "SUPPORTS"),

@@ -1,7 +1,7 @@
 import numpy as np
 from sklearn.preprocessing import StandardScaler
 
-from scratchnet.models.linear import fit_scaler, scaled
+from scratchnet.linear import fit_scaler, scaled
 
 
 def test_standard_scores_equal_scikit_learns_and_count_gaps_as_the_mean():

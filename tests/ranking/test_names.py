@@ -4,9 +4,9 @@ from helpers import index_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scratchnet.ranking.bags import BagMaker
-from scratchnet.ranking.names import name_features, subject_of
-from scratchnet.unlabelled.vectors import StemVectors
+from scratchnet.retrieval.bags import BagMaker
+from scratchnet.retrieval.names import name_features, subject_of
+from scratchnet.retrieval.vectors import StemVectors
 
 TEXTS = [
     "Wild is a film of 2014",

@@ -12,15 +12,15 @@ from scratchnet.config.data import DataConfig
 from scratchnet.config.parts import RankerConfig
 from scratchnet.data.splits import deal
 from scratchnet.evaluation import metrics
-from scratchnet.ranking.bags import BagMaker
-from scratchnet.ranking.features import opening_features, text_features
-from scratchnet.ranking.memory import Memory, Solved, remember
-from scratchnet.ranking.ranker import Ranker
-from scratchnet.ranking.weighing import Candidates, Sample, Weighing, best_expected_f, cascade
-from scratchnet.search.index import cached_index
-from scratchnet.search.searcher import Searcher
+from scratchnet.retrieval.bags import BagMaker
+from scratchnet.retrieval.features import opening_features, text_features
+from scratchnet.retrieval.index import cached_index
+from scratchnet.retrieval.memory import Memory, Solved, remember
+from scratchnet.retrieval.ranker import Ranker
+from scratchnet.retrieval.searcher import Searcher
+from scratchnet.retrieval.vectors import StemVectors
+from scratchnet.retrieval.weighing import Candidates, Sample, Weighing, best_expected_f, cascade
 from scratchnet.unlabelled.knowledge import Unlabelled
-from scratchnet.unlabelled.vectors import StemVectors
 
 QUICK = {
     "ranker__folds": 2,
@@ -175,7 +175,7 @@ def test_a_stored_ranker_keeps_its_answers_when_a_feature_is_added(tmp_path, mon
     def with_one_more(claim, passages, bm25):
         return {"new": -bm25} | text_features(claim, passages, bm25)
 
-    monkeypatch.setattr("scratchnet.ranking.ranker.text_features", with_one_more)
+    monkeypatch.setattr("scratchnet.retrieval.ranker.text_features", with_one_more)
     assert FactChecker.load(tmp_path / "run").predict(data.split("dev")) == expected
     FactChecker(tiny(**QUICK)).fit(data).save(tmp_path / "new run")
     monkeypatch.undo()

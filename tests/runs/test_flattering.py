@@ -15,7 +15,7 @@ from helpers import LINEAR, QUICK, ROOT, SAMPLES, edit_json, tiny
 
 import scratchnet as sn
 from scratchnet.config.data import DataConfig
-from scratchnet.data.splits import split_table, twin_key
+from scratchnet.data.splits import duplicate_key, split_table
 
 NO_RANKER = ["--ranker.kind", "none"]
 RELEASED = ROOT / "tests" / "fixtures" / "format-3" / "0.3.0"
@@ -234,7 +234,7 @@ def test_a_further_table_teaches_with_all_its_rows(tmp_path):
     ],
 )
 def test_duplicates_differ_only_in_what_means_nothing(one, other, are_duplicates):
-    assert (twin_key(one) == twin_key(other)) == are_duplicates
+    assert (duplicate_key(one) == duplicate_key(other)) == are_duplicates
 
 
 @pytest.mark.filterwarnings("ignore:.*a few stems may differ")

@@ -12,7 +12,7 @@ from helpers import LINEAR, QUICK, SAMPLES, edit_json, finish, forge, start, tin
 from threadpoolctl import threadpool_info
 
 from scratchnet import Claim, Dataset, FactChecker, Passage, Prediction, ScratchnetError, evaluate
-from scratchnet.ranking import memory
+from scratchnet.retrieval import memory
 
 DATA = SAMPLES / "course"
 

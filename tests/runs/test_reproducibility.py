@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from helpers import ONE_NETWORK, QUICK, SAMPLES, edit_json, finish, signal_at, start, weights
 
-from scratchnet.training import devices
+from scratchnet import devices
 
 STEPS = "scratchnet.training.engine.Engine.__call__"  # called once an epoch, at this size
 TRAIN = ["train", "--data", SAMPLES / "course", *QUICK]

@@ -19,8 +19,8 @@ from scratchnet import (
 )
 from scratchnet.cli.main import main
 from scratchnet.data.corpus import Corpus
+from scratchnet.data.files.manifests import array_bytes
 from scratchnet.data.labels import LABELS
-from scratchnet.files.manifests import array_bytes
 from scratchnet.report.statement import statement
 
 S, R, N, D = LABELS

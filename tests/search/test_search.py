@@ -19,13 +19,13 @@ from rank_bm25 import BM25Okapi
 from scratchnet import ScratchnetError
 from scratchnet.config.parts import RetrievalConfig, TextConfig
 from scratchnet.data.corpus import Corpus
-from scratchnet.files.manifests import peek
-from scratchnet.search import bm25 as engine
-from scratchnet.search import compiling, indexing, kernel, postings
-from scratchnet.search.analysing import analyse_in_workers
-from scratchnet.search.bm25 import BM25
-from scratchnet.search.searcher import Searcher, prematch
-from scratchnet.text.stems import Analyzer
+from scratchnet.data.files.manifests import peek
+from scratchnet.retrieval import bm25 as engine
+from scratchnet.retrieval import compiling, indexing, kernel, postings
+from scratchnet.retrieval.analysing import analyse_in_workers
+from scratchnet.retrieval.bm25 import BM25
+from scratchnet.retrieval.searcher import Searcher, prematch
+from scratchnet.text.stems import Tokenizer
 from scratchnet.text.store import analyse, interleaved
 
 RNG = np.random.default_rng(0)
@@ -142,7 +142,7 @@ def test_numba_is_loaded_only_after_enough_work_and_may_be_missing(has_numba):
     script = f"""
 import sys
 from helpers import index_of
-from scratchnet.search import bm25
+from scratchnet.retrieval import bm25
 if not {has_numba}:
     sys.modules["numba"] = None
 bm25._WORTH_THE_KERNEL = 2
@@ -209,7 +209,7 @@ def test_the_index_holds_each_passage_and_exactly_its_keywords(texts):
     for term in range(len(index.terms)):
         for row, count in zip(*index.postings(term), strict=True):
             stored[row][index.terms[term]] = count
-    assert stored == [Counter(index.analyzer.keywords(text)) for text in texts]
+    assert stored == [Counter(index.tokenizer.keywords(text)) for text in texts]
     assert [index.texts[row] for row in range(len(index))] == [text.strip() for text in texts]
 
 
@@ -217,17 +217,17 @@ def test_the_index_holds_each_passage_and_exactly_its_keywords(texts):
 def test_worker_processes_give_what_this_one_does(workers, tmp_path):
     passages = ["mice melted\nice, ice", "", "", "климат\r1.5\u2028x", *map(" ".join, WORDS)]
     batches = [passages[a:b] for a, b in itertools.pairwise([0, 1, 3, 4, 9, 10, 50, 51, None])]
-    there = list(analyse_in_workers(batches, Analyzer(TextConfig()), workers, tmp_path))
-    np.testing.assert_equal(there, list(analyse(batches, Analyzer(TextConfig()))))
+    there = list(analyse_in_workers(batches, Tokenizer(TextConfig()), workers, tmp_path))
+    np.testing.assert_equal(there, list(analyse(batches, Tokenizer(TextConfig()))))
     assert not list(tmp_path.iterdir())
 
 
 @given(st.lists(st.lists(st.text("ab s"), min_size=1), max_size=8), st.integers(1, 4))
 def test_analyses_that_took_turns_join_into_the_analysis_of_all_texts(batches, count):
-    analyzer = Analyzer(TextConfig())
-    streams = [analyse(batches[n::count], analyzer) for n in range(count)]
-    together = interleaved(streams, len(analyzer.stop_words))
-    np.testing.assert_equal(list(together), list(analyse(batches, analyzer)))
+    tokenizer = Tokenizer(TextConfig())
+    streams = [analyse(batches[n::count], tokenizer) for n in range(count)]
+    together = interleaved(streams, len(tokenizer.stop_words))
+    np.testing.assert_equal(list(together), list(analyse(batches, tokenizer)))
 
 
 @pytest.mark.parametrize("tokens", [1, 50])
@@ -251,15 +251,15 @@ def test_the_token_store_holds_each_passages_stems_in_order(texts, draw):
     rows = draw.choices(range(len(texts)), k=5)
     ids, owners = index.tokens.take(np.array(rows))
     for number, row in enumerate(rows):
-        stored = [index.tokens.stem(id, index.analyzer) for id in ids[owners == number]]
-        assert stored == index.analyzer.stems(texts[row], "all")
+        stored = [index.tokens.stem(id, index.tokenizer) for id in ids[owners == number]]
+        assert stored == index.tokenizer.stems(texts[row], "all")
 
 
 def test_the_death_of_the_worker_is_an_error(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "executable", shutil.which("false"))
     for count in (1, 100_000):
         with pytest.raises(ScratchnetError, match="process died"):
-            list(analyse_in_workers([["ice"]] * count, Analyzer(TextConfig()), 2, tmp_path))
+            list(analyse_in_workers([["ice"]] * count, Tokenizer(TextConfig()), 2, tmp_path))
 
 
 def test_a_worker_whose_output_is_spoiled_leaves_no_index(cli, tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import regex
 from helpers import index_of
 
 from scratchnet.config.parts import RetrievalConfig
-from scratchnet.search.searcher import Searcher
+from scratchnet.retrieval.searcher import Searcher
 from scratchnet.text.tokens import KOREAN, UNSPACED, in_character_pairs
 
 

@@ -14,12 +14,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scratchnet import ScratchnetError, load_config
+from scratchnet.cli.hosts import Cluster, joined
 from scratchnet.config.parts import TrainingConfig
-from scratchnet.files.manifests import array_bytes
+from scratchnet.data.cross_fit import and_all, cross_fit, one_by_one
+from scratchnet.data.files.manifests import array_bytes
+from scratchnet.linear import class_weights
 from scratchnet.models.classifier import SequenceClassifier
 from scratchnet.models.encoders import modern
-from scratchnet.models.linear import class_weights
-from scratchnet.text.stems import Analyzer
+from scratchnet.networks import cross_entropy, forward_pass, learned_by, member_of
+from scratchnet.text.stems import Tokenizer
 from scratchnet.training import engine, loop
 from scratchnet.training.batches import (
     CHUNK,
@@ -29,9 +32,6 @@ from scratchnet.training.batches import (
     plan_epoch,
     rounded_lengths,
 )
-from scratchnet.training.cross_fit import and_all, cross_fit, one_by_one
-from scratchnet.training.hosts import Cluster, joined
-from scratchnet.training.networks import cross_entropy, forward_pass, learned_by, member_of
 from scratchnet.unlabelled.masked import MaskedModel, masked_loss
 from scratchnet.verdict.referee import usual_networks
 
@@ -274,7 +274,7 @@ def steps_of_presets():
         config = load_config(file)
         parts = {file.stem: (config.model, config.training)}
         if config.has_referee:
-            referee = usual_networks("referee", Analyzer(config.text), config)
+            referee = usual_networks("referee", Tokenizer(config.text), config)
             parts[f"{file.stem}-referee"] = referee.model, referee.training
         for name, (model, training) in parts.items():
             shrunk = replace(model, **small)

@@ -8,7 +8,7 @@ from helpers import ROOT, english_corpus, index_of
 
 from scratchnet.config.parts import TextConfig
 from scratchnet.text.english import NUMBER_WORDS
-from scratchnet.text.stems import Analyzer
+from scratchnet.text.stems import Tokenizer
 from scratchnet.unlabelled import frames
 from scratchnet.unlabelled.contrasts import generate_contrasts
 from scratchnet.unlabelled.edits import Editor, is_negator, words_of
@@ -69,7 +69,7 @@ def test_a_corpus_that_is_tiny_or_not_english_gives_none():
 
 def edits_of(kind, sentence, times=200):
     words = sentence.split()
-    editor = Editor([words, ["to", "chase", "them"]], Analyzer(TextConfig()), random.Random(0))
+    editor = Editor([words, ["to", "chase", "them"]], Tokenizer(TextConfig()), random.Random(0))
     edits = [edit for _ in range(times) if (edit := getattr(editor, kind)(words))]
     assert edits
     return edits

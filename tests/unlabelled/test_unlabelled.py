@@ -9,15 +9,15 @@ from sklearn.utils.extmath import randomized_svd
 
 from scratchnet import Claim, Dataset, FactChecker, provenance
 from scratchnet.config.parts import VectorsConfig
-from scratchnet.files.cache import cache_dir
-from scratchnet.search.bm25 import BM25
-from scratchnet.search.searcher import Searcher
+from scratchnet.data.files.cache import cache_dir
+from scratchnet.networks import Blueprint
+from scratchnet.retrieval.bm25 import BM25
+from scratchnet.retrieval.searcher import Searcher
+from scratchnet.retrieval.vectors import StemVectors, with_stem_vectors
 from scratchnet.text.layout import Layout
-from scratchnet.training.networks import Blueprint
 from scratchnet.unlabelled import vectors as cooccurrence
 from scratchnet.unlabelled.knowledge import Unlabelled
 from scratchnet.unlabelled.masked import packed_stream
-from scratchnet.unlabelled.vectors import StemVectors, with_stem_vectors
 
 
 def themed(count=400):
@@ -87,7 +87,7 @@ def test_a_networks_first_vectors_are_principal_components_at_its_own_scale():
 def blueprint_for(index, **changes):
     config = tiny(**changes)
     unlabelled = Unlabelled(Searcher(index, config.retrieval), config.vectors)
-    layout = Layout(index.analyzer, config.verdict)
+    layout = Layout(index.tokenizer, config.verdict)
     vocabulary = unlabelled.vocabulary(layout, [], config.model, config.training)
     return Blueprint(layout, config.model, vocabulary, 2), unlabelled, config.training
 

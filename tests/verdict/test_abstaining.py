@@ -14,7 +14,7 @@ from scratchnet import (
     load_config,
     load_dataset,
 )
-from scratchnet.evaluation.coverage import CUTS, DOUBT, Cut, cuts_of, widest_cut
+from scratchnet.verdict.coverage import CUTS, DOUBT, Cut, cuts_of, widest_cut
 
 
 @pytest.mark.parametrize(("answered", "wrong"), [(50, 0), (400, 13), (10, 10)])

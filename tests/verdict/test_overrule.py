@@ -7,11 +7,11 @@ from scratchnet import Config, Evidence
 from scratchnet.config.parts import RefereeConfig, TextConfig
 from scratchnet.data.labels import LABELS
 from scratchnet.text.marks import Marker
-from scratchnet.text.stems import Analyzer
+from scratchnet.text.stems import Tokenizer
 from scratchnet.verdict.cases import Case
+from scratchnet.verdict.ensemble import Fitted, Verdicts
 from scratchnet.verdict.examples import Example
-from scratchnet.verdict.overrule import FirstFollowing, Following, Overrule, Trial
-from scratchnet.verdict.panel import Fitted, Verdicts
+from scratchnet.verdict.override import FirstFollowing, Following, Overrule, Trial
 from scratchnet.verdict.referee import Reading
 
 S, R, N, D = LABELS
@@ -109,7 +109,7 @@ def test_a_settled_verdict_is_mostly_right_and_shows_the_chance_that_it_is():
 
 
 def test_a_retrieved_passage_settles_nothing_without_the_claims_keywords():
-    marker = Marker(Analyzer(TextConfig()))
+    marker = Marker(Tokenizer(TextConfig()))
     texts = ["Rick helped to find a cure", "Garlic never cures cancer", "It cures cancer"]
     met = np.array([marker.share_met("Garlic cures cancer", text) for text in texts])
     assert Following(0.9, 0.1).stances(Reading(np.ones(3), [R] * 3, met=met)) == [N, R, N]

@@ -14,15 +14,15 @@ from scratchnet.config.own import NO_PARTS
 from scratchnet.config.parts import TextConfig
 from scratchnet.config.streams import Streams
 from scratchnet.data.records import Pair
-from scratchnet.text.stems import Analyzer
+from scratchnet.text.stems import Tokenizer
+from scratchnet.verdict.builder import Plan
 from scratchnet.verdict.cases import Case
 from scratchnet.verdict.combiners import Regression, Temperature, vote_of
 from scratchnet.verdict.examples import Example, labels_of
-from scratchnet.verdict.lessons import Lessons
-from scratchnet.verdict.opinion import Material, View, view_of
-from scratchnet.verdict.opinions.passages import OneByOne, strong_passages
-from scratchnet.verdict.plan import Plan
+from scratchnet.verdict.learner import Material, View, view_of
+from scratchnet.verdict.learners.passages import OneByOne, strong_passages
 from scratchnet.verdict.stances import StanceNetworks
+from scratchnet.verdict.training_rows import Lessons
 
 LABELS = ("a", "b")
 ONE = {"verdict__combine": "probabilities", "training__held_out": 0.5}
@@ -66,7 +66,7 @@ def taught(monkeypatch):
 
 def plan_of(**changes):
     config = tiny(**changes)
-    return Plan(config, LABELS, Analyzer(config.text), NO_PARTS)
+    return Plan(config, LABELS, Tokenizer(config.text), NO_PARTS)
 
 
 def material_for(plan, count=400):
@@ -223,14 +223,14 @@ def test_a_regression_learns_from_sparse_rows_too():
 
 def test_held_out_claims_give_a_lone_network_no_stems(monkeypatch):
     given = []
-    plan = Plan(tiny(**ONE), LABELS, Analyzer(TextConfig()), NO_PARTS)
+    plan = Plan(tiny(**ONE), LABELS, Tokenizer(TextConfig()), NO_PARTS)
     monkeypatch.setattr(StanceNetworks, "prepare", lambda _, material, taught: given.extend(taught))
     plan.panel().fit(material := material_for(plan))
     assert given == material.where(~material.held_out)
 
 
 def test_what_is_beside_the_point_is_shared_evenly_and_named(monkeypatch):
-    plan = Plan(tiny(**ONE), ("SUPPORTS", "REFUTES"), Analyzer(TextConfig()), NO_PARTS)
+    plan = Plan(tiny(**ONE), ("SUPPORTS", "REFUTES"), Tokenizer(TextConfig()), NO_PARTS)
     panel, rows = plan.panel(), np.array([[0.7, 0.1, 0.2], [0.1, 0.3, 0.6]])
     panel.opinions[0].part.networks.classes = [*plan.labels, "NOT_ENOUGH_INFO"]
     monkeypatch.setattr(StanceNetworks, "read", lambda *_: [rows, rows[1:]])

@@ -5,7 +5,7 @@ from helpers import QUICK, SAMPLES, finish, signal_at, start, tiny, unlearnable,
 
 from scratchnet import Claim, Dataset, Evidence, FactChecker, ScratchnetError
 from scratchnet.verdict.cases import Case
-from scratchnet.verdict.opinions.passages import strong_passages
+from scratchnet.verdict.learners.passages import strong_passages
 
 SECOND = {
     "verdict__second_opinion": True,

@@ -7,7 +7,7 @@ import pytest
 from helpers import QUICK, SAMPLES, finish, signal_at, start, tiny, unlearnable, weights
 
 from scratchnet import Claim, Dataset, FactChecker, Passage, ScratchnetError, read_claims
-from scratchnet.models.linear import probabilities_of
+from scratchnet.linear import probabilities_of
 from scratchnet.verdict.combiners import Temperature
 
 STACKED = {"verdict__folds": 2}

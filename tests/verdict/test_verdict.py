@@ -11,16 +11,16 @@ from sklearn.linear_model import LogisticRegression
 from scratchnet import Claim, Dataset, FactChecker, load_dataset
 from scratchnet.config.parts import TextConfig, VerdictConfig
 from scratchnet.text.layout import Layout
-from scratchnet.text.stems import Analyzer
+from scratchnet.text.stems import Tokenizer
 from scratchnet.training import loop
 from scratchnet.verdict.cases import Case
 from scratchnet.verdict.combiners import mean_of, vote_of
 from scratchnet.verdict.examples import Example
-from scratchnet.verdict.opinions.linear import Linear
+from scratchnet.verdict.learners.linear import Linear
 
 
 def layout(**changes):
-    return Layout(Analyzer(TextConfig(stemmer="none")), VerdictConfig(**changes))
+    return Layout(Tokenizer(TextConfig(stemmer="none")), VerdictConfig(**changes))
 
 
 def rows(claim, *texts, **changes):

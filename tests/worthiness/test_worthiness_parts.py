@@ -11,13 +11,13 @@ from sklearn import metrics
 from scratchnet import ScratchnetError, ScratchnetWarning
 from scratchnet.data.sentences import document_sentences
 from scratchnet.evaluation.metrics import Curve
-from scratchnet.models.linear import fit_svm, unit
-from scratchnet.models.vision import patches
+from scratchnet.linear import fit_svm, unit
 from scratchnet.text.tweets import tweet_words
 from scratchnet.worthiness import pictures
 from scratchnet.worthiness.ensemble import side_by_side
 from scratchnet.worthiness.items import Names, read_features, read_items
 from scratchnet.worthiness.report import Scorer, score_systems
+from scratchnet.worthiness.vision import patches
 
 
 def test_the_svm_on_joined_features_equals_one_on_the_explicit_mean_kernel():

@@ -6,9 +6,9 @@ Its `justification` gives the label away, and is never read.
 from typing import Any
 
 from scratchnet.data.evidence import Gold, gold_texts
+from scratchnet.data.files.cells import as_text
+from scratchnet.data.files.records import Source
 from scratchnet.data.records import Evidence
-from scratchnet.files.cells import as_text
-from scratchnet.files.records import Source
 
 
 def nested_evidence(value: Any, label: str, path: Source, place: str) -> Gold | None:

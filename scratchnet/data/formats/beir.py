@@ -10,12 +10,12 @@ from scratchnet.config.data import DataConfig
 from scratchnet.data.claims import read_claims
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset
+from scratchnet.data.files.cells import as_id
+from scratchnet.data.files.columns import Column, Row
+from scratchnet.data.files.folders import data_files, find_file
+from scratchnet.data.files.reading import packed_table, read_lines, read_start, suffix
+from scratchnet.data.files.tables import has_columns, read_rows
 from scratchnet.data.records import Claim
-from scratchnet.files.cells import as_id
-from scratchnet.files.columns import Column, Row
-from scratchnet.files.folders import data_files, find_file
-from scratchnet.files.reading import packed_table, read_lines, read_start, suffix
-from scratchnet.files.tables import has_columns, read_rows
 from scratchnet.messages import ScratchnetError, some
 
 _TREC = re.compile(r"(\S+)\s+(?:Q?\d+(?:\.\d+)?)\s+(\S+)\s+(-?\d+)(?:\.0)?(?:\s+#.*)?")

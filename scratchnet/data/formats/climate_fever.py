@@ -3,10 +3,10 @@
 from typing import Any
 
 from scratchnet.data.evidence import Gold, known_stance
+from scratchnet.data.files.cells import as_id, as_text
+from scratchnet.data.files.records import Source
 from scratchnet.data.labels import LABELS, NOT_ENOUGH_INFO, identity
 from scratchnet.data.records import Passage
-from scratchnet.files.cells import as_id, as_text
-from scratchnet.files.records import Source
 
 # The numbers that Hugging Face's copy has for the labels of claims and of sentences.
 _NUMBERED = {str(number): label for number, label in enumerate(LABELS)}

@@ -7,7 +7,7 @@ from scratchnet.config.data import DataConfig
 from scratchnet.data.claims import read_claims
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset
-from scratchnet.files.folders import find_file, split_folders
+from scratchnet.data.files.folders import find_file, split_folders
 from scratchnet.messages import ScratchnetError, some
 
 

@@ -12,21 +12,20 @@ from pathlib import Path
 from statistics import fmean, harmonic_mean
 from typing import Any
 
-from scratchnet.config.data import DataConfig
+from scratchnet.config.data import DataConfig, Dialect
 from scratchnet.data.claims import read_claims
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset
 from scratchnet.data.evidence import Gold
+from scratchnet.data.files.cells import as_text
+from scratchnet.data.files.columns import Column
+from scratchnet.data.files.folders import find_file
+from scratchnet.data.files.reading import MAX_TEXT, suffix
+from scratchnet.data.files.records import Source
+from scratchnet.data.files.tables import has_columns, read_rows
 from scratchnet.data.formats import json_id
 from scratchnet.data.labels import NOT_ENOUGH_INFO, REFUTES, SUPPORTS, identity
 from scratchnet.data.records import Claim, Evidence, Prediction, Rationale
-from scratchnet.files.cells import as_text
-from scratchnet.files.columns import Column
-from scratchnet.files.folders import find_file
-from scratchnet.files.headers import Dialect
-from scratchnet.files.reading import MAX_TEXT, suffix
-from scratchnet.files.records import Source
-from scratchnet.files.tables import has_columns, read_rows
 from scratchnet.messages import ScratchnetError, warn
 from scratchnet.progress import track
 

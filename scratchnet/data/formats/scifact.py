@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from scratchnet.data.evidence import Gold, known_stance
+from scratchnet.data.files.records import Source
 from scratchnet.data.formats import json_id
 from scratchnet.data.labels import LABELS, REFUTES, SUPPORTS, identity, overall
 from scratchnet.data.records import Claim, Evidence, Prediction, Rationale
-from scratchnet.files.records import Source
 from scratchnet.messages import ScratchnetError
 
 _SPELLINGS = {SUPPORTS: "SUPPORT", REFUTES: "CONTRADICT"}

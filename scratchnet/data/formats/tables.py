@@ -12,14 +12,14 @@ from scratchnet.config.data import DataConfig
 from scratchnet.data.claims import LABEL, TEXT, read_claims
 from scratchnet.data.dataset import Dataset
 from scratchnet.data.evidence import Gold, gold_texts, is_nested
+from scratchnet.data.files.cells import as_text
+from scratchnet.data.files.folders import SPLITS, check_shards, data_files, split_folders
+from scratchnet.data.files.reading import suffix
+from scratchnet.data.files.records import Frame, Source
+from scratchnet.data.files.tables import has_columns
 from scratchnet.data.labels import spellings
 from scratchnet.data.records import Claim
 from scratchnet.data.splits import split_table
-from scratchnet.files.cells import as_text
-from scratchnet.files.folders import SPLITS, check_shards, data_files, split_folders
-from scratchnet.files.reading import suffix
-from scratchnet.files.records import Frame, Source
-from scratchnet.files.tables import has_columns
 from scratchnet.messages import ScratchnetError, some
 from scratchnet.progress import log
 

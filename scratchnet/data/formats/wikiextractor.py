@@ -9,8 +9,8 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
-from scratchnet.files.cells import as_text
-from scratchnet.files.reading import (
+from scratchnet.data.files.cells import as_text
+from scratchnet.data.files.reading import (
     MAX_RECORD,
     MAX_TEXT,
     packed_table,

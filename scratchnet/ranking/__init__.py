@@ -1,1 +1,0 @@
-"""From candidates to evidence, learned from gold passages."""

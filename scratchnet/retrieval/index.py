@@ -1,0 +1,192 @@
+"""A saved, memory-mapped inverted index that also holds the passages' text and tokens."""
+
+import contextlib
+import functools
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from scratchnet.config.parts import TextConfig
+from scratchnet.config.presets import Config, as_stored
+from scratchnet.data.corpus import Corpus
+from scratchnet.data.files.cache import cache_dir, cached, repeat_warnings
+from scratchnet.data.files.manifests import misfit, opening, peek, read_manifest, value_hash
+from scratchnet.data.files.writing import atomic
+from scratchnet.data.records import Evidence, Source
+from scratchnet.messages import ScratchnetError, warn
+from scratchnet.provenance import code_hash
+from scratchnet.retrieval.indexing import build_index
+from scratchnet.retrieval.strings import Strings, load_array
+from scratchnet.text.memo import remembering
+from scratchnet.text.stems import Tokenizer
+from scratchnet.text.store import TokenStore
+
+Rows = Int[np.ndarray, " passages"]
+_FIELDS = {"corpus_sha256": str, "text": dict, "stemmer": str}
+_RUN = 16  # passages that stay side by side in `related_order`
+_AT_ONCE = 2**18  # passages whose tokens are copied together, which bounds the memory
+INDEX_CODE = (
+    "messages",
+    "data/files/",
+    "data/corpus",
+    "data/documents",
+    "data/hooks",
+    "data/records",
+    "data/sentences",
+    "data/formats/",
+    "text/tokens",
+    "text/stems",
+    "text/chunks",
+    "text/store",
+    "retrieval/analysing",
+    "retrieval/indexing",
+    "retrieval/postings",
+    "retrieval/strings",
+)  # that an index's contents depend on
+
+
+class Index:
+    """Passages are known by their row, which is their position in the corpus.
+
+    Unless it is opened `quietly`, it repeats the warnings that reading its corpus gave.
+    """
+
+    def __init__(self, folder: Path, *, is_checked: bool = False, quietly: bool = False) -> None:
+        manifest = peek(folder) if is_checked else read_manifest(folder, "index", _FIELDS)
+        self._signature = _signature(manifest)
+        self.folder, self.corpus_hash = folder, str(manifest["corpus_sha256"])
+        self._has_tokens = manifest["format_version"] > 1
+        with opening(folder):
+            # Equal for the same passages, whatever format or compression they came in.
+            names = ("ids.bin", "ids.offsets.npy", "texts.bin", "texts.offsets.npy")
+            self.content_hash = value_hash([manifest["files"][name] for name in names])
+            self.tokenizer = Tokenizer(_text_config(manifest))
+            self.ids = Strings(folder, "ids")
+            self.texts = Strings(folder, "texts")
+            has_sources = "sources.bin" in manifest["files"]
+            self._sources = Strings(folder, "sources") if has_sources else None
+            self.terms = Strings(folder, "terms")
+            self.term_of = remembering(self.terms.find, 2**16)
+            self.lengths = load_array(folder / "lengths.npy")
+            self.offsets = load_array(folder / "postings.offsets.npy")
+            self.rows = load_array(folder / "postings.rows.npy")
+            self.counts = load_array(folder / "postings.counts.npy")
+        if not quietly:
+            repeat_warnings(manifest)
+        if manifest["stemmer"] != self.tokenizer.identity():
+            warn(
+                f"{folder} was built with {manifest['stemmer']}, but {self.tokenizer.identity()} "
+                "is installed, and a few stems may differ. Rebuild it to be exact."
+            )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker process maps the same files, instead of getting a copy."""
+        return _opened, (self.folder.resolve(), self._signature)
+
+    @functools.cached_property
+    def tokens(self) -> TokenStore:
+        """Every passage's tokens in order. Format 1 did not store them, and analyses them again."""
+        if not self._has_tokens:
+            return TokenStore.of((self.texts[row] for row in range(len(self))), self.tokenizer)
+        ids, offsets = self.folder / "tokens.npy", self.folder / "tokens.offsets.npy"
+        return TokenStore(
+            load_array(ids), load_array(offsets), sorted(self.tokenizer.stop_words), self.terms
+        )
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def term_ids(self, text: str) -> list[int]:
+        """The keywords of `text` that the corpus has, repeats included."""
+        found = map(self.term_of, self.tokenizer.keywords(text))
+        return [term for term in found if term is not None]
+
+    def is_common(self, word: str) -> bool:
+        """Whether at least one passage in a thousand has its stem."""
+        term = self.term_of(self.tokenizer.stem(word))
+        return term is not None and 1000 * len(self.postings(term)[0]) >= len(self)
+
+    def postings(self, term: int) -> tuple[Rows, Int[np.ndarray, " passages"]]:
+        """The rows that hold a term, in order, and how often each does."""
+        span = slice(self.offsets[term], self.offsets[term + 1])
+        return self.rows[span], self.counts[span]
+
+    def holders(self, terms: Sequence[int]) -> Rows:
+        """The rows that hold any of the terms, in order. A row stands once for each that it has."""
+        rows = [self.postings(term)[0] for term in set(terms)]
+        return np.sort(np.concatenate([self.rows[:0], *rows]))
+
+    def related_order(self) -> Rows:
+        """The passages that have words, shuffled in short runs that share their rarest stem."""
+        store, uses = self.tokens, np.diff(self.offsets)
+        rarity = np.full(store.first_keyword + len(uses), len(uses), np.int32)  # 0 is the rarest
+        shared = np.flatnonzero(uses > 1)
+        rarest_first = shared[np.argsort(uses[shared], kind="stable")]
+        rarity[store.first_keyword + rarest_first] = np.arange(len(shared))
+        rows = np.flatnonzero(np.diff(store.offsets))
+        rarest = np.empty(len(rows), np.int32)
+        for first in range(0, len(rows), _AT_ONCE):
+            some = rows[first : first + _AT_ONCE]
+            starts = store.offsets[some]
+            ids = store.ids[starts[0] : store.offsets[some[-1] + 1]]
+            rarest[first : first + _AT_ONCE] = np.minimum.reduceat(rarity[ids], starts - starts[0])
+        rows = rows[np.argsort(rarest, kind="stable")]
+        run_order = np.random.default_rng(0).permutation(len(rows) // _RUN + 1)
+        return rows[np.argsort(run_order[np.arange(len(rows)) // _RUN], kind="stable")]
+
+    def evidence(self, row: int, score: float | None = None) -> Evidence:
+        stored = self._sources[row] if self._sources else ""
+        source = Source(**json.loads(stored)) if stored else None
+        return Evidence(self.ids[row], self.texts[row], score, source=source)
+
+
+def differs_from_last(values: Int[np.ndarray, " values"]) -> Bool[np.ndarray, " values"]:
+    """In sorted values, the first of each. `np.unique` would take several times as long."""
+    differs = np.ones(len(values), bool)
+    differs[1:] = values[1:] != values[:-1]
+    return differs
+
+
+@functools.lru_cache(1)
+def _opened(folder: Path, signature: str) -> Index:
+    """Its files were hashed by the process that opened it first."""
+    if _signature(peek(folder)) != signature:
+        raise ScratchnetError(f"{folder} changed while it was in use. Try again.")
+    return Index(folder, is_checked=True, quietly=True)
+
+
+def _signature(manifest: Mapping[str, Any]) -> str:
+    return value_hash(manifest.get("files"), manifest.get("text"))
+
+
+def _text_config(manifest: Mapping[str, Any]) -> TextConfig:
+    return as_stored(Config(), {"text": manifest["text"]}).text
+
+
+def cached_index(corpus: Corpus, config: TextConfig) -> Index:
+    """The index of this corpus under this config, built if it is missing or damaged."""
+
+    def build(folder: Path) -> None:
+        with atomic(folder) as draft:
+            build_index(corpus, config, draft)
+
+    key = value_hash(corpus.key, config, Tokenizer(config).identity(), code_hash(*INDEX_CODE))
+    read = functools.partial(Index, quietly=True)
+    return cached(cache_dir() / "indexes" / key[:32], read, build, corpus.folder)
+
+
+def surviving_index(corpus_hash: str, content_hash: str, config: TextConfig) -> Index | None:
+    """An index of these very passages that any release left in the cache."""
+    for folder in sorted((cache_dir() / "indexes").glob("[!.]*")):
+        manifest = peek(folder)
+        if not misfit(manifest, _FIELDS) and manifest["corpus_sha256"] == corpus_hash:
+            with contextlib.suppress(ScratchnetError):
+                index = Index(folder, quietly=True) if _text_config(manifest) == config else None
+                if index and index.content_hash == content_hash:
+                    repeat_warnings(manifest)
+                    return index
+    return None

@@ -1,0 +1,95 @@
+"""Build an index from a stream of passages.
+
+This process reads and stores the passages. Analysing them is two thirds of the work, so on a
+large corpus the batches go to worker processes in turn.
+"""
+
+import contextlib
+import itertools
+import json
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from scratchnet.config.parts import TextConfig
+from scratchnet.cores import core_count
+from scratchnet.data.corpus import Corpus, Record
+from scratchnet.data.files.cache import stored_warnings
+from scratchnet.data.files.manifests import write_manifest
+from scratchnet.messages import ScratchnetError, noting_warnings
+from scratchnet.progress import log, track
+from scratchnet.retrieval.analysing import DIED, analyse_in_workers
+from scratchnet.retrieval.postings import write_tokens_and_postings
+from scratchnet.retrieval.strings import StringWriter
+from scratchnet.text.stems import Tokenizer
+from scratchnet.text.store import Analysed, analyse
+
+_BATCH = 1000  # passages; few enough that several batches fit in the pipe to a worker
+_WORTH_WORKERS = 2 * 2**20  # bytes of corpus file
+_MOST_WORKERS = 4  # more would only wait for the reading
+
+
+def build_index(corpus: Corpus, config: TextConfig, folder: Path) -> int:
+    """Write the index of `corpus` into a new folder, and return the number of passages."""
+    log.info("Indexing %s", corpus)
+    tokenizer, corpus_hash = Tokenizer(config), corpus.sha256
+    folder.mkdir()
+    ids = StringWriter(folder, "ids", searchable=True)
+    texts = StringWriter(folder, "texts", searchable=False)
+    sources = StringWriter(folder, "sources", searchable=False)
+    batches = _stored_batches(corpus.records(config.language), ids, texts, sources)
+    with (
+        noting_warnings() as said,
+        contextlib.closing(_analysed(corpus, batches, tokenizer, folder)) as analysed,
+    ):
+        passages = write_tokens_and_postings(analysed, len(tokenizer.stop_words), folder)
+    if passages != len(ids):
+        raise ScratchnetError(DIED)
+    if not passages:
+        raise ScratchnetError(f"{corpus} holds no passages. Add at least one.")
+    texts.finish()
+    if sources.has_text:
+        sources.finish()
+    ids.finish()
+    _refuse_repeats(corpus, ids)
+    if corpus.files and corpus.hash_now() != corpus_hash:
+        raise ScratchnetError(f"{corpus} changed while it was being indexed. Try again.")
+    fields = {"corpus_sha256": corpus_hash, "text": config.flat(), "stemmer": tokenizer.identity()}
+    warnings = stored_warnings(said, corpus.folder)  # such as which documents it lacks
+    write_manifest(folder, "index", {**fields, "passages": passages, **warnings})
+    return passages
+
+
+def _stored_batches(
+    passages: Iterator[Record], ids: StringWriter, texts: StringWriter, sources: StringWriter
+) -> Iterator[Sequence[str]]:
+    """The passages' texts, a batch at a time, each after it was stored."""
+    batches = iter(lambda: list(itertools.islice(passages, _BATCH)), [])
+    for batch in track(batches, "Indexing"):
+        batch_ids, batch_texts, batch_sources = zip(*batch, strict=True)
+        ids.extend(batch_ids)
+        texts.extend(batch_texts)
+        sources.extend([json.dumps(vars(source)) if source else "" for source in batch_sources])
+        yield batch_texts
+
+
+def _analysed(
+    corpus: Corpus, batches: Iterable[Sequence[str]], tokenizer: Tokenizer, folder: Path
+) -> Generator[Analysed]:
+    is_large = sum(file.stat().st_size for file in corpus.files) > _WORTH_WORKERS
+    if is_large and worker_count() > 1:
+        yield from analyse_in_workers(batches, tokenizer, worker_count(), folder)
+    else:
+        yield from analyse(batches, tokenizer)
+
+
+def _refuse_repeats(corpus: Corpus, ids: StringWriter) -> None:
+    if repeat := ids.first_repeat():
+        id, first, again = repeat
+        raise ScratchnetError(
+            f"{corpus}: the id {id} is a duplicate (passages {first + 1} and {again + 1}). "
+            "Make the ids unique."
+        )
+
+
+def worker_count() -> int:
+    return min(core_count(), _MOST_WORKERS)

@@ -1,1 +1,0 @@
-"""A result's folder: store it, train into it, score it, reproduce it."""

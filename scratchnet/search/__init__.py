@@ -1,1 +1,0 @@
-"""The index, BM25 and prematch. Nothing here sees a label."""

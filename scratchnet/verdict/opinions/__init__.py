@@ -1,1 +1,0 @@
-"""The opinions that a panel can seat. Each is an `Opinion`, as in verdict/opinion.py."""

@@ -1,0 +1,71 @@
+"""A network's training inputs: each one's label, the labels it chooses from, and its weight."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from scratchnet.linear import class_weights
+from scratchnet.text.layout import Layout, Texts
+from scratchnet.training.batches import Examples, Weights
+from scratchnet.verdict.examples import Example
+from scratchnet.verdict.learner import Material
+
+
+class Lessons(NamedTuple):
+    """The examples' inputs, and then the pairs'. A source is known by the labels that it has."""
+
+    classes: Sequence[str]
+    inputs: list[Texts]
+    labels: Int[np.ndarray, " inputs"]
+    counts: Int[np.ndarray, " claims"]  # how many inputs each example and each pair has
+    sources: dict[tuple[str, ...], Bool[np.ndarray, " inputs"]]
+
+    @classmethod
+    def of(
+        cls, material: Material, layout: Layout, labels: Sequence[str], classes: Sequence[str]
+    ) -> "Lessons":
+        by_claim = [_labelled_inputs(example, layout) for example in material.examples]
+        source_of = [tuple(labels)] * len(by_claim)
+        for pair in material.pairs:
+            label = classes.index(pair.label)
+            by_claim.append([(one, label) for one in layout.texts(pair.claim, pair.passages)])
+            source_of.append(pair.among)
+        counts = np.array([len(of_claim) for of_claim in by_claim])
+        sources = {
+            among: np.repeat([source == among for source in source_of], counts)
+            for among in dict.fromkeys(source_of)
+        }
+        inputs = [one for of_claim in by_claim for one, _ in of_claim]
+        targets = np.array([label for of_claim in by_claim for _, label in of_claim], np.int32)
+        return cls(classes, inputs, targets, counts, sources)
+
+    def targets(self, always_allowed: Sequence[str] = ()) -> Examples:
+        """An input chooses only among the labels of its source."""
+        choices = np.zeros((len(self.labels), len(self.classes)), bool)
+        for among, rows in self.sources.items():
+            choices[rows] = np.isin(self.classes, [*among, *always_allowed])
+        return {"labels": self.labels, "allowed": choices}
+
+    def weights(self, allowed: Bool[np.ndarray, "members examples"], weighting: str) -> Weights:
+        """A claim weighs the same however many passages it has, and labels are balanced within
+        each source. Every member learns every pair."""
+        members, examples = allowed.shape
+        pairs = np.ones((members, len(self.counts) - examples), bool)
+        weights = np.repeat(np.hstack([allowed, pairs]) / self.counts, self.counts, axis=1)
+        for rows in self.sources.values():
+            labels = self.labels[rows]
+            for of_member in weights:
+                if of_member[rows].any():
+                    by_label = class_weights(labels, len(self.classes), weighting, of_member[rows])
+                    of_member[rows] *= by_label[labels]
+        return weights
+
+
+def _labelled_inputs(example: Example, layout: Layout) -> list[tuple[Texts, int]]:
+    """A passage that has no label of its own takes the claim's."""
+    claim = example.lesson.claim
+    if example.stances:
+        return [(layout.texts(claim, [text])[0], label) for text, label in example.stances]
+    return [(one, example.label) for one in layout.texts(claim, example.lesson.texts)]

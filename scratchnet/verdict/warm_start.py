@@ -1,0 +1,49 @@
+"""First weights from an earlier run's networks, fitted to new stems and new labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from scratchnet.data.labels import identity
+from scratchnet.learned import Learned
+from scratchnet.models.classifier import PooledEncoder
+from scratchnet.networks import Blueprint, learned_by, with_weights
+from scratchnet.text.layout import UNKNOWN, Vocabulary
+
+_STEMS = "encoder.embedding.tokens.embedding"
+_HEAD = ("head.kernel", "head.bias")
+
+
+def heirs(
+    inherited: Learned, blueprint: Blueprint, classes: Sequence[str], seeds: Sequence[int]
+) -> list[PooledEncoder]:
+    """A network for each seed. If there are more than were stored, those are used again in turn."""
+    stored, networks = inherited.numbered("network"), []
+    for number, seed in enumerate(seeds):
+        old, fresh = stored[number % len(stored)].weights, blueprint.new(seed)
+        weights = {name: array.copy() for name, array in learned_by(fresh).weights.items()}
+        for name in weights.keys() - _HEAD:
+            weights[name][tuple(map(slice, old[name].shape))] = old[name]  # new stems come last
+        for name in _HEAD:
+            weights[name] = _for_classes(old[name], inherited.vocabulary["classes"], classes)
+        if _STEMS in weights:
+            _copy_hashed(weights[_STEMS], inherited.vocabulary["stems"], blueprint.vocabulary)
+        networks.append(with_weights(fresh, weights))
+    return networks
+
+
+def _for_classes(head: np.ndarray, old: Sequence[str], new: Sequence[str]) -> np.ndarray:
+    """A class that was known keeps its weights, and any other starts at zero."""
+    known, fitted = list(map(identity, old)), np.zeros((*head.shape[:-1], len(new)), head.dtype)
+    for column, name in enumerate(map(identity, new)):
+        if name in known:
+            fitted[..., column] = head[..., known.index(name)]
+    return fitted
+
+
+def _copy_hashed(table: np.ndarray, old_stems: Sequence[str], vocabulary: Vocabulary) -> None:
+    """A new stem starts as the hashed vector that stood for it, so at first nothing changes."""
+    first_new = len(old_stems)
+    for row, old_row in enumerate(Vocabulary(old_stems).encode(vocabulary.stems[first_new:])):
+        if old_row != UNKNOWN:
+            table[first_new + row] = table[old_row]
