@@ -38,7 +38,10 @@ OURS = "scratchnet"
 
 def gold_examples(data: Path, config: Config) -> Examples:
     dataset = load_dataset(data)
-    claims, index = dataset.split("train")[:4096], cached_index(dataset.corpus, config.text)
+    claims, index = (
+        dataset.split("train")[:4096],
+        cached_index(dataset.corpus, config.text.tokenizer),
+    )
     gold, layout = (
         Searcher(index, config.retrieval).gold(claims),
         Layout(index.tokenizer, config.verdict),

@@ -15,13 +15,14 @@ if TYPE_CHECKING:
         write,
     )
     from scratchnet.checker import FactChecker
-    from scratchnet.config.presets import Config, load_config
+    from scratchnet.config.presets import Config
     from scratchnet.data.claims import read_claims
     from scratchnet.data.dataset import Dataset
     from scratchnet.data.loading import load_dataset
     from scratchnet.data.records import Claim, Evidence, Passage, Prediction
     from scratchnet.evaluation.scores import evaluate
     from scratchnet.messages import ScratchnetError, ScratchnetWarning
+    from scratchnet.store.configs import load_config
     from scratchnet.study.runner import run_study
 
 __all__ = [
@@ -55,6 +56,7 @@ _MODULES = (
     "data.records",
     "config.presets",
     "data.loading",
+    "store.configs",
     "evaluation.scores",
     "checker",
     "api",

@@ -9,7 +9,7 @@ import numpy as np
 
 from scratchnet.checker import FactChecker
 from scratchnet.config.own import is_file
-from scratchnet.config.presets import Config, configured
+from scratchnet.config.presets import Config
 from scratchnet.data.claims import as_claims, as_listed
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import Dataset, choose_split
@@ -27,8 +27,9 @@ from scratchnet.progress import Callback, showing_progress, watched_by
 from scratchnet.report.export import Export
 from scratchnet.report.sources import summarise_run
 from scratchnet.report.summary import Summary
-from scratchnet.retrieval.index import Index
 from scratchnet.retrieval.indexing import build_index
+from scratchnet.store.configs import configured
+from scratchnet.store.indexes import load_index
 from scratchnet.study.comparing import Entry, Truth, check_enough, compared
 from scratchnet.study.reproduce import Reproduction, reproduce_folder
 from scratchnet.study.results import summarise_study
@@ -63,7 +64,7 @@ def summarise(
     if not isinstance(source, FactChecker) and kind_of(Path(source)) == "study":
         return summarise_study(Path(source), evidence=evidence)
     checker = source if isinstance(source, FactChecker) else FactChecker.load(source, **parts)
-    name = checker.config.model.kind if checker is source else Path(str(source)).resolve().name
+    name = checker.name if checker is source else Path(str(source)).resolve().name
     if not isinstance(data, Dataset):
         data = run_dataset(checker.run, os.fspath(data) if data else None, checker.config.data)
     return summarise_run(name, checker, data, choose_split(data, split), evidence)
@@ -190,7 +191,7 @@ class SearchIndex:
     """An index on disk, as `scratchnet index` makes it. It learns nothing."""
 
     def __init__(self, folder: AnyPath) -> None:
-        self._index = Index(Path(folder))
+        self._index = load_index(Path(folder))
 
     @classmethod
     def build(
@@ -210,7 +211,7 @@ class SearchIndex:
             corpus = load_corpus(Path(corpus), config.data)
         passages = corpus if isinstance(corpus, Corpus) else Corpus(corpus, config.data)
         with output.draft() as draft:
-            build_index(passages, config.text, draft)
+            build_index(passages, config.text.tokenizer, draft)
         return cls(folder)
 
     def search(

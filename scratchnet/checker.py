@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 
 from scratchnet.config.own import OwnParts, is_file
@@ -31,16 +32,22 @@ from scratchnet.progress import Callback, log, showing_progress, watched_by
 from scratchnet.retrieval.retriever import Retriever
 from scratchnet.retrieval.searcher import Searcher
 from scratchnet.store.corpus import RunCorpus
-from scratchnet.store.lineage import ancestor_of, lineage, starting_config
+from scratchnet.store.describing import (
+    conditions,
+    describe_data,
+    dev_hashes,
+    seen_claims,
+    training_cost,
+)
+from scratchnet.store.lineage import ancestor_of, first_weights, lineage, starting_config
 from scratchnet.store.loading import open_run
-from scratchnet.store.manifest import describe_training, dev_hashes, seen_claims
+from scratchnet.store.manifest import Manifest
 from scratchnet.store.own_parts import bound_for, check_own_parts
-from scratchnet.store.run import Run, run_evidence, save_run
-from scratchnet.text.stems import Tokenizer
+from scratchnet.store.run import Run, model_name, run_evidence, save_run
 from scratchnet.unlabelled.knowledge import Unlabelled, unlabelled_of
 from scratchnet.verdict.abstaining import Abstention
 from scratchnet.verdict.advice import usable_data, warn_of_waste
-from scratchnet.verdict.builder import Plan
+from scratchnet.verdict.builder import Builder
 from scratchnet.verdict.cases import Case, as_evidence
 from scratchnet.verdict.explanation import Explanation, explain
 from scratchnet.verdict.groups import SeedGroup
@@ -48,6 +55,7 @@ from scratchnet.verdict.holding_out import reserve
 from scratchnet.verdict.judge import Judge
 from scratchnet.verdict.learner import AttentionMap
 from scratchnet.verdict.sources import Source, cases_for, with_ids
+from scratchnet.verdict.stance_training import StanceTrainer
 
 # Some BLAS kernels raise floating-point flags over finite products. Results are checked instead.
 _WITHOUT_FLAGS: Any = {"divide": "ignore", "over": "ignore", "invalid": "ignore"}
@@ -58,7 +66,7 @@ class FactChecker:
 
     Args:
         config: From `load_config`; the default preset if left out.
-        encoder: A Flax module class of your own, to use in place of the built-in network.
+        model: A Flax module class of your own, which gets claim and passage apart and gives logits.
             It and the other parts are described in docs/own-parts.md.
     """
 
@@ -66,6 +74,7 @@ class FactChecker:
         self,
         config: Config | None = None,
         *,
+        model: Any = None,
         encoder: Any = None,
         head: Any = None,
         loss: Any = None,
@@ -73,7 +82,7 @@ class FactChecker:
         features: Any = None,
         ranker: Any = None,
     ) -> None:
-        self._parts = OwnParts(encoder, head, loss, optimizer, features, ranker)
+        self._parts = OwnParts(model, encoder, head, loss, optimizer, features, ranker)
         self.config = (config or Config()).with_parts(self._parts)
         self._has_config = config is not None
         self._run: Run | None = None
@@ -82,8 +91,17 @@ class FactChecker:
 
     def __repr__(self) -> str:
         if self._run is None:
-            return f"<FactChecker: {self.config.model.kind}, not trained yet>"
+            return f"<FactChecker: {self.name}, not trained yet>"
         return f"<FactChecker: {self._run.summary()}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For pickle and copy: what a run stores, from which the parts are made again."""
+        return {k: v for k, v in vars(self).items() if k not in ("_judge", "_retriever")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self._run:
+            self._restore()
 
     def fit(
         self,
@@ -141,25 +159,24 @@ class FactChecker:
         self._run = None  # a fit that fails must not leave half of an earlier one usable
         _prepare_devices(config, config.training.devices)
         once = Once(shared, config.text, *(one.key for one in (data.corpus, *data.unlabelled)))
-        group = (shared or {}).get(SeedGroup)
+        group = (shared or {}).get(SeedGroup) or SeedGroup([config.streams])
         # A study's seeds share the parts, and so the code that is compiled for them.
-        own = once(lambda: self._parts.bound(config.own), "own", *map(id, self._parts), config.own)
+        identities = tuple(map(id, self._parts))
+        own = once(lambda: self._parts.bound(config.own), "own parts", identities, config.own)
 
         unlabelled = unlabelled_of(data, claims, config, once)
         self._retriever = Retriever(unlabelled, config, own)
         self._retriever.fit(claims, checkpoints, once)
         index = unlabelled.searcher.index
-        plan = Plan(config, labels, index.tokenizer, own, learns_labels)
-        self._judge = Judge(plan, lambda: data.corpus)
+        builder = Builder(config, labels, index.tokenizer, own, learns_labels)
+        self._judge = Judge(builder, lambda: data.corpus)
+        first, pairs = first_weights(ancestor), further_pairs(data, labels)
         history, held_out = self._judge.fit(
             claims,
             self._retriever,
-            further_pairs(data, labels),
+            StanceTrainer(unlabelled, config.streams, group, checkpoints, first, pairs),
             is_seen=inherited.among(claims),
             reserved=len(reserved),
-            inherited=ancestor.learned["verdict"] if ancestor else Learned(),
-            checkpoints=checkpoints,
-            group=group,
             once=once,
         )
         bounds = None
@@ -171,16 +188,24 @@ class FactChecker:
             held_out = held_out if config.is_stacked else scores  # stacking has scored every claim
 
         learned = self._retriever.learned() | {"verdict": self._judge.learned()}
-        facts = {
-            "labels": labels,
-            "learns_labels": learns_labels,
-            "held_out": held_out,
-            "reserved": bounds,
-            "ancestors": lineage(config, ancestor),
-            "seed_batching": group.sizes.get(config.streams, 1) if group else 1,
-            **describe_training(config, data, index, self._parts, learned, start),
-        }
-        self._run = Run(config, learned, history, seen, facts, dev_hashes(data))
+        manifest = Manifest(
+            labels=list(labels),
+            learns_labels=learns_labels,
+            held_out=held_out,
+            reserved=bounds,
+            ancestors=lineage(config, ancestor),
+            seed=config.seed,
+            seed_batching=group.sizes.get(config.streams, 1),
+            own_parts=self._parts.names,
+            stemmer=index.tokenizer.identity(),
+            tokenizer=index.tokenizer,
+            rules=builder.rules,
+            data=describe_data(data, index, self._parts),
+            **conditions(config.training, config.has_network),
+            cost=training_cost(Learned.of(learned), start),
+        )
+        self._run = Run(config, learned, history, seen, manifest, dev_hashes(data))
+        self._stored = RunCorpus(self._run, None if data.corpus.path else data.corpus)
 
     @np.errstate(**_WITHOUT_FLAGS)
     def predict(
@@ -213,11 +238,11 @@ class FactChecker:
 
     def abstention(self, risk: float, evidence: str) -> Abstention:
         """The threshold that keeps the error under `risk` on this kind of evidence, if any does."""
-        facts = self.run.facts
-        is_retrieved = evidence == "retrieved" and facts["reserved"]
-        if is_retrieved and self.searcher.index.content_hash != facts["data"]["passages_sha256"]:
+        reserved, data = self.run.manifest.reserved, self.run.manifest.data
+        is_retrieved = evidence == "retrieved" and reserved
+        if is_retrieved and self.searcher.index.content_hash != data.passages_sha256:
             evidence = "another corpus's"
-        return Abstention.of(facts, risk, evidence)
+        return Abstention.of(reserved, risk, evidence)
 
     def check(self, claim: str, *, abstain: float | None = None) -> Prediction:
         """`predict` for one claim."""
@@ -248,9 +273,9 @@ class FactChecker:
         """The stems and attention weights of each input that a network reads for this claim.
         Its passages are chosen as in `explain`."""
         [case] = self._one_case(claim, None)[0].values()
-        if maps := self._judge.panel.attention(case):
+        if maps := self._judge.ensemble.attention(case):
             return maps
-        raise ScratchnetError(f"A {self.config.model.kind} model has no attention weights.")
+        raise ScratchnetError(f"A {self.name} model has no attention weights.")
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         output = Output(Path(folder), overwrite, "run")
@@ -263,7 +288,6 @@ class FactChecker:
         folder: str | os.PathLike[str],
         *,
         corpus: str | os.PathLike[str] | Corpus | None = None,
-        encoder: Any = None,
         **parts: Any,
     ) -> Self:
         """Open a saved run. Nothing in it is executed, so any parts of your own must be passed.
@@ -273,20 +297,31 @@ class FactChecker:
                 is then retrieved, even for claims that bring their own.
         """
         checker = cls()
-        checker._parts = OwnParts.of({"encoder": encoder, **parts})
-        run, stored = open_run(Path(folder), corpus, checker._parts)
-        config, own = run.config, bound_for(run, checker._parts)
-        checker.config, checker._run, checker._stored = config, run, stored
-        _prepare_devices(config, 0)
-        with opening(Path(folder)), np.errstate(**_WITHOUT_FLAGS):
-            tokenizer = Tokenizer(config.text)
-            plan = Plan(config, checker.labels, tokenizer, own, run.facts["learns_labels"])
-            checker._judge = Judge(plan, lambda: stored.corpus)
-            checker._judge.restore(run.learned["verdict"])
+        checker._parts = OwnParts.of(parts)
+        checker._run, checker._stored = open_run(Path(folder), corpus, checker._parts)
+        checker.config = checker._run.config
+        checker._restore()
         if corpus is not None:
             checker._evidence = "retrieved"
             _ = checker._retriever  # so that a wrong corpus is refused at once
         return checker
+
+    def _restore(self) -> None:
+        """Make the verdict's parts from the run."""
+        run, manifest, stored = self.run, self.run.manifest, self._stored
+        _prepare_devices(run.config, 0)
+        own = bound_for(run, self._parts)
+        with opening(run.folder or Path()), np.errstate(**_WITHOUT_FLAGS):
+            builder = Builder(
+                run.config,
+                self.labels,
+                manifest.tokenizer,
+                own,
+                manifest.learns_labels,
+                manifest.rules,
+            )
+            self._judge = Judge(builder, lambda: stored.corpus)
+            self._judge.restore(run.learned["verdict"])
 
     @functools.cached_property
     def _retriever(self) -> Retriever:
@@ -294,13 +329,18 @@ class FactChecker:
         config, index = self.run.config, self._stored.index()
         with opening(self.run.folder or Path()), np.errstate(**_WITHOUT_FLAGS):
             unlabelled = Unlabelled(Searcher(index, config.retrieval), config.vectors)
-            retriever = Retriever(unlabelled, config, self._judge.plan.own)
+            retriever = Retriever(unlabelled, config, self._judge.builder.own)
             retriever.restore(self.run.learned)
         return retriever
 
     @property
+    def name(self) -> str:
+        """The kind of model, or the name of your own."""
+        return model_name(self.config, self._parts.names)
+
+    @property
     def labels(self) -> tuple[str, ...]:
-        return tuple(self.run.facts["labels"])
+        return tuple(self.run.manifest.labels)
 
     @property
     def history(self) -> History:
@@ -310,11 +350,11 @@ class FactChecker:
     @property
     def held_out(self) -> dict[str, Any]:
         """How it scored on training claims that neither taught nor chose it, and on how many."""
-        return dict(self.run.facts["held_out"])
+        return dict(msgspec.to_builtins(self.run.manifest.held_out))
 
     @property
     def run(self) -> Run:
-        """All that `save` stores. Its `facts` are the manifest."""
+        """All that `save` stores."""
         return self._require_trained()
 
     @property

@@ -1,4 +1,4 @@
-"""Find or simulate devices, and set up the process that computes on them."""
+"""Set up the process that computes, and describe its devices for a manifest."""
 
 import contextlib
 import ctypes
@@ -14,7 +14,7 @@ import jax
 from scratchnet.cores import core_count
 from scratchnet.data.files.cache import cache_dir, cache_folder
 from scratchnet.data.files.manifests import value_hash
-from scratchnet.messages import ScratchnetError
+from scratchnet.nn.devices import backend
 from scratchnet.progress import log
 from scratchnet.provenance import processor, rounding_variables
 
@@ -63,34 +63,6 @@ def keep_freed_memory() -> None:
         trim_threshold, mmap_max, arena_max = -1, -4, -8
         for option, value in ((trim_threshold, 2**31 - 1), (mmap_max, 0), (arena_max, 1)):
             ctypes.CDLL(None).mallopt(option, value)
-
-
-def backend() -> str:
-    """The platform that computes: JAX's first, unless `jax.default_device` names another."""
-    chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
-    return str(getattr(chosen, "platform", chosen) or jax.default_backend())
-
-
-def vmap_is_faster() -> bool:
-    """On a CPU, members train faster one after the other (benchmarks/engine_speed.py)."""
-    return backend() != "cpu"
-
-
-def choose_devices(count: int) -> list[Any]:
-    """`count` devices of every host, or all of them for 0."""
-    found = len(jax.local_devices(backend=backend()))
-    if count > found:
-        remedy = "Ask for fewer"
-        if backend() == "cpu":
-            remedy += f", or set JAX_NUM_CPU_DEVICES={count} before JAX starts"
-        raise ScratchnetError(f"{count} devices were asked for, but JAX has {found}. {remedy}.")
-    devices = []
-    for host in range(jax.process_count()):
-        devices += jax.local_devices(host, backend())[: count or found]
-    if len(devices) > 1:
-        simulated = " (simulated on the CPU)" if backend() == "cpu" else ""
-        log.info("Training on %d devices%s with pmap", len(devices), simulated)
-    return devices
 
 
 def describe_devices(count: int) -> dict[str, Any]:

@@ -8,6 +8,8 @@ from jaxtyping import Bool, Float, Int
 
 from scratchnet.cores import one_thread
 from scratchnet.messages import warn
+from scratchnet.nn.metrics import softmax
+from scratchnet.nn.weighting import class_weights
 
 Scaler = Float[np.ndarray, "4 features"]  # mean, inverse deviation, lowest and highest value
 _EPOCHS, _STEPS = 15, 2000  # a perceptron stops after the longer of these, or when it has settled
@@ -18,19 +20,13 @@ def unit(vectors: Float[np.ndarray, "*rows size"]) -> Float[np.ndarray, "*rows s
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12)
 
 
-def probabilities_of(logits: Float[np.ndarray, "rows labels"]) -> Float[np.ndarray, "rows labels"]:
-    # SciPy has one, but importing it would add a tenth to the time of `check`.
-    exp = np.exp(logits.astype(np.float64) - logits.max(axis=1, keepdims=True))
-    return exp / exp.sum(axis=1, keepdims=True)
-
-
 class Logistic(NamedTuple):
     kernel: Float[np.ndarray, "features labels"]
     bias: Float[np.ndarray, " labels"]
 
     def __call__(self, features: Any) -> Float[np.ndarray, "rows labels"]:
         """Probabilities, for dense or sparse rows."""
-        return probabilities_of(features @ self.kernel + self.bias)
+        return softmax(features @ self.kernel + self.bias)
 
 
 def fit_logistic(
@@ -115,28 +111,10 @@ def scaled(
     A value may leave training's range by that range's width at most. Otherwise a feature that
     hardly varied there could be thousands of deviations out, and decide alone.
     """
-    mean, inverse, *limits = scaler
-    if limits:  # format 1 stored none
-        lowest, highest = limits
-        width = highest - lowest
-        features = features.clip(lowest - width, highest + width)
+    mean, inverse, lowest, highest = scaler
+    width = highest - lowest
+    features = features.clip(lowest - width, highest + width)
     return np.where(np.isnan(features), 0, (features - mean) * inverse)
-
-
-def class_weights(
-    labels: Int[np.ndarray, " examples"],
-    classes: int,
-    scheme: str,
-    shares: Float[np.ndarray, " examples"] | None = None,
-) -> Float[np.ndarray, " classes"]:
-    """count ** -p with p = 0, 1/2 or 1, scaled so that the mean over examples is 1.
-
-    `shares` lets an example count as less than one.
-    """
-    counts = np.bincount(labels, shares, minlength=classes)
-    power = {"none": 0.0, "sqrt": 0.5, "inverse": 1.0}[scheme]
-    weights = np.where(counts, counts, 1) ** -power
-    return weights * counts.sum() / (weights @ counts)  # type: ignore[no-any-return]
 
 
 def fit_svm(
@@ -146,7 +124,7 @@ def fit_svm(
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import LinearSVC
 
-    weights = dict(enumerate(class_weights(labels.astype(int), 2, weighting)))
+    weights = dict(enumerate(class_weights(labels.astype(int), weighting, classes=2)))
     svm = LinearSVC(C=c, class_weight=weights, fit_intercept=False, dual=True, random_state=0)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         svm.fit(rows, labels.astype(int))

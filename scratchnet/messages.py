@@ -4,7 +4,7 @@ import contextlib
 import difflib
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -57,6 +57,11 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     if close := difflib.get_close_matches(word, choices, n=1, cutoff=0.75):
         return f"Did you mean {close[0]}?"
     return f"Choose from {some(choices, 20)}."
+
+
+def require_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise ScratchnetError(f"{name} can't be {value!r}. {suggest(str(value), choices)}")
 
 
 def spelled_out(text: str) -> str:

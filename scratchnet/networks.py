@@ -1,10 +1,8 @@
-"""Make networks, run them over examples, and turn them into stored weights and back."""
+"""The pipeline's networks: parts of `nn`, put together as a config says, and stored as weights."""
 
-import functools
-import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -12,70 +10,143 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from scratchnet.config.parts import ModelConfig
-from scratchnet.data.files.manifests import Arrays, value_hash
-from scratchnet.devices import backend
+from scratchnet import nn
+from scratchnet.config.own import NO_PARTS, OwnParts
+from scratchnet.config.parts import LayoutConfig, ModelConfig
+from scratchnet.data.files.manifests import value_hash
 from scratchnet.learned import Learned
-from scratchnet.messages import ScratchnetError, require_finite
-from scratchnet.models.classifier import HeadClass, PooledEncoder, SequenceClassifier
-from scratchnet.models.encoders import EncoderClass
-from scratchnet.models.lookups import picked
-from scratchnet.text.layout import Input, Layout, Vocabulary
-from scratchnet.training.batches import Examples, cut_to, encode, rounded_lengths
-from scratchnet.training.checkpoints import from_arrays, to_arrays
+from scratchnet.nn.layers import Dense, Ids, Seeds, random_bits
+from scratchnet.nn.losses import Classification
+from scratchnet.nn.parameters import Module, with_weights
+from scratchnet.nn.prediction import outputs
+from scratchnet.nn.vocabulary import SPECIAL, Inputs, Vocabulary
+from scratchnet.text.layout import Layout
+from scratchnet.text.marks import CAPITAL, MARKS
+from scratchnet.text.stems import Tokenizer
 
-Module = TypeVar("Module", bound=nnx.Module)
-Batch = dict[str, Array]
-Loss = Callable[[Any, Batch], Float[Array, " batch"]]  # one loss for each example
-Forward = Callable[[Any, Batch], Array]
-_MANY = 4096  # examples, beyond which more shapes and devices are worth compiling for
+Network = nn.Pooler | nn.PairClassifier
+_PLAIN_ALIASES = 0.2  # how often other stems get an alias, compared with names
 
 
 @dataclass(frozen=True)
-class Blueprint:
-    """What the networks of one part share. Without `classes` they give a vector for each text."""
+class Architecture:
+    """What networks of one shape share. Without `classes` they give a vector for each text."""
 
-    layout: Layout
     model: ModelConfig
+    inputs: LayoutConfig
     vocabulary: Vocabulary
     classes: int | None = None
-    encoder: EncoderClass | None = None
-    head: HeadClass | None = None
+    own: OwnParts = NO_PARTS
 
-    def new(self, seed: int) -> PooledEncoder:
-        size, rngs = len(self.vocabulary), nnx.Rngs(seed)
+    @classmethod
+    def of(
+        cls,
+        model: ModelConfig,
+        inputs: LayoutConfig,
+        tokenizer: Tokenizer,
+        own: OwnParts = NO_PARTS,
+    ) -> Self:
+        """One whose vocabulary has no stems yet."""
+        # A user's module is promised segment ids from 0 to 7.
+        layout = inputs.layout(tokenizer, marks=model.marks and not (own.encoder or own.model))
+        return cls(model, inputs, Vocabulary.empty(model.hashed_stems, layout), own=own)
+
+    @property
+    def layout(self) -> Layout:
+        return self.vocabulary.layout
+
+    def with_stems(self, stems: Sequence[str]) -> Self:
+        return replace(self, vocabulary=Vocabulary(stems, self.layout))
+
+    def new(self, seed: int) -> Network:
+        config, own, size, rngs = self.model, self.own, len(self.vocabulary), nnx.Rngs(seed)
+        network: Network
         if self.classes is None:
-            return PooledEncoder(self.model, size, self.encoder, rngs=rngs)
-        return SequenceClassifier(
-            self.model, size, self.classes, self.encoder, self.head, rngs=rngs
-        )
+            network = new_pooler(config, size, own.encoder, rngs=rngs)
+        elif own.model:
+            model = own.model(config, size, self.classes, rngs=rngs)
+            rates = {"dropout": config.dropout, "stem_dropout": config.stem_dropout}
+            network = nn.PairClassifier(model, self.classes, **rates)
+        else:
+            encoder = (own.encoder or new_encoder)(config, size, rngs=rngs)
+            head = own.head or Dense
+            network = nn.Classifier(encoder, self.classes, head=head, rngs=rngs, **_pooling(config))
+        # In the graph, they keep code that was compiled for a part from serving an edited one.
+        network.own_parts = nnx.static((own.model, own.encoder, own.head))  # type: ignore[union-attr]
+        return network
 
-    def restore(self, stored: Sequence[Learned]) -> list[PooledEncoder]:
+    def restore(self, stored: Sequence[Learned]) -> list[Network]:
         return restore_networks(lambda: self.new(0), stored)
 
-    def encode(self, inputs: Sequence[Input]) -> Examples:
-        return encode(inputs, self.vocabulary, self.layout.config.max_length)
+    def outputs(self, network: Network, inputs: Inputs) -> Float[np.ndarray, "inputs outputs"]:
+        return outputs(network, inputs, precision=self.model.precision)
 
 
-def member_of(stacked: Any, member: int) -> Any:
-    return jax.tree.map(lambda leaf: leaf[member], stacked)
+def new_encoder(config: ModelConfig, vocabulary_size: int, *, rngs: nnx.Rngs) -> Any:
+    """The built-in encoder that `model.kind` names."""
+    options: dict[str, Any] = {
+        "width": config.width,
+        "layers": config.layers,
+        "embedding_scale": config.embedding_scale,
+        "segments": config.segments,
+        "marks": len(MARKS) if config.marks else 0,
+        "dtype": config.state_dtype,
+        "rngs": rngs,
+    }
+    if config.kind == "lstm":
+        return nn.LSTM(vocabulary_size, bidirectional=config.bidirectional, **options)
+    options |= {
+        "heads": config.heads,
+        "feed_forward": config.feed_forward,
+        "positions": config.positions != "none",
+    }
+    if config.kind == "modern":
+        return nn.ModernTransformer(vocabulary_size, stem_bias=config.twins, **options)
+    return nn.Transformer(vocabulary_size, **options)
 
 
-def with_params(network: Module, params: Any) -> Module:
-    """A copy for prediction, with these parameters."""
-    graph, variables = nnx.split(network)
-    _, rest = nnx.split_state(variables, nnx.Param, ...)
-    copy = nnx.merge(graph, params, rest, copy=True)
-    copy.eval()
-    return copy
+def new_pooler(
+    config: ModelConfig, vocabulary_size: int, encoder: Any = None, *, rngs: nnx.Rngs
+) -> nn.Pooler:
+    return nn.Pooler(
+        (encoder or new_encoder)(config, vocabulary_size, rngs=rngs), **_pooling(config)
+    )
 
 
-def with_weights(network: Module, weights: Arrays) -> Module:
-    return with_params(network, from_arrays(nnx.state(network, nnx.Param), weights))
+def _pooling(config: ModelConfig) -> dict[str, Any]:
+    return {
+        "pooling": config.pooling,
+        "dropout": config.dropout,
+        "stem_dropout": config.stem_dropout,
+        "augment": Aliases(config.aliases, config.hashed_stems) if config.aliases else None,
+        "width": config.width,
+    }
 
 
-def learned_by(network: nnx.Module) -> Learned:
-    return Learned(to_arrays(nnx.state(network, nnx.Param)))
+@dataclass(frozen=True)
+class Aliases:
+    """Replaces some stems by random hashed ones, the same wherever an example repeats the stem.
+
+    A network can then still match a name, but gains little by remembering what was said of it.
+    """
+
+    rate: float  # for names
+    hashed: int
+
+    def __call__(self, tokens: Ids, segments: Ids, seeds: Seeds) -> Ids:
+        first = len(SPECIAL)
+        rate = self.rate * jnp.where(segments & CAPITAL > 0, 1, _PLAIN_ALIASES)
+        is_drawn = random_bits(seeds + 2, tokens) / 2.0**32 < rate
+        is_hashed = tokens < first + self.hashed
+        aliases = first + (random_bits(seeds + 3, tokens) % self.hashed).astype(tokens.dtype)
+        return jnp.where((is_drawn | is_hashed) & (tokens >= first), aliases, tokens)
+
+
+def stem_embedding(network: Network) -> nn.Embedding | None:
+    """That of a built-in encoder, or of a user's module that has one as `embedding`."""
+    owner = network.model if isinstance(network, nn.PairClassifier) else network.encoder
+    embedding = getattr(owner, "embedding", None)
+    return embedding if isinstance(embedding, nn.Embedding) else None
 
 
 def restore_networks(blank: Callable[[], Module], stored: Sequence[Learned]) -> list[Module]:
@@ -86,118 +157,29 @@ def restore_networks(blank: Callable[[], Module], stored: Sequence[Learned]) -> 
     return [with_weights(network, learned.weights) for learned in stored]
 
 
-@dataclass(frozen=True)
-class ClassLoss:
-    """-sum over labels of target * (1 - p) ** focal * log p, among the labels that are `allowed`.
-
-    Label smoothing (Szegedy et al., 2016) moves a share of the target to all those labels evenly.
-    Focal loss (Lin et al., 2017) discounts what is right already. Without both, it is
-    cross-entropy. `own` replaces it with a user's function of logits and labels.
-    """
-
-    smoothing: float = 0.0
-    focal: float = 0.0
-    own: Callable[[Array, Array], Array] | None = None
-
-    def __call__(self, network: Any, batch: Batch) -> Float[Array, " batch"]:
-        logits = network(batch["tokens"], batch["segments"], batch["seeds"])
-        allowed, labels = batch.get("allowed", jnp.ones(logits.shape, bool)), batch["labels"]
-        logits = jnp.where(allowed, logits, -1e9)
-        if self.own:
-            return _own_losses(self.own, logits, labels)
-        losses = -jax.nn.log_softmax(logits)
-        if self.focal:  # the floor keeps the gradient finite where p is 1
-            losses *= jnp.maximum(-jnp.expm1(-losses), 1e-12) ** self.focal
-        of_label = picked(losses, labels)
-        if not self.smoothing:
-            return of_label
-        return (1 - self.smoothing) * of_label + self.smoothing * losses.mean(axis=1, where=allowed)
-
-
-cross_entropy = ClassLoss()
-
-
-def _own_losses(
-    loss: Callable[[Array, Array], Array], logits: Array, labels: Array
-) -> Float[Array, " batch"]:
-    """A user's loss, tried first on more rows than classes. In a batch of one row, or of as many
-    as there are classes, integer labels would broadcast as if they were one-hot."""
-    classes = logits.shape[1]
-    trial = np.zeros((classes + 1, classes), np.float32), np.zeros(classes + 1, np.int32)
-    try:
-        shape = jax.eval_shape(lambda *arrays: jnp.asarray(loss(*arrays)), *trial).shape
-    except (TypeError, ValueError, AssertionError) as error:
-        raise ScratchnetError(
-            "The loss gets logits of shape (batch, classes) and integer labels of shape (batch,). "
-            "If it needs one-hot labels, call jax.nn.one_hot in it, or take "
-            f"optax.softmax_cross_entropy_with_integer_labels. It failed with: {error}"
-        ) from error
-    if shape != (classes + 1,):
-        raise ScratchnetError(
-            f"The loss must return one value for each example, but for {classes + 1} examples it "
-            f"returned the shape {shape}. Leave the mean to scratchnet."
-        )
-    return loss(logits, labels)
-
-
-def _on_tokens(network: Any, batch: Batch) -> Array:
-    return network(batch["tokens"], batch["segments"])  # type: ignore[no-any-return]
-
-
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def forward_pass(forward: Forward, graph: Any, variables: Any, batch: Batch) -> Array:
-    network = nnx.merge(graph, variables)
-    with jax.default_matmul_precision(network.config.precision):
-        return forward(network, batch)
-
-
-def infer(
-    network: nnx.Module, examples: Examples, forward: Forward = _on_tokens
-) -> Float[np.ndarray, "examples outputs"]:
-    """The network's output for each example, in order, with dropout off. Many examples
-    go to the devices in turn, a batch at a time."""
-    graph, variables = nnx.split(network)
-    count = len(examples["tokens"])
-    size, multiple = (128, 32) if count > _MANY else (32 if count > 8 else 8, 64)
-    devices = jax.local_devices(backend=backend()) if count > _MANY else [None]
-    copies = itertools.cycle([jax.device_put(variables, device) for device in devices])
-    lengths = rounded_lengths(examples, multiple)
-    order = np.argsort(lengths, kind="stable")
-    parts = []
-    for chosen in np.split(order, range(size, count, size)):
-        filled = np.resize(chosen, size)
-        batch = cut_to(
-            {name: rows[filled] for name, rows in examples.items()}, lengths[chosen].max()
-        )
-        parts.append(forward_pass(forward, graph, next(copies), batch))
-    outputs = np.concatenate(jax.device_get(parts))[:count][np.argsort(order)]
-    require_finite(outputs, "The network's output")
-    return outputs
-
-
-def computation_hash(blueprint: Blueprint, loss: Any = None, optimizer: Any = None) -> str:
-    """The hash of what a network computes: its first weights, its output and its gradients; and of
+def computation_hash(architecture: Architecture) -> str:
+    """The hash of what a network computes: its first weights, its output and its gradients, and
     what a user's loss and optimiser make of those.
 
     A class's source would miss the helpers and globals that it uses, and a notebook has no source.
     """
-    shape = (2, blueprint.layout.config.max_length)
-    tokens, seeds = np.ones(shape, np.int32), np.ones(2, np.uint32)
+    loss, optimizer = architecture.own.loss, architecture.own.optimizer
+    tokens, seeds = np.ones((2, architecture.layout.max_length), np.int32), np.ones(2, np.uint32)
 
     def everything(tokens: Array, seeds: Array, rate: Array) -> Any:
-        graph, variables = nnx.split(blueprint.new(0))
+        graph, variables = nnx.split(architecture.new(0))
         params, rest = nnx.split_state(variables, nnx.Param, ...)
 
-        def output(params: Any, seeds: Array | None) -> Array:
-            logits = nnx.merge(graph, params, rest, copy=True)(tokens, tokens, seeds)
-            return (_own_losses(loss, logits, tokens[:, 0]) if loss else logits).sum()  # type: ignore[no-any-return]
+        def total_loss(params: Any, seeds: Any) -> Array:
+            batch = {"tokens": tokens, "segments": tokens, "seeds": seeds, "labels": tokens[:, 0]}
+            return Classification(loss)(nnx.merge(graph, params, rest, copy=True), batch).sum()
 
-        gradients = jax.grad(output)(params, seeds)
+        gradients = jax.grad(total_loss)(params, seeds)
         if optimizer is not None:
             rule = optimizer(rate) if callable(optimizer) else optimizer
             # A state that is not a constant, or the program would leave out how it is used.
             state = jax.tree.map(lambda x: x + rate.astype(x.dtype), rule.init(params))
             gradients = rule.update(gradients, state, params)
-        return params, output(params, None), gradients
+        return params, total_loss(params, None), gradients
 
     return value_hash(jax.jit(everything).lower(tokens, seeds, np.float32(1)).as_text())

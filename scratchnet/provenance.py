@@ -1,15 +1,15 @@
 """What a result depends on besides its inputs: the code, the libraries and the machine."""
 
 import contextlib
+import hashlib
 import os
 import platform
 import re
+import sys
 import uuid
 from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
-
-from scratchnet.data.files.manifests import file_hash, value_hash
 
 _PACKAGE = Path(__file__).parent
 _LIBRARIES = ("scratchnet", "jax", "jaxlib", "flax", "optax", "numpy", "scipy", "scikit-learn")
@@ -23,9 +23,13 @@ _ROUNDING = (
 )
 
 
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
 def _source_hashes() -> dict[str, str]:
     files = sorted(_PACKAGE.rglob("*.py"))
-    return {file.relative_to(_PACKAGE).as_posix(): file_hash(file) for file in files}
+    return {file.relative_to(_PACKAGE).as_posix(): _hash(file.read_bytes()) for file in files}
 
 
 _SOURCE_AT_START = _source_hashes()
@@ -42,7 +46,8 @@ def code_hash(*parts: str) -> str:
         return {name: hash for name, hash in hashes.items() if name.startswith(parts or "")}
 
     now = chosen(_source_hashes())
-    return value_hash(now) if now == chosen(_SOURCE_AT_START) else value_hash(now, _PROCESS)
+    salt = "" if now == chosen(_SOURCE_AT_START) else _PROCESS
+    return _hash(f"{now}{salt}".encode())
 
 
 def versions() -> dict[str, str]:
@@ -81,12 +86,22 @@ def rounding_variables() -> dict[str, str]:
     return {name: os.environ[name] for name in _ROUNDING if os.environ.get(name)}
 
 
+def peak_memory() -> int:
+    """This process's largest resident size in bytes; 0 on Windows, which has no such call."""
+    if sys.platform == "win32":
+        return 0
+    import resource
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024
+
+
 def other_code(recorded: Mapping[str, str]) -> str | None:
     """If these `versions` are not of this very code, whose they are, for a message."""
     now = versions()
     if recorded.get("code") == now["code"]:
         return None
-    release = recorded.get("scratchnet", "0.1.0")  # the only one that may not say
+    release = recorded["scratchnet"]
     if release == now["scratchnet"]:
         return f"other code under this release's number, {release}"
     return f"release {release}, and this is release {now['scratchnet']}"

@@ -8,18 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from scratchnet.checker import FactChecker
 from scratchnet.config.own import IN_NETWORK, NO_PARTS, OwnParts
-from scratchnet.config.presets import Config, read_toml
+from scratchnet.config.presets import Config
 from scratchnet.config.section import flatten
 from scratchnet.data.dataset import Dataset
 from scratchnet.data.files.manifests import (
     file_hash,
     kind_of,
-    misfit,
     read_manifest,
+    typed,
     value_hash,
     write_manifest,
 )
@@ -35,17 +36,25 @@ from scratchnet.learned import Learned
 from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.progress import Callback, log
 from scratchnet.provenance import other_code
+from scratchnet.store.configs import read_toml
+from scratchnet.store.describing import conditions, further_hash
 from scratchnet.store.lineage import ancestor_hash
-from scratchnet.store.manifest import conditions, further_hash
+from scratchnet.store.migrations import renamed_keys
 from scratchnet.store.own_parts import check_own_parts
 from scratchnet.store.run import Run, load_run, save_run
-from scratchnet.text.layout import Layout, Vocabulary
-from scratchnet.text.stems import Tokenizer
 from scratchnet.verdict.advice import check_further_data
 
 NO_LABELS = (
     "It learned from no labelled claims of yours, so nobody knows how often it is right about them."
 )
+
+
+class _Begun(msgspec.Struct):
+    """The manifest of an unfinished training."""
+
+    fingerprint: dict[str, Any]
+    conditions: dict[str, Any]
+    parts: str | None = None
 
 
 def fingerprint(config: Config, data: Dataset) -> dict[str, Any]:
@@ -75,14 +84,13 @@ def parts_hash(config: Config, own: OwnParts, data: Dataset) -> str | None:
 
 def _network_hash(config: Config, own: OwnParts, classes: int) -> str:
     from scratchnet.devices import prepare_devices
-    from scratchnet.networks import Blueprint, computation_hash
+    from scratchnet.networks import Architecture, computation_hash
 
     prepare_devices(config.training.devices)
-    layout = Layout(Tokenizer(config.text), config.verdict)
-    stems = Vocabulary([str(number) for number in range(config.verdict.vocabulary_size)])
-    blueprint = Blueprint(layout, config.model, stems, classes, own.encoder, own.head)
+    empty = Architecture.of(config.model, config.verdict, config.text.tokenizer, own)
+    stems = [str(number) for number in range(config.verdict.vocabulary_size)]
     try:
-        return computation_hash(blueprint, own.loss, own.optimizer)
+        return computation_hash(replace(empty.with_stems(stems), classes=classes))
     except Exception:  # what it computes is unknown, so no stored result can be its own
         return uuid.uuid4().hex
 
@@ -109,8 +117,8 @@ def train_run(
     now = conditions(config.training, config.has_network) | {"parts": parts}
     with unfinished(output, wanted, now, resume=resume) as checkpoints:
         checker.fit(data, checkpoints=checkpoints, callback=callback)
-        facts = checker.run.facts | ({"own_parts_sha256": parts} if parts else {})
-        save_run(replace(checker.run, facts=facts), output, data.corpus)
+        manifest = msgspec.structs.replace(checker.run.manifest, own_parts_sha256=parts)
+        save_run(replace(checker.run, manifest=manifest), output, data.corpus)
 
 
 def is_finished(folder: Path, kind: str) -> bool:
@@ -160,15 +168,15 @@ def _confirm_finished(
 ) -> None:
     run = load_run(folder)
     check_own_parts(run, own, folder, to_train=True)
-    facts = run.facts
-    written = flatten(read_toml(folder / "config.toml"))
-    written["the training claims"] = facts["data"]["claims_sha256"]
-    written["the corpus"] = facts["data"]["corpus_sha256"]
-    written["the further data"] = facts["data"].get("further_sha256")
+    manifest = run.manifest
+    written = renamed_keys(read_toml(folder / "config.toml"))
+    written["the training claims"] = manifest.data.claims_sha256
+    written["the corpus"] = manifest.data.corpus_sha256
+    written["the further data"] = manifest.data.further_sha256
     require_same(written, wanted, folder)
-    if other := other_code(facts["versions"]):
+    if other := other_code(manifest.versions):
         warn(f"{folder} was trained by {other}. Pass --overwrite to train it again.")
-    if facts.get("own_parts_sha256") != parts:
+    if manifest.own_parts_sha256 != parts:
         warn(f"Your parts may have changed since {folder} was trained. --overwrite trains again.")
     log.info("%s is already finished", folder)
 
@@ -177,16 +185,16 @@ def _can_continue(partial: Path, wanted: dict[str, Any], now: dict[str, Any]) ->
     if kind_of(partial) != "training":
         return False
     with noting_inputs():  # apart from the command's inputs, since this one may be replaced
-        begun = read_manifest(partial, "training", {"fingerprint": dict, "conditions": dict})
-    require_same(begun["fingerprint"], wanted, partial)
-    if other := other_code(begun["conditions"]):
+        begun = typed(read_manifest(partial, "training"), _Begun, partial)
+    require_same(begun.fingerprint, wanted, partial)
+    if other := other_code(begun.conditions):
         warn(f"{partial} was begun by {other}, so training starts again.")
         return False
-    if begun.get("parts") != now.get("parts"):
+    if begun.parts != now.get("parts"):
         warn(f"Your own parts may have changed since {partial} began, so training starts again.")
         return False
     present = now["versions"] | now["hardware"]
-    if changed := [key for key, value in present.items() if begun["conditions"].get(key) != value]:
+    if changed := [key for key, value in present.items() if begun.conditions.get(key) != value]:
         warn(f"{some(changed)} changed since it began, so the run won't reproduce exactly.")
     return True
 
@@ -198,8 +206,8 @@ def _begin(partial: Path, wanted: dict[str, Any], now: dict[str, Any], resume: b
     output.check()
     with output.draft() as draft:
         draft.mkdir()
-        fields = {"fingerprint": wanted, "conditions": now["versions"] | now["hardware"]}
-        write_manifest(draft, "training", fields | {"parts": now.get("parts")})
+        begun = _Begun(wanted, now["versions"] | now["hardware"], now.get("parts"))
+        write_manifest(draft, "training", begun)
 
 
 def require_same(old: dict[str, Any], new: dict[str, Any], folder: Path) -> None:
@@ -221,14 +229,14 @@ def reproduce_run(folder: Path, source: str | None, own: OwnParts) -> Reproducti
     check_own_parts(old, own, folder, to_train=True)
     config = old.config
     if config.has_network:
-        config = config.override({"training.devices": old.facts["hardware"]["devices"]})
-    also, unlabelled = (old.facts["data"].get(key, []) for key in ("also", "unlabelled"))
-    if misfit([also, unlabelled], [[str]]) or not all([*also, *unlabelled]):
+        config = config.override({"training.devices": old.manifest.hardware["devices"]})
+    also, unlabelled = old.manifest.data.also, old.manifest.data.unlabelled
+    if not all([*also, *unlabelled]):
         raise ScratchnetError(
             f"{folder} learned from data that has no file. Fit it again in Python."
         )
-    corpus = old.facts["data"].get("named_corpus")
-    if source or old.facts["data"]["source"] or not corpus:
+    corpus = old.manifest.data.named_corpus
+    if source or old.manifest.data.source or not corpus:
         source = data_source(old, source)
     data = load_dataset(source, config.data, corpus=corpus, also=also, unlabelled=unlabelled)
     new = FactChecker(config, **own.given).fit(data).run
@@ -241,17 +249,16 @@ def reproduce_run(folder: Path, source: str | None, own: OwnParts) -> Reproducti
     results = _differences(Learned.of(old.learned), Learned.of(new.learned))
     if was["data.passages_sha256"] != now["data.passages_sha256"]:
         results.insert(0, "the passages")
-    return Reproduction(results, changed, other_code(old.facts["versions"]))
+    return Reproduction(results, changed, other_code(old.manifest.versions))
 
 
 def _conditions_of(run: Run) -> dict[str, Any]:
+    fields = msgspec.to_builtins(run.manifest)
     data = {
-        key: run.facts["data"].get(key)
-        for key in ("claims_sha256", "passages_sha256", "further_sha256")
+        key: fields["data"][key] for key in ("claims_sha256", "passages_sha256", "further_sha256")
     }
-    return flatten(
-        {key: run.facts[key] for key in ("stemmer", "versions", "hardware")} | {"data": data}
-    )
+    kept = {key: fields[key] for key in ("stemmer", "tokenizer", "rules", "versions", "hardware")}
+    return flatten(kept | {"data": data})
 
 
 def _differences(old: Learned, new: Learned) -> list[str]:
@@ -261,7 +268,7 @@ def _differences(old: Learned, new: Learned) -> list[str]:
     for name in old.weights | new.weights:
         before, after = old.weights.get(name), new.weights.get(name)
         if not any(array is not None and array.size for array in (before, after)):
-            continue  # 0.2.0 stored empty arrays for parts that a run did not have
+            continue  # an empty array is as good as none
         if before is None or after is None or after.shape != before.shape:
             found.append(f"{name} (its shape)")
         elif after.tobytes() != before.tobytes():

@@ -14,8 +14,6 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from scratchnet import load_config, load_dataset
-from scratchnet.text.layout import Layout
-from scratchnet.text.stems import Tokenizer
 
 PLAIN = ["--preset", "plain"]
 
@@ -135,7 +133,7 @@ def test_the_peers_text_has_just_the_stems_that_our_network_reads(
 ):
     keys = {"verdict.max_length": length, "verdict.words": words, "verdict.long_passages": rule}
     config = load_config("reader", keys)
-    layout = Layout(Tokenizer(config.text), config.verdict)
+    layout = config.verdict.layout(config.text.tokenizer)
     ours = [stem for stem in layout.inputs(claim, passages)[0].stems if stem != "<separator>"]
     assert layout.stems(" ".join(excerpts(config).pair(claim, passages))) == ours
 

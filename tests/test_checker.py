@@ -272,7 +272,7 @@ def test_mixed_evidence_has_as_many_passages_as_retrieved_evidence(monkeypatch):
     claims = [Claim(str(n), f"ice {n}", "ab"[n % 2], gold) for n, gold in enumerate(golds)]
     config = tiny(model__kind="majority", verdict__evidence="mixed", retrieval__top_k=2)
     checker = FactChecker(config).fit(Dataset(corpus, {"train": claims}))
-    assert [[(p.id, p.score) for p in example.lesson.evidence] for example in seen[:2]] == [
+    assert [[(p.id, p.score) for p in example.training_case.evidence] for example in seen[:2]] == [
         [("p2", None), ("p0", None)],
         [("p2", None), ("p3", None)],
     ]

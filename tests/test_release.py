@@ -10,7 +10,6 @@ import shutil
 from dataclasses import replace
 
 import pytest
-import surface
 from flax import nnx
 from helpers import ROOT, SAMPLES, contents, forge, weights
 
@@ -27,7 +26,6 @@ from scratchnet import (
     load_dataset,
     run_study,
 )
-from scratchnet.config.presets import read_toml
 from scratchnet.config.section import flatten
 from scratchnet.cores import core_count
 from scratchnet.data.corpus import Corpus
@@ -35,6 +33,7 @@ from scratchnet.data.files.manifests import write_manifest
 from scratchnet.data.records import claims_hash
 from scratchnet.retrieval.index import Index, cached_index
 from scratchnet.runs import train_run
+from scratchnet.store.configs import read_toml
 
 FIXTURES = ROOT / "tests" / "fixtures"
 RELEASES = {

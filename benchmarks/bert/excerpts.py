@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from scratchnet import Config
 from scratchnet.data.formats.fever import with_brackets
-from scratchnet.text.layout import SEPARATOR, SPECIAL, Layout
-from scratchnet.text.stems import Tokenizer
+from scratchnet.text.layout import SEPARATOR, SPECIAL
 from scratchnet.text.tokens import split_sentences
 
 
@@ -17,7 +16,7 @@ class Excerpts:
     The peer gets those words as they were written, with their case and punctuation."""
 
     def __init__(self, config: Config) -> None:
-        self._layout = Layout(Tokenizer(config.text), config.verdict)
+        self._layout = config.verdict.layout(config.text.tokenizer)
         self._reads_all = config.model.kind == "linear"
 
     def pair(self, claim: str, passages: Sequence[str]) -> tuple[str, str]:

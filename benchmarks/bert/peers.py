@@ -11,7 +11,8 @@ from task import Recipe, Task
 
 from scratchnet import Claim, Evidence, Prediction
 from scratchnet.data.checks import training_labels
-from scratchnet.linear import class_weights, probabilities_of
+from scratchnet.nn.metrics import softmax
+from scratchnet.nn.weighting import class_weights
 from scratchnet.retrieval.index import cached_index
 from scratchnet.retrieval.searcher import Searcher
 from scratchnet.retrieval.weighing import cascade
@@ -60,7 +61,7 @@ class SystemA:
     def __init__(self, task: Task, seed: int) -> None:
         self.task, self.labels = task, training_labels(task.training, "The training claims")
         retrieval = task.config.retrieval.override({"method": "bm25"})
-        self.searcher = Searcher(cached_index(task.corpus, task.config.text), retrieval)
+        self.searcher = Searcher(cached_index(task.corpus, task.config.text.tokenizer), retrieval)
         self.is_siamese = task.settings.ranker == "siamese"
         self.ranker = (
             Pretrained(_SIAMESE) if self.is_siamese else Pretrained(_CROSS_ENCODER, 1, seed=seed)
@@ -81,7 +82,7 @@ class SystemA:
         by_claim = list(map(self._separate, claims, found))
         logits = self.classifier.logits([pair for pairs in by_claim for pair in pairs])
         ends = np.cumsum(list(map(len, by_claim)))
-        votes = vote_of(np.split(probabilities_of(logits), ends[:-1]))
+        votes = vote_of(np.split(softmax(logits), ends[:-1]))
         return [
             Prediction(claim.id, claim.text, self.labels[shares.argmax()], passages)
             for claim, shares, passages in zip(claims, votes, found, strict=True)

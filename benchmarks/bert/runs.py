@@ -22,11 +22,10 @@ from scratchnet.data.files.writing import write_text
 from scratchnet.data.labels import REFUTES, SUPPORTS
 from scratchnet.data.records import claims_hash
 from scratchnet.devices import describe_devices, keep_freed_memory, tune_process
-from scratchnet.evaluation.costs import peak_memory
 from scratchnet.evaluation.outcomes import outcomes
 from scratchnet.evaluation.probe import probe_judge, read_minimal_pairs
 from scratchnet.progress import log, showing_progress
-from scratchnet.provenance import processor
+from scratchnet.provenance import peak_memory, processor
 from scratchnet.study.trainer import tuning_split
 
 Record = dict[str, Any]
@@ -184,7 +183,7 @@ def _trained_checker(task: Task, kind: Kind, recipe: Recipe, seed: int) -> Train
     data = Dataset(task.corpus, {"train": task.training}, evidence=task.evidence, also=also)
     started_at, cpu_at_start = time.perf_counter(), _cpu_seconds()
     checker = FactChecker(config).fit(data, shared={})
-    parameters, devices = checker.run.facts["cost"]["parameters"], describe_devices(0)
+    parameters, devices = checker.run.manifest.cost.parameters, describe_devices(0)
     if kind == "linear" or devices["platform"] == "cpu":
         seconds, gpu = _cpu_seconds() - cpu_at_start, None
     else:

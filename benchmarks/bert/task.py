@@ -158,7 +158,7 @@ def _contrasts(data: Dataset, config: Config, count: int) -> list[Claim]:
     labels = {claim.label for claim in data.split("train")}
     if not {SUPPORTS, REFUTES} <= labels:
         raise ScratchnetError("--contrasts needs the labels SUPPORTS and REFUTES.")
-    index = cached_index(data.corpus, config.text)
+    index = cached_index(data.corpus, config.text.tokenizer)
     pairs = generate_contrasts([index], math.ceil(count * 3 / 2), 0, version=2)
     if not pairs:
         raise ScratchnetError(TOO_LITTLE_ENGLISH)

@@ -171,7 +171,7 @@ def predict(
     if format and abstain is not None:
         raise ScratchnetError("That format needs a label for every claim. Leave out --abstain.")
     stored = load_run(run)
-    passages = RunCorpus(stored, run, None)
+    passages = RunCorpus(stored)
     read = with_columns(
         lambda data: read_claims(claims, data, fields=fields, corpus=passages),
         stored.config,

@@ -42,6 +42,7 @@ class PartFlags:
     """Parts of your own, each as MODULE:NAME. In a study, VARIANT=MODULE:NAME is for one variant.
 
     Args:
+        model: A Flax module class, from a claim and a passage to logits.
         encoder: A Flax module class, from tokens to states.
         head: A Flax module class, from the pooled states to logits.
         loss: A function of logits and labels.
@@ -50,6 +51,7 @@ class PartFlags:
         ranker: A function that scores passages; or another system's predictions or TREC run.
     """
 
+    model: Repeated[str] = ()
     encoder: Repeated[str] = ()
     head: Repeated[str] = ()
     loss: Repeated[str] = ()
@@ -169,7 +171,7 @@ def load_checker(
     run = load_run(folder)
     if encoding and isinstance(corpus, Path):
         corpus = load_corpus(corpus, run.config.data.override({"encoding": encoding}))
-    note_synthetic(run.facts["data"]["source"])
+    note_synthetic(run.manifest.data.source)
     atexit.register(gc.freeze)  # so that the last collection, at exit, has nothing to visit
     start_jax(run.config.override({"training.devices": 0}))
     return FactChecker.load(folder, corpus=corpus, **parts.for_one_run().given)

@@ -1,7 +1,6 @@
-"""Training across hosts with `jax.distributed`. With one process, all of this does nothing."""
+"""Join the other hosts of a training, with `jax.distributed`."""
 
 import contextlib
-import json
 import os
 import re
 import socket
@@ -9,15 +8,12 @@ import sys
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NoReturn
 
 import jax
-import numpy as np
 from jax.experimental import multihost_utils
 
 from scratchnet.messages import ScratchnetError, spelled_out
-from scratchnet.training.checkpoints import Record, load_checkpoint
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,30 +46,6 @@ def joined(cluster: Cluster | None) -> Iterator[None]:
             f"again with --resume. JAX said: {str(error).splitlines()[0][:300]}",
             1,
         )
-
-
-def is_writer() -> bool:
-    return bool(jax.process_index() == 0)
-
-
-def agree(value: Any) -> Any:
-    """The first process's JSON value, so that all hosts make the same decisions."""
-    if jax.process_count() == 1:
-        return value
-    data = np.frombuffer(json.dumps(value).encode(), np.uint8)
-    size = int(multihost_utils.broadcast_one_to_all(len(data)))
-    shared = multihost_utils.broadcast_one_to_all(np.resize(data, size))
-    return json.loads(np.asarray(shared, np.uint8).tobytes())
-
-
-def writers_checkpoint(path: Path, like: Any) -> tuple[Any, Record] | None:
-    """The writer's checkpoint, on every host: they need not share a disk."""
-    saved = load_checkpoint(path, like) if is_writer() else None
-    if jax.process_count() == 1:
-        return saved
-    tree, record = saved or (like, {})
-    record = agree(record)
-    return (multihost_utils.broadcast_one_to_all(tree), record) if record else None
 
 
 def slurm_gpus(environment: Mapping[str, str]) -> list[int] | None:

@@ -50,4 +50,4 @@ def reproduce(
 
 def _hardware_of_run(folder: Path) -> Mapping[str, Any] | None:
     stored = load_run(folder)
-    return stored.facts["hardware"] if stored.config.has_network else None
+    return stored.manifest.hardware if stored.config.has_network else None

@@ -35,8 +35,8 @@ from scratchnet.evaluation.runs import (
 )
 from scratchnet.evaluation.scores import evaluate, ranking_scores, search_further, with_warnings
 from scratchnet.messages import ScratchnetError, some, warn
-from scratchnet.retrieval.index import Index
 from scratchnet.store.corpus import RunCorpus
+from scratchnet.store.indexes import load_index
 from scratchnet.store.run import load_run, run_evidence
 
 
@@ -148,7 +148,7 @@ def _score_run(
     run, encoding = load_run(folder), changes.get("data.encoding", "")
     asked = evidence or ("retrieved" if corpus else None)
     if groundtruth:
-        passages = RunCorpus(run, folder, None)
+        passages = RunCorpus(run)
         truth = with_columns(
             lambda data: load_truth(groundtruth, split, data, passages), run.config, changes
         )
@@ -172,7 +172,7 @@ def _score_index(
     folder: Path, source: Path | str, split: str | None, changes: Changes
 ) -> dict[str, Any]:
     config = changed(Config().override({"retrieval.top_k": 100}), changes, "data", "retrieval")
-    truth, index = load_truth(source, split, config.data), Index(folder)
+    truth, index = load_truth(source, split, config.data), load_index(folder)
     warn_of_absent_gold(index, truth.claims)
     found = search_further(index, config.retrieval, truth.claims)
     scores: dict[str, Any] = {"claims": len(found), "coverage": 1.0}

@@ -5,7 +5,7 @@ from typing import Any
 
 from scratchnet.cli.common import NO_CHANGES, Changes, changed, note_synthetic, preset_for
 from scratchnet.cli.display import print_json, print_overlap, print_passages, print_table, say
-from scratchnet.config.presets import Config, load_config
+from scratchnet.config.presets import Config
 from scratchnet.data.catalogue import catalogue, download_size
 from scratchnet.data.claims import read_claims
 from scratchnet.data.files.outputs import Output
@@ -14,8 +14,9 @@ from scratchnet.data.predictions import prediction_output, write_predictions
 from scratchnet.data.records import Claim
 from scratchnet.evaluation.scores import search_results
 from scratchnet.messages import ScratchnetError, some
-from scratchnet.retrieval.index import Index
 from scratchnet.retrieval.indexing import build_index
+from scratchnet.store.configs import load_config
+from scratchnet.store.indexes import load_index
 
 
 def index(
@@ -32,7 +33,7 @@ def index(
     output = Output(out, overwrite, "index")
     output.check()
     with output.draft() as draft:
-        passages = build_index(load_corpus(corpus, config.data), config.text, draft)
+        passages = build_index(load_corpus(corpus, config.data), config.text.tokenizer, draft)
     say(f"Indexed {passages:,} passages into {out}.")
 
 
@@ -73,7 +74,7 @@ def search(
         queries = load_truth(claims, split, config.data).claims
     else:
         queries = read_claims(claims, config.data, fields="text")
-    opened = Index(index)
+    opened = load_index(index)
     results = search_results(opened, config.retrieval, queries)
     if output:
         write_predictions(output, results)

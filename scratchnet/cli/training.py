@@ -16,16 +16,17 @@ from scratchnet.cli.common import (
 )
 from scratchnet.cli.display import print_json, print_keys, print_table, say
 from scratchnet.config.common import COMMON_KEYS
-from scratchnet.config.presets import Config, load_config
-from scratchnet.config.section import describe, stored_name
+from scratchnet.config.presets import Config
+from scratchnet.config.section import describe
 from scratchnet.data.dataset import SYNTHETIC
 from scratchnet.data.files.manifests import value_hash
 from scratchnet.data.loading import load_dataset
 from scratchnet.messages import ScratchnetError
 from scratchnet.progress import log
 from scratchnet.runs import NO_LABELS, assist_run, fingerprint, train_run
+from scratchnet.store.configs import load_config
 from scratchnet.store.lineage import starting_config
-from scratchnet.store.run import load_run
+from scratchnet.store.run import load_run, model_name
 from scratchnet.verdict.choosing import choose_preset
 
 
@@ -102,14 +103,15 @@ def train(
         train_here()
         return
     from scratchnet.cli import hosts
+    from scratchnet.nn.devices import agree, is_writer
 
     with hosts.joined(
         hosts.Cluster(coordinator=coordinator, processes=processes, process_id=process_id)
     ):
         here = value_hash(fingerprint(chosen, dataset), own.names)
-        if hosts.agree(here) != here:
+        if agree(here) != here:
             raise ScratchnetError("This process has another config or other data than process 0.")
-        if hosts.is_writer():
+        if is_writer():
             train_here()
         else:
             assist_run(chosen, dataset, own)
@@ -119,22 +121,22 @@ def _print_run(folder: Path) -> None:
     run = load_run(folder)
     config = run.config
     kept = next((epoch for epoch in run.history if epoch.get("chosen")), {"epoch": 1})
-    held_out = run.facts["held_out"]
-    size = run.facts["cost"]["parameters"]
-    synthetic = ", on synthetic data" if run.facts["data"]["source"] == SYNTHETIC else ""
-    say(f"{folder}: {config.model.kind}, {size:,} parameters{synthetic}.")
-    if not run.facts["learns_labels"]:
+    held_out = run.manifest.held_out
+    size = run.manifest.cost.parameters
+    synthetic = ", on synthetic data" if run.manifest.data.source == SYNTHETIC else ""
+    say(f"{folder}: {model_name(config, run.manifest.own_parts)}, {size:,} parameters{synthetic}.")
+    if not run.manifest.learns_labels:
         say(
             NO_LABELS,
             f"It was not tested on your documents. `scratchnet probe {folder}` tests it on "
             f"model-written pairs, and `scratchnet eval {folder} --data TABLE` on your claims.",
         )
-    if held_out["claims"]:
-        chose = config.model.is_network and not config.is_stacked and run.facts["learns_labels"]
+    if held_out.claims:
+        chose = config.model.is_network and not config.is_stacked and run.manifest.learns_labels
         epoch = f"Epoch {kept['epoch']} was kept. " if chose else ""
         say(
-            f"{epoch}On {held_out['claims']} held-out training claims, with {held_out['evidence']} "
-            f"evidence: accuracy {held_out['accuracy']:.3f}, macro-F1 {held_out['macro_f1']:.3f}."
+            f"{epoch}On {held_out.claims} held-out training claims, with {held_out.evidence} "
+            f"evidence: accuracy {held_out.accuracy:.3f}, macro-F1 {held_out.macro_f1:.3f}."
         )
 
 
@@ -142,8 +144,6 @@ def print_config_keys(everything: bool) -> None:
     keys = describe(Config())
     if everything:
         print_keys(keys)
-        released = [f"--{stored_name(key)}" for key, _, _ in keys if stored_name(key) != key]
-        say("", f"The referee's keys are also called {', '.join(released)}.")
     else:
         print_keys([row for row in keys if row.key in COMMON_KEYS])
         say("", f"--help-all lists all {len(keys)} keys.")

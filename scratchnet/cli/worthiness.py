@@ -5,12 +5,12 @@ from typing import Literal
 
 from scratchnet.cli.common import NO_CHANGES, Changes, measures_to, start_devices
 from scratchnet.cli.display import print_json, print_keys, print_table, say
-from scratchnet.config.presets import configured
 from scratchnet.config.section import describe
 from scratchnet.data.files.outputs import Output
 from scratchnet.evaluation.metrics import Curve
 from scratchnet.messages import ScratchnetError
 from scratchnet.progress import log, watched_by
+from scratchnet.store.configs import configured
 from scratchnet.worthiness.config import FIXED, WorthinessConfig
 from scratchnet.worthiness.ensemble import ENSEMBLE, choose_members
 from scratchnet.worthiness.items import Names, decision_output, read_items, write_decisions
@@ -80,7 +80,7 @@ def train(
         run = train_worthiness(chosen, items, names, [file, *features], output, resume=resume)
     curve = Curve.of(run.held_out[ENSEMBLE], run.labels)
     say(
-        f"{out}: {', '.join(run.facts['members'])}; {run.learned.parameters:,} parameters.",
+        f"{out}: {', '.join(run.manifest.members)}; {run.learned.parameters:,} parameters.",
         f"On {len(run.rows):,} held-out rows: F1 {curve.f1[curve.point(0)]:.3f}, average precision "
         f"{curve.average_precision:.3f}. For intervals: scratchnet worthiness eval {out}",
     )
@@ -212,6 +212,6 @@ def eval(
 
 def load_worthiness(folder: Path) -> WorthinessRun:
     run = WorthinessRun.load(folder)
-    if has_network(run.facts["members"]):
+    if has_network(run.manifest.members):
         start_devices(0)
     return run

@@ -1,1 +1,1 @@
-"""Config keys, presets, and what a key that an older run lacks means."""
+"""The config keys, and the presets."""

@@ -3,26 +3,24 @@
 import fnmatch
 from collections.abc import Iterator
 
-from scratchnet.config.presets import Config, as_stored, changed_keys
-from scratchnet.config.section import shown_name
+from scratchnet.config.presets import Config, changed_keys
 
-_OF_NETWORKS = """model.* reader.* random.order random.dropout verdict.combine verdict.repeats
+_OF_NETWORKS = """model.* referee.* random.order random.dropout verdict.combine verdict.repeats
 verdict.ngrams verdict.features verdict.stances verdict.contrasts verdict.*_opinion verdict.passages
 verdict.pair verdict.flags verdict.max_length verdict.long_passages verdict.min_count
 verdict.vocabulary_size training.epochs training.patience training.select_by training.masked_tokens
-training.self_supervised_steps training.batch_size training.learning_rate training.schedule
+training.batch_size training.learning_rate training.schedule
 training.weight_decay training.clip training.label_smoothing training.focal training.buckets"""
 _OF_FEATURES = """ranker.candidates ranker.memory ranker.openings ranker.names ranker.hidden
 ranker.neighbours ranker.networks"""
 _OF_RANKER_NETWORKS = """ranker.width ranker.layers ranker.epochs ranker.negatives
-ranker.self_supervised_steps"""
-_EARLIER_DEFAULTS: list[dict[str, int]] = [{}, {"reader.contrasts": 330_000}]  # 0.1.0, 0.2.0
+ranker.masked_tokens"""
 
 
 def unread_keys(config: Config, *, has_own_model: bool = False) -> dict[str, str]:
     """The keys that this design never reads, each with the reason."""
     keys = [key for key in config.flat() if key not in ("model.kind", "ranker.kind")]
-    # A user's encoder or head is handed the whole `model` section, and may read any of it.
+    # A user's model, encoder or head is handed the whole `model` section, and may read any of it.
     of_model = () if has_own_model else _of_the_model(config)
     unread: dict[str, str] = {}
     for patterns, reason in (*_of_the_verdict(config), *of_model, *_of_the_ranker(config)):
@@ -35,13 +33,8 @@ def unread_keys(config: Config, *, has_own_model: bool = False) -> dict[str, str
 def idle_keys(config: Config, *, has_own_model: bool = False) -> dict[str, str]:
     """Those of the unread keys that somebody changed."""
     _, changed = changed_keys(config)
-    # What older runs have without anybody's choosing.
-    older = [as_stored(Config(), defaults).flat() for defaults in _EARLIER_DEFAULTS]
-    return {
-        shown_name(key): reason
-        for key, reason in unread_keys(config, has_own_model=has_own_model).items()
-        if key in changed and all(changed[key] != values[key] for values in older)
-    }
+    unread = unread_keys(config, has_own_model=has_own_model)
+    return {key: reason for key, reason in unread.items() if key in changed}
 
 
 def _of_the_ranker(config: Config) -> Iterator[tuple[str, str]]:
@@ -75,9 +68,9 @@ def _of_the_verdict(config: Config) -> Iterator[tuple[str, str]]:
         keys = "verdict.*_opinion training.select_by training.patience"
         yield keys, "verdict.combine is learned"
         if not config.has_referee:
-            yield "reader.[!c]*", "referee.contrasts is 0"
+            yield "referee.[!c]*", "referee.contrasts is 0"
     else:
-        keys = "reader.* verdict.repeats verdict.ngrams verdict.features verdict.stances"
+        keys = "referee.* verdict.repeats verdict.ngrams verdict.features verdict.stances"
         yield keys, f"verdict.combine is {verdict.combine}"
         if verdict.second_opinion:
             yield "training.select_by training.patience", "verdict.second_opinion is on"

@@ -12,9 +12,17 @@ from scratchnet.config.section import converted
 from scratchnet.messages import ScratchnetError, suggest
 
 # How many arguments scratchnet gives each part by position. Its others are hyper-parameters.
-_POSITIONAL = {"encoder": 2, "head": 2, "loss": 2, "optimizer": 1, "features": 2, "ranker": 2}
-IN_NETWORK = ("encoder", "head", "loss", "optimizer")
-FOR_TRAINING = ("loss", "optimizer")
+_POSITIONAL = {
+    "model": 3,
+    "encoder": 2,
+    "head": 2,
+    "loss": 2,
+    "optimizer": 1,
+    "features": 2,
+    "ranker": 2,
+}
+MODULES, FOR_TRAINING = ("model", "encoder", "head"), ("loss", "optimizer")
+IN_NETWORK = (*MODULES, *FOR_TRAINING)
 _SCALARS = (bool, int, float, str)
 
 
@@ -62,6 +70,7 @@ class Bound:
 class OwnParts(NamedTuple):
     """What a user gave in place of built-in parts. docs/own-parts.md has each one's signature."""
 
+    model: Any = None
     encoder: Any = None
     head: Any = None
     loss: Any = None
@@ -84,7 +93,7 @@ class OwnParts(NamedTuple):
         """For the manifest. They are only ever shown, never imported."""
         return {name: _name_of(part) for name, part in self.given.items()}
 
-    def settled(self, keys: OwnKeys) -> OwnKeys:
+    def with_defaults(self, keys: OwnKeys) -> OwnKeys:
         """`keys`, checked against the parts, and with their defaults so that those are stored."""
         for key in keys:
             if (name := key.partition(".")[0]) not in self.given:
@@ -124,7 +133,7 @@ def _options(name: str, part: Any, chosen: Mapping[str, Any]) -> dict[str, Any]:
     is_ready = is_file(part) if name == "ranker" else name == "optimizer" and hasattr(part, "init")
     if not (callable(part) or is_ready):
         raise ScratchnetError(f"The {name} must be a class or a function, not {part!r:.60}.")
-    if name in ("encoder", "head") and hasattr(part, "iter_modules") and not inspect.isclass(part):
+    if name in MODULES and hasattr(part, "iter_modules") and not inspect.isclass(part):
         raise ScratchnetError(f"Give the {name}'s class, and not an instance of it.")
     parameters = _further_parameters(part, _POSITIONAL[name]) if callable(part) else []
     named = (p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL))

@@ -1,27 +1,16 @@
 """Each part's own keys. They stand together so that reading a config never imports JAX."""
 
-import pkgutil
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from scratchnet.config.section import Section, config_key
 from scratchnet.messages import ScratchnetError
+from scratchnet.text.layout import Layout, shared_layout
+from scratchnet.text.stems import LANGUAGES, Tokenizer
 
 PATCH = 16  # pixels along the side of an image patch
-_LANGUAGES = """arabic:ar armenian:hy basque:eu catalan:ca czech:cs danish:da dutch:nl english:en
-esperanto:eo estonian:et finnish:fi french:fr german:de greek:el hindi:hi hungarian:hu
-indonesian:id irish:ga italian:it lithuanian:lt nepali:ne norwegian:nb persian:fa polish:pl
-portuguese:pt romanian:ro russian:ru serbian:sr sesotho:st spanish:es swedish:sv tamil:ta
-turkish:tr yiddish:yi"""
-LANGUAGES = dict(entry.split(":") for entry in _LANGUAGES.split())  # Snowball's, with their codes
+NETWORKS = ("lstm", "modern", "transformer")
 BASELINES = ("linear", "majority")
-
-
-def encoder_kinds() -> list[str]:
-    """An encoder's kind is the name of its file."""
-    folder = Path(__file__).parent.parent / "models" / "encoders"
-    return [module.name for module in pkgutil.iter_modules([str(folder)])]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,13 +25,6 @@ class TextConfig(Section):
         "The language of claims and corpus, which picks the stemmer and the stop words.",
         choices=tuple(LANGUAGES),
     )
-    version: int = config_key(
-        3,
-        "The version of the rules that cut text into words. Version 2 drops a number's sign and "
-        "leaves Korean uncut; version 1 also reads `-LRB-` as a word, and leaves Chinese uncut.",
-        1,
-        3,
-    )
 
     def __post_init__(self) -> None:
         if self.language in ("chinese", "zh", "japanese", "ja", "thai", "th"):
@@ -52,6 +34,10 @@ class TextConfig(Section):
         super().__post_init__()
         if self.stemmer == "porter" and self.language != "english":
             raise ScratchnetError("stemmer can be porter only for English. Use pystemmer.")
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer(self.stemmer, self.language)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -167,11 +153,8 @@ class RankerConfig(Section):
     negatives: int = config_key(
         4, "How many other passages a ranking network sees for each gold one.", 1, 1000
     )
-    self_supervised_steps: int = config_key(
-        0,
-        "A ranking network first predicts masked stems for this many steps of 2,048 tokens.",
-        0,
-        100_000,
+    masked_tokens: int = config_key(
+        0, "A ranking network first predicts masked stems in this many tokens of the corpus.", 0
     )
 
     def __post_init__(self) -> None:
@@ -211,7 +194,7 @@ class ModelConfig(Section):
     kind: str = config_key(
         "transformer",
         "The network, or the baseline, that gives the verdict.",
-        choices=(*encoder_kinds(), *BASELINES),
+        choices=(*NETWORKS, *BASELINES),
     )
     width: int = config_key(32, "The size of a token's state in the network.", 2, 8192)
     layers: int = config_key(1, "How many layers the network has.", 1, 128)
@@ -292,10 +275,6 @@ class ModelConfig(Section):
         return self.kind not in BASELINES
 
     @property
-    def pooled_width(self) -> int:
-        return 2 * self.width if self.pooling == "sides" else self.width
-
-    @property
     def state_dtype(self) -> str:
         return "bfloat16" if self.dtype == "bfloat16" else "float32"
 
@@ -332,6 +311,17 @@ class LayoutConfig(Section):
         2, "A stem must occur in this many texts to enter the network's vocabulary.", 1
     )
     vocabulary_size: int = config_key(20_000, "The most stems in the network's vocabulary.", 5)
+
+    def layout(self, tokenizer: Tokenizer, *, marks: bool = False) -> Layout:
+        return shared_layout(
+            tokenizer=tokenizer,
+            words=self.words,
+            max_length=self.max_length,
+            long_passages=self.long_passages,
+            pair=self.pair,
+            flags=self.flags,
+            marks=marks,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -373,13 +363,6 @@ class VerdictConfig(LayoutConfig):
     contrasts: int = config_key(
         0, "How many generated contrasts are mixed into the training of the verdict's networks.", 0
     )
-    version: int = config_key(
-        2,
-        "The version of the rules for contrasts and for settling a claim. Version 1 teaches no "
-        "denials, reports or loosely related passages, and draws other contrasts for each seed.",
-        1,
-        2,
-    )
     rationales: bool = config_key(
         True,
         "The run learns which sentences settle a claim, if the data marks them as SciFact does.",
@@ -409,7 +392,7 @@ class VerdictConfig(LayoutConfig):
 class RefereeConfig(Section):
     contrasts: int = config_key(
         160_000,
-        "How many generated contrasts teach the referee, which can overrule a learned "
+        "How many generated contrasts teach the referee, which can override a learned "
         "combination. With 0 there is no referee.",
         0,
     )
@@ -467,12 +450,6 @@ class TrainingConfig(Section):
     masked_tokens: int = config_key(
         0, "The network first predicts masked stems in this many tokens of the corpus.", 0
     )
-    self_supervised_steps: int = config_key(
-        0,
-        "The network predicts masked stems for this many further steps of 2,048 tokens.",
-        0,
-        100_000,
-    )
     batch_size: int = config_key(
         32, "How many examples one step takes, over all devices together.", 1, 2**20
     )
@@ -512,10 +489,6 @@ class TrainingConfig(Section):
     devices: int = config_key(
         0, "How many devices to use on each host. With 0 it takes all that are found.", 0, 1024
     )
-
-    @property
-    def masked_budget(self) -> int:
-        return self.masked_tokens + 2048 * self.self_supervised_steps
 
     @property
     def weighting(self) -> str:

@@ -1,12 +1,10 @@
-"""The whole configuration of a run, and the TOML files and presets that it comes from."""
+"""The whole configuration of a run, and the presets."""
 
 import functools
-import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from scratchnet.config.data import DataConfig
 from scratchnet.config.own import IN_NETWORK, OwnKeys, OwnParts
@@ -20,14 +18,10 @@ from scratchnet.config.parts import (
     VectorsConfig,
     VerdictConfig,
 )
-from scratchnet.config.section import Section, config_key, flatten, shown_name, stored_name
+from scratchnet.config.section import Section, config_key, flatten
 from scratchnet.config.shipped import shipped
 from scratchnet.config.streams import LAST_SEED, RandomConfig, Streams
-from scratchnet.data.files.manifests import kind_of
-from scratchnet.data.files.reading import read_text
-from scratchnet.messages import ScratchnetError, some, suggest
-
-S = TypeVar("S", bound=Section)
+from scratchnet.messages import ScratchnetError, some
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -44,7 +38,7 @@ class Config(Section):
     ranker: RankerConfig = field(default_factory=RankerConfig)
     model: ModelConfig = field(default_factory=ModelConfig)
     verdict: VerdictConfig = field(default_factory=VerdictConfig)
-    reader: RefereeConfig = field(default_factory=RefereeConfig)
+    referee: RefereeConfig = field(default_factory=RefereeConfig)
     training: TrainingConfig = field(default_factory=TrainingConfig)
     random: RandomConfig = field(default_factory=RandomConfig)
     own: OwnKeys = field(default_factory=OwnKeys)
@@ -60,13 +54,13 @@ class Config(Section):
             raise ScratchnetError("model.pooling can be sides only with verdict.pair. Turn it on.")
 
     def __repr__(self) -> str:
-        preset, changed = changed_keys(self)
-        changes = [f"{shown_name(key)}={value!r}" for key, value in changed.items()]
-        return f"<Config: the preset {preset}{', with ' if changes else ''}{some(changes)}>"
+        nearest, changed = changed_keys(self)
+        changes = [f"{key}={value!r}" for key, value in changed.items()]
+        return f"<Config: the preset {nearest}{', with ' if changes else ''}{some(changes)}>"
 
     def override(self, changes: Mapping[str, Any]) -> Self:
         """A copy with `changes`, whose keys are dotted (`"model.kind"`) or nested."""
-        changes = {stored_name(key): value for key, value in flatten(changes).items()}
+        changes = flatten(changes)
         ours = {key: value for key, value in changes.items() if not key.startswith("own.")}
         theirs = {key.removeprefix("own."): changes[key] for key in changes if key not in ours}
         return replace(super().override(ours), own=self.own.updated(theirs))
@@ -76,13 +70,20 @@ class Config(Section):
         for name in IN_NETWORK:
             if name in parts.given and not self.model.is_network:
                 raise ScratchnetError(f"model.kind {self.model.kind} has no {name} to replace.")
+        if parts.model and (parts.encoder or parts.head):
+            raise ScratchnetError("Your model replaces the encoder and the head. Give only it.")
+        if parts.model and (self.training.masked_tokens or self.training.start_from):
+            raise ScratchnetError(
+                "Your model has no encoder that masked stems or an earlier run could teach. "
+                "Set training.masked_tokens to 0, and start from no run."
+            )
         if parts.features and parts.ranker:
             raise ScratchnetError("Features are for our ranker, which yours replaces. Give one.")
         if parts.features and self.ranker.kind != "features":
             raise ScratchnetError("Features are for our ranker. Set ranker.kind to features.")
         if parts.loss is not None and (self.training.label_smoothing or self.training.focal):
             raise ScratchnetError("Your loss replaces training.label_smoothing and training.focal.")
-        config = replace(self, own=parts.settled(self.own))
+        config = replace(self, own=parts.with_defaults(self.own))
         return config.override(
             {"ranker.kind": "none", "ranker.select": "auto"} if parts.ranker else {}
         )
@@ -103,14 +104,7 @@ class Config(Section):
     @property
     def contrast_seed(self) -> int:
         """Seeds share their contrasts, as they share their claims, and so can train together."""
-        return self.random.sample or (
-            self.data.split_seed if self.verdict.version > 1 else self.seed
-        )
-
-    @property
-    def referee(self) -> RefereeConfig:
-        """The section that runs store as `reader`."""
-        return self.reader
+        return self.sampling.split_seed
 
     @property
     def has_network(self) -> bool:
@@ -126,21 +120,13 @@ class Config(Section):
     def has_referee(self) -> bool:
         return self.is_stacked and self.referee.contrasts > 0
 
-    has_reader = has_referee  # as released
-
     @property
     def is_stacked(self) -> bool:
         return self.model.is_network and self.verdict.combine == "learned"
 
 
-def load_config(
-    source: str | os.PathLike[str] = "default", overrides: Mapping[str, Any] | None = None
-) -> Config:
-    """A preset by name, or a TOML file, with `overrides` by dotted key on top."""
-    path = find_toml(source, shipped("configs"))
-    is_stored = path.name == "config.toml" and kind_of(path.parent) == "run"
-    defaults = as_stored(Config(), {}) if is_stored else Config()
-    return configured(defaults, path).override(overrides or {})
+def preset(name: str) -> Config:
+    return Config().override(tomllib.loads(shipped(f"configs/{name}.toml").read_text("utf-8")))
 
 
 def preset_names() -> list[str]:
@@ -151,8 +137,8 @@ def changed_keys(config: Config) -> tuple[str, dict[str, Any]]:
     """The preset that the config is nearest to, and the keys in which it differs from that."""
     values = config.flat()
     differences = {
-        name: {key: value for key, value in values.items() if preset.get(key) != value}
-        for name, preset in _presets().items()
+        name: {key: value for key, value in values.items() if theirs.get(key) != value}
+        for name, theirs in _presets().items()
     }
     nearest = min(differences, key=lambda name: (len(differences[name]), name != "default"))
     return nearest, differences[nearest]
@@ -160,38 +146,4 @@ def changed_keys(config: Config) -> tuple[str, dict[str, Any]]:
 
 @functools.cache
 def _presets() -> dict[str, dict[str, Any]]:
-    return {name: load_config(name).flat() for name in preset_names()}
-
-
-def as_stored(defaults: S, values: Mapping[str, Any]) -> S:
-    """A stored config. What it lacks means what it did then, whatever today's presets say."""
-    frozen = tomllib.loads(Path(__file__).with_name("missing_keys.toml").read_text("utf-8"))
-    known = defaults.flat()
-    missing = {key: value for key, value in flatten(frozen).items() if key in known}
-    return defaults.override(missing | flatten(values))
-
-
-def configured(defaults: S, path: Path) -> S:
-    values = flatten(read_toml(path))
-    try:
-        return defaults.override(values)
-    except ScratchnetError as error:
-        raise ScratchnetError(f"{path}: {error}") from None
-
-
-def find_toml(source: str | os.PathLike[str], *presets: Path) -> Path:
-    if Path(source).is_file():
-        return Path(source)
-    names = {path.stem: path for folder in presets for path in sorted(folder.glob("*.toml"))}
-    if (name := os.fspath(source)) in names:
-        return names[name]
-    hint = "Give a data folder with --data." if Path(name).is_dir() else suggest(name, names)
-    raise ScratchnetError(f"{name} is neither a file nor a preset. {hint}")
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    text = read_text(path, "It is too large for a config. Give data with --data.")
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise ScratchnetError(f"{path} is not valid TOML: {error}. Mend that line.") from None
+    return {name: preset(name).flat() for name in preset_names()}

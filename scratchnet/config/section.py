@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, Self
 import tomli_w
 from pydantic_core import SchemaValidator, ValidationError, core_schema
 
-from scratchnet.messages import ScratchnetError, spelled_out, suggest
+from scratchnet.messages import ScratchnetError, require_choice, spelled_out
 
 _WANTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 _hints: Callable[[Any], dict[str, Any]] = functools.cache(typing.get_type_hints)
@@ -51,8 +51,8 @@ class Section:
         by_section: dict[str, dict[str, Any]] = {}
         for key, value in flatten(changes).items():
             if key not in known:
-                hint = _nearest(shown_name(key), map(shown_name, known))
-                raise ScratchnetError(f"{shown_name(key)} is not a config key. {hint}")
+                hint = _nearest(key, known)
+                raise ScratchnetError(f"{key} is not a config key. {hint}")
             section, _, name = key.rpartition(".")
             if section:
                 by_section.setdefault(section, {})[name] = value
@@ -62,7 +62,7 @@ class Section:
             try:
                 values[section] = getattr(self, section).override(of_section)
             except ScratchnetError as error:
-                raise ScratchnetError(shown_name(f"{section}.{error}")) from None
+                raise ScratchnetError(f"{section}.{error}") from None
         return dataclasses.replace(self, **values)
 
     def flat(self) -> dict[str, Any]:
@@ -73,15 +73,6 @@ class Section:
         """TOML can't hold the bytes of a file name that is not UTF-8, so they are spelled out."""
         text = tomli_w.dumps(dataclasses.asdict(self))
         return re.sub("[\ud800-\udfff]", lambda byte: "\\" + spelled_out(byte[0]), text)
-
-
-def stored_name(key: str) -> str:
-    """The referee's keys were released as `reader.*`, and so they are stored."""
-    return re.sub(r"^referee\.", "reader.", key)
-
-
-def shown_name(key: str) -> str:
-    return re.sub(r"^reader\.", "referee.", key)
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -99,7 +90,7 @@ class Described(NamedTuple):
 
 
 def describe(config: Section, prefix: str = "") -> list[Described]:
-    """Every key, by the name that the manual gives it."""
+    """Every key, with its value and its line in the manual."""
     rows = []
     for field in dataclasses.fields(config):
         value, kind = getattr(config, field.name), _hints(type(config))[field.name]
@@ -108,7 +99,7 @@ def describe(config: Section, prefix: str = "") -> list[Described]:
         elif doc := field.metadata.get("doc"):  # the keys of a user's own parts have none
             if choices := _choices(field, kind):
                 doc += f" One of: {', '.join(choices)}."
-            rows.append(Described(shown_name(prefix + field.name), value, doc))
+            rows.append(Described(prefix + field.name, value, doc))
     return rows
 
 
@@ -146,8 +137,7 @@ def _choices(field: dataclasses.Field[Any], kind: Any) -> Sequence[str]:
 
 def _chosen(name: str, value: Any, choices: Sequence[str]) -> str:
     word = str(value).strip().lower()
-    if word not in choices:
-        raise ScratchnetError(f"{name} can't be {value!r}. {suggest(word, choices)}")
+    require_choice(name, word, choices)
     return word
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from scratchnet.config.parts import LANGUAGES
+from scratchnet.text.stems import LANGUAGES
 
 _SPEAKER_OR_BULLET = re.compile(r"(?:[A-Z][A-Z.'-]+(?: [A-Z][A-Z.'-]*){0,3}:|[-*\u2022])(?:\s+|$)")
 _FULL_LINE = 60  # a line this long was broken by wrapping, and a shorter one by its writer

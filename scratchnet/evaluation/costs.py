@@ -1,6 +1,5 @@
 """What a system costs to train and to run: the record beside its prediction file."""
 
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -54,13 +53,3 @@ def read_cost(predictions: Path) -> dict[str, float]:
         if type(value) not in (int, float) or not 0 <= value < 1e300:
             raise ScratchnetError(f"{path}: {key} must be a number, 0 or more, not {value!r:.40}.")
     return {key: cost[key] for key in COSTS if key in cost}
-
-
-def peak_memory() -> int:
-    """This process's largest resident size in bytes; 0 on Windows, which has no such call."""
-    if sys.platform == "win32":
-        return 0
-    import resource
-
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak if sys.platform == "darwin" else peak * 1024

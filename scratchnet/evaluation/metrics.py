@@ -8,10 +8,9 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from scratchnet.data.records import Claim
-from scratchnet.messages import require_finite
+from scratchnet.nn.metrics import Confusion, ratio
 
 Labels = Int[np.ndarray, " claims"]
-Confusion = Float[np.ndarray, "*batch gold predicted"]
 Margins = Float[np.ndarray, " rows"]
 Answers = Bool[np.ndarray, " rows"]
 Points = Float[np.ndarray, "*batch points"]
@@ -27,17 +26,8 @@ def evidence_f(predicted: Sequence[str], gold: Collection[str]) -> float:
     return (2 * precision * recall) / (precision + recall)
 
 
-def ratio(top: np.ndarray | float, bottom: np.ndarray | float) -> np.ndarray:
-    """top / bottom, and 0 where both are 0."""
-    return np.divide(top, np.where(bottom == 0, 1, bottom))
-
-
 def harmonic_mean(a: np.ndarray | float, b: np.ndarray | float) -> np.ndarray:
     return ratio(2 * a * b, a + b)
-
-
-def confusion(gold: Labels, predicted: Labels, classes: int) -> Confusion:
-    return np.bincount(gold * classes + predicted, minlength=classes**2).reshape(classes, classes)
 
 
 def precision_recall_f1(matrix: Confusion) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -52,33 +42,6 @@ def macro_precision_recall(matrix: Confusion) -> tuple[np.ndarray, np.ndarray]:
     precision, recall, _ = precision_recall_f1(matrix)
     count = (matrix.sum(axis=-1) + matrix.sum(axis=-2) > 0).sum(axis=-1)
     return precision.sum(axis=-1) / count, recall.sum(axis=-1) / count
-
-
-def macro_f1(matrix: Confusion) -> Float[np.ndarray, "*batch"]:
-    """The mean F1 of the labels that occur as gold or as a prediction."""
-    hits = np.diagonal(matrix, axis1=-2, axis2=-1)
-    return mean_f1(hits, matrix.sum(axis=-1) + matrix.sum(axis=-2))
-
-
-def mean_f1(
-    hits: Float[np.ndarray, "*batch labels"], uses: Float[np.ndarray, "*batch labels"]
-) -> Float[np.ndarray, "*batch"]:
-    """`uses` counts each label as gold and as a prediction."""
-    return ratio(2 * hits, uses).sum(axis=-1) / (uses > 0).sum(axis=-1)
-
-
-def classification_scores(
-    gold: Labels, probabilities: Float[np.ndarray, "claims labels"]
-) -> dict[str, float]:
-    if not len(gold):
-        return {}
-    require_finite(probabilities, "The held-out probabilities")
-    predicted = probabilities.argmax(axis=1)
-    return {
-        "loss": float(-np.log(probabilities[np.arange(len(gold)), gold] + 1e-12).mean()),
-        "accuracy": float((gold == predicted).mean()),
-        "macro_f1": float(macro_f1(confusion(gold, predicted, probabilities.shape[1]))),
-    }
 
 
 def recall_at(ranking: Sequence[str], gold: Collection[str], k: int | None) -> float:

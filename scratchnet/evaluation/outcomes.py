@@ -13,6 +13,7 @@ from scratchnet.data.splits import duplicate_key
 from scratchnet.evaluation import metrics
 from scratchnet.evaluation.alignment import aligned
 from scratchnet.messages import ScratchnetError, require_finite, some, warn
+from scratchnet.nn.metrics import confusion, macro_f1, mean_f1
 
 MEASURES = {
     "evidence_f": "Evidence F",
@@ -54,13 +55,13 @@ class Outcomes:
         )
 
     def confusions(self) -> Float[np.ndarray, "seeds gold predicted"]:
-        return np.stack([metrics.confusion(self.gold, p, len(self.labels)) for p in self.predicted])
+        return np.stack([confusion(self.gold, p, len(self.labels)) for p in self.predicted])
 
     def measures(self) -> dict[str, Float[np.ndarray, " seeds"]]:
         # The course's scorer sums in the order of the ids, and the last digits depend on it.
         order = sorted(range(len(self.ids)), key=self.ids.__getitem__) or slice(None)
         f = np.array([np.mean(run[order]) for run in self.evidence_f])
-        return _measures(f, self.correct.mean(axis=1), metrics.macro_f1(self.confusions()))
+        return _measures(f, self.correct.mean(axis=1), macro_f1(self.confusions()))
 
     def weighted(
         self, counts: Float[np.ndarray, "samples claims"]
@@ -69,9 +70,7 @@ class Outcomes:
         shares, one_hot = counts / counts.sum(axis=1, keepdims=True), np.eye(len(self.labels))
         gold, macro_f1 = one_hot[self.gold], []
         for predicted in (one_hot[run] for run in self.predicted):
-            macro_f1.append(
-                metrics.mean_f1(counts @ (gold * predicted), counts @ (gold + predicted))
-            )
+            macro_f1.append(mean_f1(counts @ (gold * predicted), counts @ (gold + predicted)))
         return _measures(self.evidence_f @ shares.T, self.correct @ shares.T, np.array(macro_f1))
 
 

@@ -10,7 +10,7 @@ def track_record(
     checker: FactChecker, abstain: float | None, evidence: str = "retrieved"
 ) -> dict[str, Any]:
     run = checker.run
-    held_out, is_synthetic = run.facts["held_out"], run.facts["data"]["source"] == SYNTHETIC
+    held_out, is_synthetic = checker.held_out, run.manifest.data.source == SYNTHETIC
     record = "No claims were held out, so nobody knows how often this model is right."
     if held_out["claims"]:
         record = (

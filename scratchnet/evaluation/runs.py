@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from scratchnet.checker import FactChecker
@@ -23,21 +24,22 @@ from scratchnet.data.splits import (
     with_known_gold,
 )
 from scratchnet.evaluation.alignment import shared_names
-from scratchnet.evaluation.costs import peak_memory
 from scratchnet.evaluation.metrics import evidence_f, label_by_count, recall_at
 from scratchnet.evaluation.outcomes import accuracy
 from scratchnet.evaluation.scores import evaluate, official_scores
 from scratchnet.evaluation.selective import selective_scores
 from scratchnet.messages import ScratchnetError, some, warn
+from scratchnet.provenance import peak_memory
 from scratchnet.retrieval.index import Index
 from scratchnet.retrieval.searcher import Searcher
 from scratchnet.store.folder import CORPUS
+from scratchnet.store.manifest import Data
 from scratchnet.store.run import Run, dev_rows
 
 
 def data_source(run: Run, given: str | None) -> str:
     """Where the data is that a run was trained on, unless the user names other data."""
-    source: str = given or run.facts["data"]["source"]
+    source: str = given or run.manifest.data.source
     if not given and (not source or (Path(source).is_absolute() and not Path(source).exists())):
         where = f"is not at {source}" if source else "has no file"
         raise ScratchnetError(
@@ -50,8 +52,8 @@ def run_dataset(
     run: Run, source: str | None, config: DataConfig, corpus: Path | None = None
 ) -> Dataset:
     """A table without evidence is scored on the given corpus, or on the one named in training."""
-    named = run.facts["data"].get("named_corpus")
-    if named and not source and not os.path.isdir(run.facts["data"]["source"]):  # noqa: PTH112
+    named = run.manifest.data.named_corpus
+    if named and not source and not os.path.isdir(run.manifest.data.source):  # noqa: PTH112
         raise ScratchnetError(
             "This run has no dev claims. Give a table of claims and labels with --data."
         )
@@ -72,7 +74,7 @@ def for_scoring(run: Run, data: Dataset) -> Dataset:
         return data
     dev = [] if data.has_named_corpus else dev_rows(run, table)
     _, learned = partition(table, run.seen.among(table))
-    is_in_place = data.source and data.source == run.facts["data"]["source"]
+    is_in_place = data.source and data.source == run.manifest.data.source
     # It may have been moved and edited too, but then most of the rows are still there.
     is_copy = learned and (
         2 * len(dev) >= len(run.dev) if run.dev else 2 * len(learned) >= len(run.seen)
@@ -101,21 +103,21 @@ def learned_claims(run: Run, data: Dataset | None = None) -> list[Claim]:
     claims = _learned(run, training_claims(data)) if data else []
     if not claims:
         claims = _all_training_rows(own_data(run))
-    for ancestor in run.facts["ancestors"]:
-        config = DataConfig().override(ancestor["data_keys"])
-        claims += _all_training_rows(_found_again(ancestor["data"], config))
+    for ancestor in run.manifest.ancestors:
+        config = DataConfig().override(ancestor.data_keys)
+        claims += _all_training_rows(_found_again(ancestor.data, config))
     return _learned(run, claims)
 
 
 def own_data(run: Run) -> Dataset | None:
-    return _found_again(run.facts["data"], run.config.data)
+    return _found_again(run.manifest.data, run.config.data)
 
 
-def _found_again(recorded: dict[str, Any], config: DataConfig) -> Dataset | None:
-    if not recorded["source"]:
+def _found_again(recorded: Data, config: DataConfig) -> Dataset | None:
+    if not recorded.source:
         return None
     try:
-        data = load_dataset(recorded["source"], config, corpus=recorded.get("named_corpus"))
+        data = load_dataset(recorded.source, config, corpus=recorded.named_corpus)
         data.split("train")
     except ScratchnetError:
         return None
@@ -133,7 +135,7 @@ def _learned(run: Run, claims: Sequence[Claim]) -> list[Claim]:
 def run_cost(folder: Path, checker: FactChecker) -> dict[str, float]:
     """All of a cost record but the time for a claim. The corpus and its index are not counted."""
     files = [file for file in folder.iterdir() if file.is_file() and file.name != CORPUS]
-    cost: dict[str, float] = checker.run.facts["cost"]
+    cost: dict[str, float] = msgspec.to_builtins(checker.run.manifest.cost)
     return cost | {
         "disk_bytes": sum(file.stat().st_size for file in files),
         "peak_memory_bytes": max(cost["peak_memory_bytes"], peak_memory()),
@@ -157,7 +159,7 @@ def score_run(
     """`evaluate`, with the overlap with training, the candidates' recall, and the diagnostics."""
     if evidence == "given" and not any(claim.label for claim in claims):
         raise ScratchnetError("These claims have no gold labels to score with. Use `predict`.")
-    _check_labels(checker.run.facts["labels"], claims)
+    _check_labels(checker.run.manifest.labels, claims)
     abstention = None if abstain is None else checker.abstention(abstain, evidence)
     predictions = checker.predict(claims, evidence=evidence)
     scores = evaluate(predictions, claims) | {"evidence": evidence}
@@ -259,5 +261,5 @@ def diagnose(
     }
     if training:
         labels["passage_count_alone"] = label_by_count(training, claims)
-    names = shared_names(checker.run.facts["labels"], claims)
+    names = shared_names(checker.run.manifest.labels, claims)
     return {kind: [names.get(label, label) for label in said] for kind, said in labels.items()}

@@ -15,6 +15,7 @@ from scratchnet.data.seen import warn_of_repeats
 from scratchnet.evaluation import metrics
 from scratchnet.evaluation.outcomes import MEASURES, match, outcomes
 from scratchnet.messages import ScratchnetError, noted_warnings, noting_warnings, some, warn
+from scratchnet.nn.metrics import confusion, macro_f1
 from scratchnet.notebook import html_table
 from scratchnet.retrieval.index import Index
 from scratchnet.retrieval.searcher import Searcher
@@ -72,7 +73,7 @@ def evaluate(
     if never := [label for label, n in zip(result.labels, predicted, strict=True) if n == 0]:
         warn(f"Never predicted: {some(never)}.")
     precision, recall, f1 = metrics.precision_recall_f1(matrix)
-    constant = metrics.confusion(result.gold, np.full_like(result.gold, gold.argmax()), len(gold))
+    constant = confusion(result.gold, np.full_like(result.gold, gold.argmax()), len(gold))
     recalls = [
         metrics.recall_at(p.evidence_ids, c.evidence, None)
         for p, c in zip(found, scored, strict=True)
@@ -94,7 +95,7 @@ def evaluate(
         "majority": {
             "label": result.labels[gold.argmax()],
             "accuracy": float(gold.max() / gold.sum()),
-            "macro_f1": float(metrics.macro_f1(constant)),
+            "macro_f1": float(macro_f1(constant)),
             "p": statistics.mcnemar(result.correct[0], result.gold == gold.argmax(), result.groups),
         },
     }

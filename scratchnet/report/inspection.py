@@ -24,8 +24,6 @@ from scratchnet.evaluation.runs import overlap
 from scratchnet.messages import ScratchnetError
 from scratchnet.retrieval.index import Index, cached_index
 from scratchnet.retrieval.searcher import Searcher
-from scratchnet.text.layout import Layout
-from scratchnet.text.stems import Tokenizer
 
 
 def open_to_inspect(source: str, config: DataConfig) -> Dataset:
@@ -58,7 +56,7 @@ def _is_corpus(path: Path, config: DataConfig) -> bool:
 def inspect_data(data: Dataset, config: Config) -> dict[str, Any]:
     splits = {name: data.split(name) for name in data.split_names}
     has_corpus = next(iter(data.corpus), None) is not None
-    index = cached_index(data.corpus, config.text) if has_corpus else None
+    index = cached_index(data.corpus, config.text.tokenizer) if has_corpus else None
     lengths = index.lengths if index else np.empty(0)
     labels = Counter(claim.label for claims in splits.values() for claim in claims if claim.label)
     keys = {
@@ -97,7 +95,7 @@ def _spread(values: Sequence[int] | np.ndarray) -> dict[str, int]:
 
 
 def _describe(claims: Sequence[Claim], index: Index | None, config: Config) -> dict[str, Any]:
-    stems = Layout(Tokenizer(config.text), config.verdict).stems
+    stems = config.verdict.layout(config.text.tokenizer).stems
     twins = Counter(duplicate_key(claim.text) for claim in claims)
     inputs, missing = [], []
     for claim in claims:

@@ -51,7 +51,7 @@ def _by_name(result: Any) -> dict[str, Any]:
         return {str(name): item for name, item in result.items()}
     items = result if type(result) in (list, tuple) else [result]
     names = [
-        item.config.model.kind if isinstance(item, FactChecker) else "Gold down, predicted across"
+        item.name if isinstance(item, FactChecker) else "Gold down, predicted across"
         for item in items
     ]
     if len(set(names)) < len(names):

@@ -94,12 +94,12 @@ def summarise_run(
     )
     notes = [
         f"Scored by the {len(claims):,} claims of the {split} split, with {evidence} evidence.",
-        choice_note(config, checker.held_out) if checker.run.facts["learns_labels"] else NO_LABELS,
+        choice_note(config, checker.held_out) if checker.run.manifest.learns_labels else NO_LABELS,
         majority_note(claims),
         *source_notes(data.source),
         *(
             f"Its {part} is the user's own: {called}."
-            for part, called in checker.run.facts["own_parts"].items()
+            for part, called in checker.run.manifest.own_parts.items()
         ),
     ]
     shown = with_gold_texts(claims, checker.searcher) if evidence == "retrieved" else claims

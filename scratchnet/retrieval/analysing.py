@@ -13,10 +13,10 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any
 
-from scratchnet.config.parts import TextConfig
 from scratchnet.messages import ScratchnetError
 from scratchnet.text.stems import Tokenizer
 from scratchnet.text.store import Analysed, analyse, interleaved
@@ -50,7 +50,7 @@ def analyse_in_workers(
 @contextlib.contextmanager
 def _worker(tokenizer: Tokenizer, output: IO[bytes]) -> Iterator["subprocess.Popen[bytes]"]:
     worker = subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, json.dumps(tokenizer.config.flat())],
+        [sys.executable, "-P", "-m", __name__, json.dumps(asdict(tokenizer))],
         stdin=subprocess.PIPE,
         stdout=output,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
@@ -78,7 +78,7 @@ def _unpickled(stream: IO[bytes]) -> Iterator[Any]:
 
 
 if __name__ == "__main__":
-    stemming = Tokenizer(TextConfig().override(json.loads(sys.argv[1])))
+    stemming = Tokenizer(**json.loads(sys.argv[1]))
     for analysed in analyse(_unpickled(sys.stdin.buffer), stemming):
         pickle.dump(analysed, sys.stdout.buffer, 5)
     sys.stdout.flush()

@@ -1,32 +1,29 @@
 """A saved, memory-mapped inverted index that also holds the passages' text and tokens."""
 
-import contextlib
 import functools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Int
 
-from scratchnet.config.parts import TextConfig
-from scratchnet.config.presets import Config, as_stored
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.files.cache import cache_dir, cached, repeat_warnings
-from scratchnet.data.files.manifests import misfit, opening, peek, read_manifest, value_hash
+from scratchnet.data.files.manifests import opening, peek, read_manifest, typed, value_hash
 from scratchnet.data.files.writing import atomic
 from scratchnet.data.records import Evidence, Source
 from scratchnet.messages import ScratchnetError, warn
 from scratchnet.provenance import code_hash
-from scratchnet.retrieval.indexing import build_index
+from scratchnet.retrieval.indexing import IndexManifest, build_index
 from scratchnet.retrieval.strings import Strings, load_array
 from scratchnet.text.memo import remembering
 from scratchnet.text.stems import Tokenizer
 from scratchnet.text.store import TokenStore
 
 Rows = Int[np.ndarray, " passages"]
-_FIELDS = {"corpus_sha256": str, "text": dict, "stemmer": str}
 _RUN = 16  # passages that stay side by side in `related_order`
 _AT_ONCE = 2**18  # passages whose tokens are copied together, which bounds the memory
 INDEX_CODE = (
@@ -55,16 +52,14 @@ class Index:
     Unless it is opened `quietly`, it repeats the warnings that reading its corpus gave.
     """
 
-    def __init__(self, folder: Path, *, is_checked: bool = False, quietly: bool = False) -> None:
-        manifest = peek(folder) if is_checked else read_manifest(folder, "index", _FIELDS)
-        self._signature = _signature(manifest)
-        self.folder, self.corpus_hash = folder, str(manifest["corpus_sha256"])
-        self._has_tokens = manifest["format_version"] > 1
+    def __init__(self, folder: Path, manifest: dict[str, Any], *, quietly: bool = False) -> None:
+        about = typed(manifest, IndexManifest, folder)
+        self.folder, self.corpus_hash, self.tokenizer = folder, about.corpus_sha256, about.tokenizer
+        self._manifest = manifest
         with opening(folder):
             # Equal for the same passages, whatever format or compression they came in.
             names = ("ids.bin", "ids.offsets.npy", "texts.bin", "texts.offsets.npy")
             self.content_hash = value_hash([manifest["files"][name] for name in names])
-            self.tokenizer = Tokenizer(_text_config(manifest))
             self.ids = Strings(folder, "ids")
             self.texts = Strings(folder, "texts")
             has_sources = "sources.bin" in manifest["files"]
@@ -77,21 +72,19 @@ class Index:
             self.counts = load_array(folder / "postings.counts.npy")
         if not quietly:
             repeat_warnings(manifest)
-        if manifest["stemmer"] != self.tokenizer.identity():
+        if about.stemmer != self.tokenizer.identity():
             warn(
-                f"{folder} was built with {manifest['stemmer']}, but {self.tokenizer.identity()} "
+                f"{folder} was built with {about.stemmer}, but {self.tokenizer.identity()} "
                 "is installed, and a few stems may differ. Rebuild it to be exact."
             )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker process maps the same files, instead of getting a copy."""
-        return _opened, (self.folder.resolve(), self._signature)
+        return _opened, (type(self), self.folder.resolve(), json.dumps(self._manifest))
 
     @functools.cached_property
     def tokens(self) -> TokenStore:
-        """Every passage's tokens in order. Format 1 did not store them, and analyses them again."""
-        if not self._has_tokens:
-            return TokenStore.of((self.texts[row] for row in range(len(self))), self.tokenizer)
+        """Every passage's tokens in order."""
         ids, offsets = self.folder / "tokens.npy", self.folder / "tokens.offsets.npy"
         return TokenStore(
             load_array(ids), load_array(offsets), sorted(self.tokenizer.stop_words), self.terms
@@ -152,41 +145,23 @@ def differs_from_last(values: Int[np.ndarray, " values"]) -> Bool[np.ndarray, " 
 
 
 @functools.lru_cache(1)
-def _opened(folder: Path, signature: str) -> Index:
+def _opened(kind: type[Index], folder: Path, manifest_json: str) -> Index:
     """Its files were hashed by the process that opened it first."""
-    if _signature(peek(folder)) != signature:
+    manifest = json.loads(manifest_json)
+    if peek(folder).get("files") != manifest["files"]:
         raise ScratchnetError(f"{folder} changed while it was in use. Try again.")
-    return Index(folder, is_checked=True, quietly=True)
+    return kind(folder, manifest, quietly=True)
 
 
-def _signature(manifest: Mapping[str, Any]) -> str:
-    return value_hash(manifest.get("files"), manifest.get("text"))
-
-
-def _text_config(manifest: Mapping[str, Any]) -> TextConfig:
-    return as_stored(Config(), {"text": manifest["text"]}).text
-
-
-def cached_index(corpus: Corpus, config: TextConfig) -> Index:
-    """The index of this corpus under this config, built if it is missing or damaged."""
+def cached_index(corpus: Corpus, tokenizer: Tokenizer) -> Index:
+    """The index of this corpus, built if it is missing or damaged."""
 
     def build(folder: Path) -> None:
         with atomic(folder) as draft:
-            build_index(corpus, config, draft)
+            build_index(corpus, tokenizer, draft)
 
-    key = value_hash(corpus.key, config, Tokenizer(config).identity(), code_hash(*INDEX_CODE))
-    read = functools.partial(Index, quietly=True)
+    def read(folder: Path) -> Index:
+        return Index(folder, read_manifest(folder, "index"), quietly=True)
+
+    key = value_hash(corpus.key, asdict(tokenizer), tokenizer.identity(), code_hash(*INDEX_CODE))
     return cached(cache_dir() / "indexes" / key[:32], read, build, corpus.folder)
-
-
-def surviving_index(corpus_hash: str, content_hash: str, config: TextConfig) -> Index | None:
-    """An index of these very passages that any release left in the cache."""
-    for folder in sorted((cache_dir() / "indexes").glob("[!.]*")):
-        manifest = peek(folder)
-        if not misfit(manifest, _FIELDS) and manifest["corpus_sha256"] == corpus_hash:
-            with contextlib.suppress(ScratchnetError):
-                index = Index(folder, quietly=True) if _text_config(manifest) == config else None
-                if index and index.content_hash == content_hash:
-                    repeat_warnings(manifest)
-                    return index
-    return None

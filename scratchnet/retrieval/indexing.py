@@ -10,7 +10,8 @@ import json
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from scratchnet.config.parts import TextConfig
+import msgspec
+
 from scratchnet.cores import core_count
 from scratchnet.data.corpus import Corpus, Record
 from scratchnet.data.files.cache import stored_warnings
@@ -28,15 +29,22 @@ _WORTH_WORKERS = 2 * 2**20  # bytes of corpus file
 _MOST_WORKERS = 4  # more would only wait for the reading
 
 
-def build_index(corpus: Corpus, config: TextConfig, folder: Path) -> int:
+class IndexManifest(msgspec.Struct, frozen=True):
+    corpus_sha256: str
+    tokenizer: Tokenizer
+    stemmer: str  # with its library's version
+    passages: int
+
+
+def build_index(corpus: Corpus, tokenizer: Tokenizer, folder: Path) -> int:
     """Write the index of `corpus` into a new folder, and return the number of passages."""
     log.info("Indexing %s", corpus)
-    tokenizer, corpus_hash = Tokenizer(config), corpus.sha256
+    corpus_hash = corpus.sha256
     folder.mkdir()
     ids = StringWriter(folder, "ids", searchable=True)
     texts = StringWriter(folder, "texts", searchable=False)
     sources = StringWriter(folder, "sources", searchable=False)
-    batches = _stored_batches(corpus.records(config.language), ids, texts, sources)
+    batches = _stored_batches(corpus.records(tokenizer.language), ids, texts, sources)
     with (
         noting_warnings() as said,
         contextlib.closing(_analysed(corpus, batches, tokenizer, folder)) as analysed,
@@ -53,9 +61,9 @@ def build_index(corpus: Corpus, config: TextConfig, folder: Path) -> int:
     _refuse_repeats(corpus, ids)
     if corpus.files and corpus.hash_now() != corpus_hash:
         raise ScratchnetError(f"{corpus} changed while it was being indexed. Try again.")
-    fields = {"corpus_sha256": corpus_hash, "text": config.flat(), "stemmer": tokenizer.identity()}
+    about = IndexManifest(corpus_hash, tokenizer, tokenizer.identity(), passages)
     warnings = stored_warnings(said, corpus.folder)  # such as which documents it lacks
-    write_manifest(folder, "index", {**fields, "passages": passages, **warnings})
+    write_manifest(folder, "index", msgspec.to_builtins(about) | warnings)
     return passages
 
 

@@ -1,7 +1,7 @@
 """The siamese and pair rankers, trained from scratch on gold pairs against prematched negatives."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -12,15 +12,16 @@ from jaxtyping import Array, Bool, Float
 
 from scratchnet.config.parts import LayoutConfig, ModelConfig, RankerConfig, TrainingConfig
 from scratchnet.learned import Learned
-from scratchnet.linear import probabilities_of, unit
-from scratchnet.models.classifier import PooledEncoder
-from scratchnet.networks import Batch, Blueprint, cross_entropy, infer, learned_by
+from scratchnet.linear import unit
+from scratchnet.networks import Architecture, Network
+from scratchnet.nn.losses import Batch, Classification, cross_entropy
+from scratchnet.nn.metrics import softmax
+from scratchnet.nn.parameters import weights_of
+from scratchnet.nn.vocabulary import PAD, UNKNOWN, Inputs, Vocabulary, pad_rows
 from scratchnet.retrieval.bm25 import Scores
 from scratchnet.retrieval.index import Index, Rows
+from scratchnet.retrieval.knowledge import Knowledge
 from scratchnet.retrieval.memory import Solved
-from scratchnet.text.layout import PAD, UNKNOWN, Layout, Vocabulary
-from scratchnet.training.batches import Examples, pad_rows
-from scratchnet.unlabelled.knowledge import Unlabelled
 
 Group = tuple[str, list[str]]  # a claim; one gold passage, and then negatives
 _MAX_LENGTH = 64
@@ -28,8 +29,8 @@ _MAX_LENGTH = 64
 
 @dataclass(frozen=True)
 class NetworkRanker:
-    blueprint: Blueprint
-    network: PooledEncoder
+    architecture: Architecture
+    network: Network
 
     # What each kind sets:
     start: ClassVar[ModelConfig]
@@ -42,7 +43,7 @@ class NetworkRanker:
         cls,
         solved: Sequence[Solved],
         allowed: Bool[np.ndarray, "members claims"],
-        unlabelled: Unlabelled,
+        unlabelled: Knowledge,
         config: RankerConfig,
         *,
         seed: int,
@@ -50,14 +51,13 @@ class NetworkRanker:
         checkpoint: Path | None,
     ) -> list[Self]:
         """A ranker for each row of `allowed`, which says what claims it learns from."""
-        from scratchnet.training.loop import fit_networks  # prediction does without Optax
+        from scratchnet.training import settings_of, train_members  # prediction does without Optax
 
         index = unlabelled.searcher.index
-        layout, model = cls._shape(index, config)
         training = TrainingConfig(
             epochs=config.epochs,
             batch_size=cls.batch_size,
-            self_supervised_steps=config.self_supervised_steps,
+            masked_tokens=config.masked_tokens,
             buckets=2,
             devices=devices,
         )
@@ -65,33 +65,31 @@ class NetworkRanker:
             row for claim in solved for row in unlabelled.searcher.candidates(claim.text).rows
         }
         texts = [*(claim.text for claim in solved), *(index.texts[row] for row in nearby)]
-        vocabulary = unlabelled.vocabulary(layout, texts, model, training)
-        blueprint, seeds = Blueprint(layout, model, vocabulary, cls.classes), [seed] * len(allowed)
-        networks = unlabelled.first_networks(blueprint, training, [seed], seed) * len(allowed)
+        architecture = unlabelled.with_vocabulary(cls._architecture(index, config), texts, training)
+        networks = unlabelled.first_networks(architecture, training, [seed], seed) * len(allowed)
         groups, owners = _groups(solved, index, config.negatives, seed)
         if groups:
-            examples, sizes = cls._examples(blueprint, groups, config)
+            examples, sizes = cls._examples(architecture.vocabulary, groups, config)
             weights = allowed[:, np.repeat(owners, sizes)].astype(float)
-            networks, _ = fit_networks(
+            networks = train_members(
                 networks,
                 cls.loss,
                 examples,
                 weights,
-                training,
-                seeds=seeds,
+                settings_of(training, architecture.model),
+                seeds=[seed] * len(allowed),
                 name="ranker",
                 checkpoint=checkpoint,
             )
-        return [cls(blueprint, network) for network in networks]
+        return [cls(architecture, network) for network in networks]
 
     def learned(self) -> Learned:
-        return learned_by(self.network) | Learned({}, {"stems": self.blueprint.vocabulary.stems})
+        return Learned(weights_of(self.network), {"stems": self.architecture.vocabulary.stems})
 
     @classmethod
     def restore(cls, learned: Learned, index: Index, config: RankerConfig) -> Self:
-        layout, model = cls._shape(index, config)
-        blueprint = Blueprint(layout, model, Vocabulary(learned.vocabulary["stems"]), cls.classes)
-        return cls(blueprint, blueprint.restore([learned])[0])
+        architecture = cls._architecture(index, config).with_stems(learned.vocabulary["stems"])
+        return cls(architecture, architecture.restore([learned])[0])
 
     def scores(
         self, index: Index, claims: Sequence[str], candidates: Sequence[Rows]
@@ -101,17 +99,16 @@ class NetworkRanker:
 
     @staticmethod
     def _examples(
-        blueprint: Blueprint, groups: Sequence[Group], config: RankerConfig
-    ) -> tuple[Examples, list[int]]:
+        vocabulary: Vocabulary, groups: Sequence[Group], config: RankerConfig
+    ) -> tuple[Inputs, list[int]]:
         """The examples, and how many of them each group gives."""
         raise NotImplementedError
 
     @classmethod
-    def _shape(cls, index: Index, config: RankerConfig) -> tuple[Layout, ModelConfig]:
+    def _architecture(cls, index: Index, config: RankerConfig) -> Architecture:
         size = {"width": config.width, "layers": config.layers, "feed_forward": 2 * config.width}
-        return Layout(index.tokenizer, LayoutConfig(max_length=_MAX_LENGTH)), cls.start.override(
-            size
-        )
+        model, inputs = cls.start.override(size), LayoutConfig(max_length=_MAX_LENGTH)
+        return replace(Architecture.of(model, inputs, index.tokenizer), classes=cls.classes)
 
 
 def _groups(
@@ -129,7 +126,7 @@ def _groups(
     return groups, owners
 
 
-def _finds_gold(network: PooledEncoder, batch: Batch) -> Float[Array, " batch"]:
+def _finds_gold(network: Network, batch: Batch) -> Float[Array, " batch"]:
     """InfoNCE (van den Oord et al., 2018): -log softmax(10 cosine) of the claim's gold passage.
 
     Negatives come from the example's own group and not from the batch, so the loss is the same
@@ -142,8 +139,8 @@ def _finds_gold(network: PooledEncoder, batch: Batch) -> Float[Array, " batch"]:
     vectors = network(flat, jnp.zeros_like(flat), seeds.ravel()).reshape(groups, rows, -1)
     vectors *= jax.lax.rsqrt((vectors**2).sum(-1, keepdims=True) + 1e-12)
     cosines = (vectors[:, :1] * vectors[:, 1:]).sum(-1)
-    logits = jnp.where(tokens[:, 1:, 0] != PAD, 10 * cosines, -1e9)
-    return -jax.nn.log_softmax(logits)[:, 0]
+    gold = jnp.zeros(groups, int)
+    return cross_entropy(10 * cosines, gold, allowed=tokens[:, 1:, 0] != PAD)
 
 
 class SiameseRanker(NetworkRanker):
@@ -158,8 +155,11 @@ class SiameseRanker(NetworkRanker):
     ) -> list[Scores]:
         rows = np.unique(np.concatenate(candidates))
         texts = [*(index.texts[row] for row in rows), *claims]
-        tokens = pad_rows([_tokens(self.blueprint, text) for text in texts], _MAX_LENGTH)
-        vectors = unit(infer(self.network, {"tokens": tokens, "segments": np.zeros_like(tokens)}))
+        tokens = pad_rows(
+            [_tokens(self.architecture.vocabulary, text) for text in texts], _MAX_LENGTH
+        )
+        inputs = {"tokens": tokens, "segments": np.zeros_like(tokens)}
+        vectors = unit(self.architecture.outputs(self.network, inputs))
         return [
             vectors[rows.searchsorted(of_claim)] @ vector
             for of_claim, vector in zip(candidates, vectors[len(rows) :], strict=True)
@@ -167,25 +167,25 @@ class SiameseRanker(NetworkRanker):
 
     @staticmethod
     def _examples(
-        blueprint: Blueprint, groups: Sequence[Group], config: RankerConfig
-    ) -> tuple[Examples, list[int]]:
+        vocabulary: Vocabulary, groups: Sequence[Group], config: RankerConfig
+    ) -> tuple[Inputs, list[int]]:
         size, rows = 2 + config.negatives, []
         for claim, passages in groups:
-            rows += [_tokens(blueprint, text) for text in (claim, *passages)]
+            rows += [_tokens(vocabulary, text) for text in (claim, *passages)]
             rows += [[]] * (size - 1 - len(passages))
         tokens = pad_rows(rows, _MAX_LENGTH).reshape(len(groups), size, -1)
         return {"tokens": tokens}, [1] * len(groups)
 
 
-def _tokens(blueprint: Blueprint, text: str) -> list[int]:
-    return blueprint.vocabulary.encode(blueprint.layout.stems(text)[:_MAX_LENGTH]) or [UNKNOWN]
+def _tokens(vocabulary: Vocabulary, text: str) -> list[int]:
+    return vocabulary.ids(vocabulary.layout.stems(text)[:_MAX_LENGTH]) or [UNKNOWN]
 
 
 class PairRanker(NetworkRanker):
     """Reads claim and passage together. The score is its probability that the pair is gold."""
 
     start = ModelConfig(embedding_scale=0.5, stem_dropout=0.1)
-    classes, batch_size, loss = 2, 64, staticmethod(cross_entropy)
+    classes, batch_size, loss = 2, 64, Classification()
 
     def scores(
         self, index: Index, claims: Sequence[str], candidates: Sequence[Rows]
@@ -193,19 +193,21 @@ class PairRanker(NetworkRanker):
         def chances(claim: str, rows: Rows) -> Scores:
             if not len(rows):
                 return np.empty(0)
-            inputs = self.blueprint.layout.inputs(claim, [index.texts[row] for row in rows])
-            return probabilities_of(infer(self.network, self.blueprint.encode(inputs)))[:, 1]
+            passages = [index.texts[row] for row in rows]
+            inputs = self.architecture.vocabulary.encode([claim] * len(rows), passages)
+            return softmax(self.architecture.outputs(self.network, inputs))[:, 1]
 
         return list(map(chances, claims, candidates))
 
     @staticmethod
     def _examples(
-        blueprint: Blueprint, groups: Sequence[Group], config: RankerConfig
-    ) -> tuple[Examples, list[int]]:
-        inputs = [pair for group in groups for pair in blueprint.layout.inputs(*group)]
+        vocabulary: Vocabulary, groups: Sequence[Group], config: RankerConfig
+    ) -> tuple[Inputs, list[int]]:
+        pairs = [(claim, passage) for claim, passages in groups for passage in passages]
+        inputs = vocabulary.encode(*zip(*pairs, strict=True))
         sizes = [len(passages) for _, passages in groups]
         is_gold = np.concatenate([np.arange(size) == 0 for size in sizes])
-        return blueprint.encode(inputs) | {"labels": is_gold.astype(np.int32)}, sizes
+        return inputs | {"labels": is_gold.astype(np.int32)}, sizes
 
 
 NETWORK_RANKERS: dict[str, type[NetworkRanker]] = {"siamese": SiameseRanker, "pair": PairRanker}

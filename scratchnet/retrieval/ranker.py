@@ -19,12 +19,12 @@ from scratchnet.progress import log, track
 from scratchnet.retrieval.bags import BagMaker
 from scratchnet.retrieval.bm25 import Ranking
 from scratchnet.retrieval.features import opening_features, text_features
+from scratchnet.retrieval.knowledge import Knowledge
 from scratchnet.retrieval.memory import Memory, Solved, remember, would_give_gold_away
 from scratchnet.retrieval.names import name_features
 from scratchnet.retrieval.own import own_features
 from scratchnet.retrieval.searcher import Searcher
 from scratchnet.retrieval.weighing import Candidates, Chooser, Sample, Weighing
-from scratchnet.unlabelled.knowledge import Unlabelled
 
 if TYPE_CHECKING:
     from scratchnet.retrieval.networks import NetworkRanker
@@ -45,7 +45,7 @@ class Taught(NamedTuple):
 class Ranker:
     """Chooses a claim's evidence. Until it has learned, that is the first stage's best."""
 
-    def __init__(self, unlabelled: Unlabelled, config: RankerConfig, features: Any = None) -> None:
+    def __init__(self, unlabelled: Knowledge, config: RankerConfig, features: Any = None) -> None:
         self._own_features = features
         self.unlabelled, self.searcher, self.config = unlabelled, unlabelled.searcher, config
         self._taught: Taught | None = None

@@ -10,13 +10,13 @@ from scratchnet.data.splits import deal
 from scratchnet.learned import Learned
 from scratchnet.once import Once
 from scratchnet.retrieval.bm25 import Ranking
+from scratchnet.retrieval.knowledge import Knowledge
 from scratchnet.retrieval.own import OwnRanker
 from scratchnet.retrieval.ranker import Ranker
-from scratchnet.unlabelled.knowledge import Unlabelled
 
 
 class Retriever:
-    def __init__(self, unlabelled: Unlabelled, config: Config, own: OwnParts) -> None:
+    def __init__(self, unlabelled: Knowledge, config: Config, own: OwnParts) -> None:
         self.unlabelled, self.config, self.own = unlabelled, config, own
         self.searcher = unlabelled.searcher
         self._ranker = Ranker(unlabelled, config.ranker, own.features)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from dataclasses import asdict
 from importlib import metadata
 from typing import Any
 
@@ -75,7 +76,7 @@ def cached_vectors(index: Index, stems: int, size: int, among: Among | None = No
         return {"stems.json": json_bytes(vectors.stems), "vectors.safetensors": matrix}
 
     key = value_hash(
-        [index.content_hash, index.tokenizer.config, index.tokenizer.identity()],
+        [index.content_hash, asdict(index.tokenizer), index.tokenizer.identity()],
         [hashlib.sha256(chosen.tobytes()).hexdigest(), stems, size],
         [metadata.version(name) for name in ("numpy", "scipy")],
         [code_hash(*INDEX_CODE, "retrieval/vectors", "linear"), machine()],

@@ -7,12 +7,10 @@ from typing import Any, NamedTuple
 
 import safetensors.numpy
 
-from scratchnet.config.presets import as_stored
-from scratchnet.config.section import Section
+from scratchnet.config.section import Section, flatten
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.files.manifests import (
     Arrays,
-    Shape,
     array_bytes,
     json_bytes,
     opening,
@@ -28,29 +26,36 @@ CORPUS = "corpus.json"
 class Stored(NamedTuple):
     """A folder's contents, of either kind of run. Files are known by their names' stems."""
 
-    config: Any
+    keys: dict[str, Any]  # config.toml, by dotted key
     documents: dict[str, Any]  # .json
     arrays: dict[str, Arrays]  # .safetensors
-    facts: dict[str, Any]  # the manifest
+    manifest: dict[str, Any]
 
 
-def write_folder(output: Output, stored: Stored, corpus: Corpus | None = None) -> None:
+def write_folder(
+    output: Output,
+    config: Section,
+    documents: dict[str, Any],
+    arrays: dict[str, Arrays],
+    manifest: Any,
+    corpus: Corpus | None = None,
+) -> None:
     with output.draft() as draft:
         draft.mkdir()
-        (draft / "config.toml").write_bytes(stored.config.to_toml().encode())
-        for name, document in stored.documents.items():
+        (draft / "config.toml").write_bytes(config.to_toml().encode())
+        for name, document in documents.items():
             (draft / f"{name}.json").write_bytes(json_bytes(document))
-        for name, arrays in stored.arrays.items():
-            _require_finite(arrays, f"The {name} weights")
-            (draft / f"{name}.safetensors").write_bytes(array_bytes(arrays))
+        for name, of_part in arrays.items():
+            _require_finite(of_part, f"The {name} weights")
+            (draft / f"{name}.safetensors").write_bytes(array_bytes(of_part))
         if corpus:
             (draft / CORPUS).write_bytes(corpus.to_bytes())
-        write_manifest(draft, str(output.kind), stored.facts)
+        write_manifest(draft, str(output.kind), manifest)
 
 
-def read_folder(folder: Path, kind: str, defaults: Section, fields: Shape) -> tuple[Stored, int]:
-    """The contents, and their format version."""
-    manifest = read_manifest(folder, kind, fields, optional=[CORPUS])
+def read_folder(folder: Path, kind: str) -> Stored:
+    """The contents, in whichever format version they have."""
+    manifest = read_manifest(folder, kind, optional=[CORPUS])
     documents, arrays = {}, {}
     with opening(folder):
         for file in (folder / Path(name).name for name in manifest["files"]):
@@ -59,9 +64,8 @@ def read_folder(folder: Path, kind: str, defaults: Section, fields: Shape) -> tu
                 _require_finite(arrays[file.stem], str(file))
             elif file.suffix == ".json" and file.name != CORPUS:
                 documents[file.stem] = json.loads(file.read_bytes())
-        config = as_stored(defaults, tomllib.loads((folder / "config.toml").read_text("utf-8")))
-    facts = {k: v for k, v in manifest.items() if k not in ("kind", "format_version", "files")}
-    return Stored(config, documents, arrays, facts), manifest["format_version"]
+        keys = flatten(tomllib.loads((folder / "config.toml").read_text("utf-8")))
+    return Stored(keys, documents, arrays, manifest)
 
 
 def _require_finite(arrays: Arrays, what: str) -> None:

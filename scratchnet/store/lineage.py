@@ -9,11 +9,14 @@ from typing import Any
 from scratchnet.config.data import DataConfig
 from scratchnet.config.own import OwnParts
 from scratchnet.config.presets import Config
-from scratchnet.config.section import shown_name
 from scratchnet.config.streams import RandomConfig
 from scratchnet.data.files.manifests import MANIFEST, file_hash
+from scratchnet.learned import Learned
 from scratchnet.messages import ScratchnetError, some
+from scratchnet.store.manifest import Ancestor
 from scratchnet.store.run import Run, load_run
+from scratchnet.verdict.referee import REFEREE
+from scratchnet.verdict.rules import Rules
 
 # Small steps, and few of them, so that a hundred rows don't undo what the networks know.
 _GENTLE = {
@@ -24,31 +27,28 @@ _GENTLE = {
     "training.held_out": 0.1,
     "training.buckets": 2,
     "training.masked_tokens": 0,
-    "training.self_supervised_steps": 0,
     "training.devices": 0,
     "verdict.contrasts": 0,
     "referee.learning_rate": 5e-4,
     "referee.masked_tokens": 0,
 }
 _MOST_CONTRASTS = 60_000  # of the new corpus, for a referee that has learned to read already
-_SHAPE = """text.stemmer text.language text.version model.kind model.width model.layers model.heads
+_SHAPE = """text.stemmer text.language model.kind model.width model.layers model.heads
 model.feed_forward model.positions model.bidirectional model.segments model.marks model.twins
 model.hashed_stems model.pooling verdict.pair verdict.flags verdict.words verdict.second_opinion
 verdict.third_opinion"""
-_SHAPE_OF_REFEREE = "reader.width reader.layers verdict.version"
+_SHAPE_OF_REFEREE = "referee.width referee.layers"
 
 
 def starting_config(folder: str | os.PathLike[str], changes: Mapping[str, Any]) -> Config:
     """The run's config with a gentle schedule, without what it says about that run's data."""
-    config = _with_networks(Path(folder)).config
-    config = replace(config, data=DataConfig(), random=RandomConfig()).override(_GENTLE)
+    run = _with_networks(Path(folder))
+    config = replace(run.config, data=DataConfig(), random=RandomConfig()).override(_GENTLE)
     if not config.is_stacked:
         config = config.override({"training.select_by": "last"})
-    if config.has_referee:
+    if first_weights(run).part(REFEREE).weights:
         contrasts = min(config.referee.contrasts, _MOST_CONTRASTS)
         config = config.override({"referee.contrasts": contrasts})
-    else:
-        config = config.override({"verdict.version": Config().verdict.version})
     return config.override({**changes, "training.start_from": str(Path(folder).resolve())})
 
 
@@ -64,20 +64,30 @@ def ancestor_of(config: Config, own: OwnParts) -> Run | None:
     if run.config.is_stacked != config.is_stacked:
         keys.append("verdict.combine")
     differences = [
-        f"{shown_name(key)} is {theirs[key]} there and {ours[key]} here"
+        f"{key} is {theirs[key]} there and {ours[key]} here"
         for key in keys
         if theirs[key] != ours[key]
     ]
-    if (encoder := run.facts["own_parts"].get("encoder")) != own.names.get("encoder"):
+    if (encoder := run.manifest.own_parts.get("encoder")) != own.names.get("encoder"):
         differences.append(f"its encoder is {encoder or 'built in'}")
-    if own.head or "head" in run.facts["own_parts"]:
+    if own.head or "head" in run.manifest.own_parts:
         differences.append("a head of your own can't be fitted to other labels")
+    if "model" in run.manifest.own_parts:
+        differences.append("it has a model of your own, which can't be fitted to other stems")
     if differences:
         raise ScratchnetError(
             f"This training can't start from {folder}, because {some(differences)}. "
             "Name no preset and leave those keys alone, and that run's settings are taken."
         )
     return run
+
+
+def first_weights(ancestor: Run | None) -> Learned:
+    """What its verdict learned. A referee that read by other rules than today's learns afresh."""
+    if ancestor is None:
+        return Learned()
+    learned = ancestor.learned["verdict"]
+    return learned if ancestor.manifest.rules == Rules() else learned.without(REFEREE)
 
 
 def _with_networks(folder: Path) -> Run:
@@ -95,14 +105,11 @@ def ancestor_hash(config: Config) -> str | None:
     return file_hash(manifest) if config.training.start_from and manifest.is_file() else None
 
 
-def lineage(config: Config, ancestor: Run | None) -> list[dict[str, Any]]:
+def lineage(config: Config, ancestor: Run | None) -> list[Ancestor]:
     """For the manifest: what each ancestor learned from, the nearest first."""
     if ancestor is None:
         return []
-    record = {
-        "run": Path(config.training.start_from).resolve().name,
-        "sha256": ancestor_hash(config),
-        "data_keys": ancestor.config.data.flat(),
-        **{key: ancestor.facts[key] for key in ("data", "own_parts")},
-    }
-    return [record, *ancestor.facts["ancestors"]]
+    name, theirs = Path(config.training.start_from).resolve().name, ancestor.manifest
+    keys = ancestor.config.data.flat()
+    parent = Ancestor(name, ancestor_hash(config), keys, theirs.data, theirs.own_parts)
+    return [parent, *theirs.ancestors]

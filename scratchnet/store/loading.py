@@ -10,7 +10,6 @@ from scratchnet.messages import warn
 from scratchnet.store.corpus import RunCorpus
 from scratchnet.store.own_parts import check_own_parts, with_ranker
 from scratchnet.store.run import Run, load_run
-from scratchnet.text.stems import Tokenizer
 
 
 def open_run(
@@ -21,9 +20,9 @@ def open_run(
     run = with_ranker(run, own)
     if not (corpus is None or isinstance(corpus, Corpus)):
         corpus = load_corpus(Path(corpus), run.config.data)
-    if run.facts["stemmer"] != (installed := Tokenizer(run.config.text).identity()):
+    if run.manifest.stemmer != (installed := run.manifest.tokenizer.identity()):
         warn(
-            f"{folder} was trained with {run.facts['stemmer']}, but {installed} is installed, "
+            f"{folder} was trained with {run.manifest.stemmer}, but {installed} is installed, "
             "and a few stems may differ."
         )
-    return run, RunCorpus(run, folder, corpus)
+    return run, RunCorpus(run, corpus)

@@ -1,104 +1,78 @@
-"""The facts in a run's manifest: what it learned from, on what, and at what cost."""
+"""A run's manifest: what it learned from, on what hardware, at what cost, and how well."""
 
-import time
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from scratchnet.config.own import OwnParts, is_file
-from scratchnet.config.parts import TrainingConfig
-from scratchnet.config.presets import Config
-from scratchnet.data.dataset import Dataset
-from scratchnet.data.files.manifests import (
-    file_hash,
-    value_hash,
-)
-from scratchnet.data.records import Claim, claims_hash
-from scratchnet.data.seen import Seen
-from scratchnet.data.splits import row_hash
-from scratchnet.evaluation.costs import peak_memory
-from scratchnet.learned import Learned
-from scratchnet.provenance import machine, versions
-from scratchnet.retrieval.index import Index
-from scratchnet.store.run import Run
+import msgspec
+
+from scratchnet.data.dataset import EvidenceSource
+from scratchnet.data.files.manifests import Count
+from scratchnet.text.stems import Tokenizer
+from scratchnet.verdict.rules import Rules
+from scratchnet.verdict.scores import HeldOut, Reserved
 
 
-def describe_training(
-    config: Config,
-    data: Dataset,
-    index: Index,
-    own: OwnParts,
-    learned: dict[str, Learned],
-    start: float,
-) -> dict[str, Any]:
-    return {
-        "seed": config.seed,
-        "encoder": own.names.get("encoder"),
-        "own_parts": own.names,
-        "stemmer": index.tokenizer.identity(),
-        "data": describe_data(data, index, own),
-        **conditions(config.training, config.has_network),
-        "cost": training_cost(Learned.of(learned), start),
-    }
+class Data(msgspec.Struct, frozen=True, kw_only=True):
+    """Where the data is, and hashes of everything that a weight can have been learned from.
+    A source is empty where a program gave the data."""
+
+    source: str
+    files: dict[str, str] = {}  # each one's SHA-256, by its path
+    also: list[str] = []
+    unlabelled: list[str] = []
+    further_sha256: str | None = None  # of what those two add
+    corpus: str | None  # None if it has no file
+    named_corpus: str | None = None  # by --corpus
+    corpus_sha256: str
+    passages: Count
+    passages_sha256: str
+    claims_sha256: str
+    dev_rows_in_corpus: bool | None = False  # whether their passages taught it; None if unknown
+    evidence: EvidenceSource | None = None  # if the data states which its task is
 
 
-def seen_claims(claims: Sequence[Claim], data: Dataset, ancestor: Run | None) -> Seen:
-    """The claims that taught a run: its sample, any further ones, its ancestors'."""
-    further = [claim for other in data.also for claim in other.split("train")]
-    return Seen.of([*claims, *further], ancestor.seen if ancestor else ())
+class Ancestor(msgspec.Struct, frozen=True):
+    """A run that this one started from, directly or not."""
+
+    run: str
+    sha256: str | None  # of its manifest
+    data_keys: dict[str, Any]
+    data: Data
+    own_parts: dict[str, str]
 
 
-def dev_hashes(data: Dataset) -> list[str]:
-    """Of the rows that were cut from a single table as its dev."""
-    has_dev = data.single_table and "dev" in data.split_names
-    return sorted(set(map(row_hash, data.split("dev")))) if has_dev else []
+class Cost(msgspec.Struct, frozen=True):
+    parameters: Count
+    training_seconds: float
+    peak_memory_bytes: Count
 
 
-def conditions(training: TrainingConfig, has_network: bool) -> dict[str, Any]:
-    """All that the last digits of a result depend on, besides its config and data."""
-    hardware: dict[str, Any] = machine()
-    if has_network:
-        from scratchnet.devices import describe_devices
+class Devices(msgspec.Struct, frozen=True):
+    """What `reproduce` sets up again, of a network's hardware."""
 
-        hardware |= describe_devices(training.devices)
-    return {"versions": versions(), "hardware": hardware}
+    cores: Annotated[int, msgspec.Meta(ge=1, lt=2**16)]
+    devices: Annotated[int, msgspec.Meta(ge=1, lt=2**20)]
 
 
-def training_cost(learned: Learned, start: float) -> dict[str, float]:
-    return {
-        "parameters": learned.parameters,
-        "training_seconds": round(time.perf_counter() - start, 2),
-        "peak_memory_bytes": peak_memory(),
-    }
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    labels: list[str]
+    learns_labels: bool = True  # false if it learned from a corpus alone
+    held_out: HeldOut
+    reserved: Reserved | None = None
+    ancestors: list[Ancestor] = []  # the nearest first
+    seed: int
+    seed_batching: int = 1  # how many runs trained as one program
+    own_parts: dict[str, str] = {}  # the name of each, which is only ever shown
+    own_parts_sha256: str | None = None
+    stemmer: str  # with its library's version
+    tokenizer: Tokenizer
+    rules: Rules
+    data: Data
+    versions: dict[str, str]
+    hardware: dict[str, Any]
+    cost: Cost
 
-
-def further_hash(data: Dataset) -> str | None:
-    """Of what `--also` and `--unlabelled` add, if they add anything."""
-    pairs = [(claims_hash(other.split("train")), other.corpus.sha256) for other in data.also]
-    corpora = [corpus.sha256 for corpus in data.unlabelled]
-    return value_hash(pairs, corpora) if pairs or corpora else None
-
-
-def describe_data(data: Dataset, index: Index, own: OwnParts) -> dict[str, Any]:
-    """Where the data is, and hashes of everything that a weight can have been learned from."""
-    corpora = [data.corpus, *(other.corpus for other in data.also), *data.unlabelled]
-    files = [file for one in (data, *data.also) for file in one.files]
-    files += [file for corpus in corpora for file in corpus.files]
-    files += [Path(own.ranker)] if is_file(own.ranker) else []
-    known = {corpus.path: corpus.sha256 for corpus in corpora if corpus.files == [corpus.path]}
-    hashes = {str(file.resolve()): known.get(file) or file_hash(file) for file in files}
-    return {
-        "source": data.source,
-        "files": hashes,
-        "also": [other.source for other in data.also],
-        "unlabelled": [corpus.source for corpus in data.unlabelled],
-        "further_sha256": further_hash(data),
-        "corpus": str(data.corpus.path.resolve()) if data.corpus.path else None,
-        "named_corpus": data.corpus.source if data.has_named_corpus else None,
-        "corpus_sha256": index.corpus_hash,
-        "passages": len(index),
-        "passages_sha256": index.content_hash,
-        "claims_sha256": claims_hash(data.split("train")),
-        "dev_rows_in_corpus": False,
-        "evidence": data.stated_evidence,
-    }
+    def __post_init__(self) -> None:
+        if len(set(self.labels)) < max(len(self.labels), 2):
+            raise ValueError("its labels are not distinct")
+        if "scratchnet" not in self.versions:
+            raise ValueError("its release is missing")

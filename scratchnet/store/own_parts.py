@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+from msgspec import structs
+
 from scratchnet.config.own import FOR_TRAINING, OwnKeys, OwnParts, is_file
 from scratchnet.messages import ScratchnetError, warn
 from scratchnet.store.run import Run
@@ -10,7 +12,7 @@ from scratchnet.store.run import Run
 
 def check_own_parts(run: Run, own: OwnParts, folder: Path, *, to_train: bool = False) -> None:
     """A run needs the parts that it was trained with. Any run can take another ranker."""
-    recorded = run.facts["own_parts"]
+    recorded = run.manifest.own_parts
     for name in own._fields:
         was, now = recorded.get(name), own.names.get(name)
         if name in FOR_TRAINING and not to_train:
@@ -31,16 +33,16 @@ def bound_for(run: Run, own: OwnParts) -> OwnParts:
     own = own._replace(**dict.fromkeys(FOR_TRAINING))
     functions = {name for name, part in own.given.items() if callable(part)}
     keys = {key: value for key, value in run.config.own.items() if key.split(".")[0] in functions}
-    return own.bound(own.settled(OwnKeys(keys)))
+    return own.bound(own.with_defaults(OwnKeys(keys)))
 
 
 def with_ranker(run: Run, own: OwnParts) -> Run:
     """The run's record, with any other ranker that it is now given: for a report, or a copy."""
-    recorded = run.facts["own_parts"]
+    recorded = run.manifest.own_parts
     if not own.ranker or own.names["ranker"] == recorded.get("ranker"):
         return run
     keys = OwnKeys({k: v for k, v in run.config.own.items() if not k.startswith("ranker.")})
-    facts = run.facts | {"own_parts": recorded | {"ranker": own.names["ranker"]}}
-    if facts["reserved"] and facts["reserved"]["evidence"] == "retrieved":
-        facts["reserved"] = None  # its error was bounded with other passages
-    return replace(run, config=replace(run.config, own=keys), facts=facts)
+    manifest = structs.replace(run.manifest, own_parts=recorded | {"ranker": own.names["ranker"]})
+    if manifest.reserved and manifest.reserved.evidence == "retrieved":
+        manifest = structs.replace(manifest, reserved=None)  # it was measured with other passages
+    return replace(run, config=replace(run.config, own=keys), manifest=manifest)

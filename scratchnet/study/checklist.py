@@ -18,7 +18,7 @@ Row = tuple[str, str]
 
 @dataclass(frozen=True)
 class Description:
-    """It leaves out what a study of an earlier release did not record."""
+    """It leaves out what the study did not record."""
 
     schedule: Schedule
     claims: int
@@ -59,7 +59,7 @@ class Description:
     def procedure(self, choices: Sequence[str]) -> list[str]:
         """`choices` say how each run chose its model."""
         names = dict.fromkeys(system.series or system.name for system in self.systems)
-        release = self.schedule.plan.get("versions", {}).get("scratchnet", "0.1.0")
+        release = self.schedule.plan["versions"]["scratchnet"]
         sentences = [f"We trained {some(list(names), 20)} with scratchnet {release}{self._data}."]
         if seeds := max((len(s.runs) for s in self.systems if s.network), default=0):
             sentences.append(f"Each network was trained under {seeds} seed{'s' * (seeds > 1)}.")
@@ -120,7 +120,7 @@ class Description:
             "settings",
             f"the defaults, with {settings_text(changed)}" if changed else "the defaults",
         )
-        yield "own parts", _listed(variant.get("own_parts", {}))
+        yield "own parts", _listed(variant["own_parts"])
         if system.searches:
             yield (
                 "search space",

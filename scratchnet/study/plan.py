@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from scratchnet.config.parts import BASELINES, ModelConfig, TrainingConfig, VerdictConfig
-from scratchnet.config.presets import Config, find_toml, load_config, read_toml
+from scratchnet.config.presets import Config
 from scratchnet.config.section import Section, config_key, flatten
 from scratchnet.config.shipped import shipped
 from scratchnet.messages import ScratchnetError, suggest
 from scratchnet.report.scoreboard import BASELINE_NAMES, CLAIM_ALONE, Pair, checked_pairs
 from scratchnet.report.sources import CLAIM_ALONE_KEYS
+from scratchnet.store.configs import find_toml, load_config, read_toml
 from scratchnet.store.lineage import starting_config
 from scratchnet.study.space import Space, draw, read_space
 

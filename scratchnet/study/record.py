@@ -109,10 +109,7 @@ def _variations(plan: Plan, name: str, conditions: Sequence[Any]) -> Record:
 
 def group_size(config: Config, wanted: int, varied: Sequence[str] = ("seed",)) -> int:
     """Runs can train together only where they learn from the same examples."""
-    has_new_contrasts = (
-        "seed" in varied and config.verdict.contrasts and config.verdict.version == 1
-    )
-    examples_differ = has_new_contrasts or "sample" in varied or config.ranker.is_seeded
+    examples_differ = "sample" in varied or config.ranker.is_seeded
     return wanted if config.model.is_network and not examples_differ else 1
 
 
@@ -131,8 +128,8 @@ def _check_sizes(variants: Mapping[str, Record]) -> None:
 def store_record(record: Record, store: Store) -> None:
     """In place of the folder's last plan, with a warning about results that stop counting."""
     with locked(store.folder):
-        before = store.read(store.plan_path)
-        if before and (other := other_code(before.get("versions", {}))):
+        before = store.plan()
+        if before and (other := other_code(before["versions"])):
             kept = store.folder / "results" / f"plan-{value_hash(before)[:16]}.json"
             store.write(kept, before)
             warn(
@@ -154,7 +151,7 @@ def _warn_of_changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
             changed = [k for k, v in variant["config"].items() if was["config"].get(k) != v]
             changed += [key for key in ("evidence",) if before.get(key) != now[key]]
             changed += [key for key in ("seeds_together",) if was.get(key) != variant[key]]
-            parts = " or ".join(variant["own_parts"] or was.get("own_parts", ["encoder"]))
+            parts = " or ".join(variant["own_parts"] or was["own_parts"])
             cause = (
                 f"has changed ({', '.join(changed)})" if changed else f"may differ in its {parts}"
             )

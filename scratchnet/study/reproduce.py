@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from scratchnet.config.own import OwnParts
-from scratchnet.config.presets import Config, as_stored
+from scratchnet.config.presets import Config
 from scratchnet.config.section import flatten
 from scratchnet.data.dataset import SYNTHETIC, Dataset
 from scratchnet.data.files.manifests import kind_of, opening
@@ -16,6 +16,7 @@ from scratchnet.progress import log
 from scratchnet.provenance import other_code
 from scratchnet.retrieval.index import cached_index
 from scratchnet.runs import reproduce_run
+from scratchnet.store.migrations import stored_config
 from scratchnet.study.parts import PartsByVariant, assign_parts
 from scratchnet.study.schedule import Group, Schedule, counted
 from scratchnet.study.splits import identity_of, inherited_claims, study_splits
@@ -67,12 +68,12 @@ def _reproduce_study(
     schedule = Schedule(Store(folder))
     with opening(folder):
         groups = schedule.trial_groups() + schedule.run_groups()
-        base = schedule.plan.get("base") or schedule.variants["majority"]["config"]
+        base = schedule.plan["base"]
     jobs = [job for group in groups for job in group]
     chosen = _sample([job for job in jobs if schedule.store.path(job).is_file()], runs, schedule)
     if not chosen:
         raise ScratchnetError(f"{folder} has no finished runs yet. Run the study first.")
-    trainer, conditions = _trainer(schedule, as_stored(Config(), base), data, parts)
+    trainer, conditions = _trainer(schedule, stored_config(Config(), base), data, parts)
     log.info("Repeating %s", counted(chosen))
     differences = []
     for group in groups:
@@ -81,7 +82,7 @@ def _reproduce_study(
                 conditions += _changed_conditions(stored, again)
                 if difference := _difference(stored, again):
                     differences.append(f"{job}: {difference}")
-    other = other_code(schedule.plan.get("versions", {}))
+    other = other_code(schedule.plan["versions"])
     return Reproduction(len(chosen), len(jobs), differences, list(dict.fromkeys(conditions)), other)
 
 
@@ -108,17 +109,19 @@ def _trainer(
             f"{store.folder} scored other claims than {data.source or 'this data'} has. "
             "Give the data that it was run on."
         )
-    now = identity_of(recorded["split"], splits, cached_index(data.corpus, base.text), data)
+    now = identity_of(
+        recorded["split"], splits, cached_index(data.corpus, base.text.tokenizer), data
+    )
     changed = [f"{key} changed" for key in now if recorded.get(key) != now[key]]
     return Trainer(schedule, own, data, splits), changed
 
 
 def _own_parts(schedule: Schedule, parts: PartsByVariant) -> dict[str, OwnParts]:
     configs = {name: schedule.variant_config(name) for name in schedule.variants}
-    titles = {name: variant.get("title", name) for name, variant in schedule.variants.items()}
+    titles = {name: variant["title"] for name, variant in schedule.variants.items()}
     own = assign_parts(parts, configs, titles)
     for name, variant in schedule.variants.items():
-        recorded = variant.get("own_parts", {})
+        recorded = variant["own_parts"]
         if recorded.keys() != own[name].given.keys():
             had = some([f"the {part} {called}" for part, called in recorded.items()]) or "none"
             raise ScratchnetError(
@@ -138,7 +141,7 @@ def _load_data(schedule: Schedule, base: Config, given: str | None) -> Dataset:
         )
     if source != SYNTHETIC and Path(source).is_absolute() and not Path(source).exists():
         raise ScratchnetError(f"The study's data is not at {source}. Say where it is with --data.")
-    corpus = schedule.plan.get("named_corpus")
+    corpus = schedule.plan["named_corpus"]
     return load_dataset(source, base.data, corpus=corpus, also=also, unlabelled=unlabelled)
 
 

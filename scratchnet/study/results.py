@@ -65,16 +65,16 @@ class _Results:
             failed,
             pending,
             self.schedule.evidence,
-            named_pairs=[(first, second) for first, second in plan.get("comparisons", ())],
-            margin=plan.get("margin", 0.0),
+            named_pairs=[(first, second) for first, second in plan["comparisons"]],
+            margin=plan["margin"],
             procedure=described.procedure(sorted(self.choices)),
             checklist=described.checklist(),
-            warnings=plan.get("warnings", ()),
+            warnings=plan["warnings"],
         )
 
     def _caveats(self, systems: Sequence[System]) -> list[str]:
         notes = source_notes(self.store.manifest["source"])
-        if other := other_code(self.schedule.plan.get("versions", {})):
+        if other := other_code(self.schedule.plan["versions"]):
             notes.append(f"These results are from {other}.")
         setups = {
             str((facts["versions"], facts["hardware"]))
@@ -124,8 +124,8 @@ class _Results:
             _mean_cost(results),
             variations={source: runs for source, runs in varied.items() if len(runs) > 1},
             searches=list(filter(None, (self.schedule.search(name, fold) for fold in folds))),
-            series=variant.get("series", ""),
-            training_claims=variant.get("training_claims", 0),
+            series=variant["series"],
+            training_claims=variant["training_claims"],
         )
 
     def _varied(self, name: str, source: str) -> list[Scores]:
@@ -147,7 +147,7 @@ class _Results:
     def _note_choices(self, name: str, results: Sequence[Result]) -> None:
         config = self.schedule.config(self.schedule.jobs(name, 0)[0])
         self.choices.add(choice_note(config, results[0]["held_out"]))
-        if (most := max(result.get("seed_batching", 1) for result in results)) > 1:
+        if (most := max(result["seed_batching"] for result in results)) > 1:
             self.choices.add(f"Up to {most} seeds were trained together.")
 
 

@@ -34,7 +34,6 @@ def run_study(
     data: Dataset,
     folder: str | os.PathLike[str],
     *,
-    encoders: Mapping[str, Any] | None = None,
     parts: Mapping[str, Mapping[str, Any]] | None = None,
     shard: tuple[int, int] = (1, 1),
     overwrite: bool = False,
@@ -45,14 +44,11 @@ def run_study(
 
     Args:
         plan: A study's preset or TOML file, or a dict of the same keys.
-        encoders: Flax module classes of your own, by the name of the variant that uses each.
-        parts: Any parts of your own, likewise: `{"focal": {"loss": yours}}`. `*` is every variant.
+        parts: Parts of your own, by variant: `{"focal": {"loss": yours}}`. `*` is every variant.
         shard: `(i, n)` runs every n-th job or group. Shards may run at once on a shared folder.
         progress: Show it, in a terminal or a notebook.
     """
     plan, parts = plan if isinstance(plan, Plan) else load_plan(plan), dict(parts or {})
-    for name, encoder in (encoders or {}).items():
-        parts[name] = {**parts.get(name, {}), "encoder": encoder}
     _check_shard(shard, overwrite)
     with showing_progress(progress):
         trainer = _prepare(plan, parts, data, Path(folder), overwrite)
@@ -98,7 +94,7 @@ def _prepare(
     if overwrite or kind_of(folder) != "study":
         study_output(folder, overwrite=True).check()
 
-    searcher = Searcher(cached_index(data.corpus, plan.base.text), plan.base.retrieval)
+    searcher = Searcher(cached_index(data.corpus, plan.base.text.tokenizer), plan.base.retrieval)
     claims = with_gold_texts([claim for _, scored in splits for claim in scored], searcher)
     identity = identity_of(design.split, splits, searcher.index, data)
     store = Store.open(folder, identity, claims, source=data.source, overwrite=overwrite)

@@ -3,20 +3,19 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from scratchnet.config.presets import Config, as_stored
+from scratchnet.config.presets import Config
 from scratchnet.data.files.manifests import value_hash
 from scratchnet.messages import ScratchnetError
 from scratchnet.report.scoreboard import Trial
+from scratchnet.store.migrations import stored_config
 from scratchnet.study.store import Job, Store
 
 Group = Sequence[Job]  # jobs that train as one program
 
 
 class Schedule:
-    """A plan of an earlier release lacks the keys for tuning and for the sources of chance."""
-
     def __init__(self, store: Store, plan: Mapping[str, Any] | None = None) -> None:
-        plan = plan or store.read(store.plan_path)
+        plan = plan or store.plan()
         if plan is None:
             raise ScratchnetError(
                 f"{store.folder} has no plan. Run its `scratchnet study` command again."
@@ -24,7 +23,7 @@ class Schedule:
         self.store, self.plan = store, plan
         self.variants: Mapping[str, Mapping[str, Any]] = plan["variants"]
         self.folds = range(store.manifest["identity"]["folds"])
-        self.evidence = plan.get("evidence", "retrieved")
+        self.evidence = plan["evidence"]
 
     def trial_jobs(self, name: str, fold: int) -> list[Job]:
         trials = self.variants[name].get("search", {}).get("trials", ())
@@ -74,12 +73,12 @@ class Schedule:
             kinds = {"": variant, **variant.get("variations", {})}
             for fold in self.folds:
                 for varied, kind in kinds.items():
-                    jobs, size = self.jobs(name, fold, varied), kind.get("seeds_together", 1)
+                    jobs, size = self.jobs(name, fold, varied), kind["seeds_together"]
                     groups += [jobs[start : start + size] for start in range(0, len(jobs), size)]
         return groups
 
     def variant_config(self, name: str) -> Config:
-        return as_stored(Config(), self.variants[name]["config"])
+        return stored_config(Config(), self.variants[name]["config"])
 
     def config(self, job: Job) -> Config:
         if job.settings is None:
@@ -89,7 +88,7 @@ class Schedule:
             sources = variant["variations"][job.varied]["sources"]
             streams = {f"random.{source}": job.seed for source in sources}
             streams["seed"] = variant["seeds"][0]
-        return self.variant_config(job.variant).override(dict(job.settings) | streams)
+        return stored_config(Config(), variant["config"] | dict(job.settings) | streams)
 
 
 def counted(jobs: Sequence[Job]) -> str:

@@ -15,7 +15,7 @@ from scratchnet.data.splits import Split, among, deal, partition
 from scratchnet.evaluation.runs import published_training
 from scratchnet.messages import ScratchnetError
 from scratchnet.retrieval.index import Index
-from scratchnet.store.manifest import further_hash
+from scratchnet.store.describing import further_hash
 from scratchnet.store.run import load_run
 
 

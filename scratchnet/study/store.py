@@ -4,13 +4,17 @@ import dataclasses
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
 
 from scratchnet.data.files.manifests import (
     json_bytes,
     json_text,
     kind_of,
+    opening,
     read_manifest,
+    typed,
     value_hash,
     write_manifest,
 )
@@ -19,9 +23,19 @@ from scratchnet.data.files.writing import locked, write_text
 from scratchnet.data.records import Claim, Evidence, Passage, Prediction, Source, claim_fields
 from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.provenance import other_code
+from scratchnet.store.migrations import upgraded_plan, upgraded_result
 
 REPORTS = ("report.html", "results.csv", "tables.md", "tables.tex")
-_FIELDS = {"identity": {"split": str, "folds": range(1, 101)}, "source": str}
+
+
+class _Identity(msgspec.Struct):
+    split: str
+    folds: Annotated[int, msgspec.Meta(ge=1, le=100)]
+
+
+class _Manifest(msgspec.Struct):
+    identity: _Identity  # with the hashes of the claims and the corpus
+    source: str
 
 
 Result = dict[str, Any]  # of one job
@@ -50,7 +64,8 @@ def study_output(folder: Path, *, overwrite: bool) -> Output:
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.manifest = read_manifest(folder, "study", _FIELDS)
+        self.manifest = read_manifest(folder, "study")
+        typed(self.manifest, _Manifest, folder)
 
     @classmethod
     def open(
@@ -75,7 +90,7 @@ class Store:
             store = cls(folder)
         begun = store.manifest["identity"]
         if changed := [key for key in identity if begun.get(key) != identity[key]]:
-            other = other_code((store.read(store.plan_path) or {}).get("versions", {}))
+            other = (plan := store.plan()) and other_code(plan["versions"])
             by_whom = f" It was begun by {other}." if other else ""
             raise ScratchnetError(
                 f"{folder} can't be continued, because {some(changed)} changed.{by_whom} "
@@ -101,6 +116,11 @@ class Store:
     def plan_path(self) -> Path:
         return self.folder / "plan.json"
 
+    def plan(self) -> dict[str, Any] | None:
+        """The one that was last run here."""
+        with opening(self.folder):
+            return (plan := self.read(self.plan_path)) and upgraded_plan(plan)
+
     def path(self, job: Job, suffix: str = ".json") -> Path:
         return (
             self.folder
@@ -109,7 +129,7 @@ class Store:
         )
 
     def result(self, job: Job) -> Result | None:
-        return self.read(self.path(job))
+        return (result := self.read(self.path(job))) and upgraded_result(result)
 
     def write(self, path: Path, value: dict[str, Any]) -> None:
         write_text(path, json_text({"sha256": value_hash(value), **value}))

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from scratchnet.checker import FactChecker
 from scratchnet.config.own import OwnParts
 from scratchnet.config.presets import Config
@@ -119,9 +121,10 @@ class Trainer:
         start = time.perf_counter()
         predictions = checker.predict(claims, evidence=self.schedule.evidence)
         per_claim = (time.perf_counter() - start) / len(claims)
+        recorded = msgspec.to_builtins(checker.run.manifest)
         kept = ("held_out", "seed_batching", "versions", "hardware")
         return predictions, {
-            **{key: checker.run.facts[key] for key in kept},
-            "cost": checker.run.facts["cost"] | {"seconds_per_claim": per_claim},
+            **{key: recorded[key] for key in kept},
+            "cost": recorded["cost"] | {"seconds_per_claim": per_claim},
             "fingerprint": fingerprint(predictions),
         }

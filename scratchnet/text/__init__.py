@@ -1,1 +1,1 @@
-"""From text to stems and token ids."""
+"""From text to stems, and from stems to a network's input. It needs no config."""

@@ -2,15 +2,14 @@
 
 from collections.abc import Callable
 
-from scratchnet.config.parts import LANGUAGES
-from scratchnet.text.stems import Tokenizer
+from scratchnet.text.stems import LANGUAGES, Tokenizer
 from scratchnet.text.tokens import is_number
 
 
 def language_note(text: str, tokenizer: Tokenizer, is_common: Callable[[str], bool]) -> str | None:
     """If over half of its words are neither in the language's dictionary nor common in the corpus.
     Names say nothing, so capitalised words after the first are left out."""
-    language, (first, *others) = tokenizer.config.language, text.split() or [""]
+    language, (first, *others) = tokenizer.language, text.split() or [""]
     plain = " ".join([first, *(word for word in others if not word[0].isupper())])
     words = [word for word in tokenizer.words(plain) if not is_number(word)]
     strange = [word for word in words if word not in tokenizer.stop_words and not is_common(word)]

@@ -1,25 +1,24 @@
-"""A network's inputs: a claim and its passages as stems and segment ids, and the stems' ids."""
+"""A network's input: a claim and its passages, as stems and segment ids."""
 
 import functools
 import itertools
 import operator
-from array import array
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any, NamedTuple
 
-from scratchnet.config.parts import LayoutConfig, TextConfig
-from scratchnet.cores import in_processes
-from scratchnet.progress import track
+from scratchnet.messages import ScratchnetError, require_choice
 from scratchnet.text.marks import Marker
 from scratchnet.text.memo import remembering
-from scratchnet.text.stems import Tokenizer, stem_hash
+from scratchnet.text.stems import Tokenizer
 from scratchnet.text.tokens import split_sentences
 
 Phrase = list[str]
 # A token's segment id is the sum of the flags that apply to it, and of any marks.
 IN_PASSAGE, SHARED_STEM, SHARED_BIGRAM = 1, 2, 4
 SEGMENTS = 8
+SEPARATOR_STEM = "<separator>"
 
 
 class Input(NamedTuple):
@@ -27,86 +26,82 @@ class Input(NamedTuple):
     segments: list[int]
 
 
-class Texts(NamedTuple):
-    """The texts of one input."""
-
-    claim: str
-    passages: tuple[str, ...]
-
-
-class Numbered(NamedTuple):
-    """An input, compactly."""
-
-    tokens: Sequence[int]
-    segments: Sequence[int]
-
-
+@dataclass(frozen=True)
 class Layout:
-    def __init__(self, tokenizer: Tokenizer, config: LayoutConfig, *, marks: bool = False) -> None:
-        self.tokenizer, self.config = tokenizer, config
-        self._marker = Marker(tokenizer) if marks else None
-        self._kept_input = remembering(self._input, 2**14)  # for a study's next seed
-        self.stems = remembering(functools.partial(tokenizer.stems, words=config.words), 2**15)
+    """How a claim and its passages are cut and joined.
+
+    Args:
+        words: Which are read: `all`; `content`, without fillers such as "the"; `linked`, which is
+            `content` with "by", "from" and the like; or `alphabetic`, with no stop word or number.
+        max_length: The most tokens in one input.
+        long_passages: Of a passage that is too long, the `sentences` that match the claim best are
+            read, or it is `cut`.
+        pair: Whether a token's segment id says that it is in a passage.
+        flags: Whether it also says that the other side has the same stem or bigram: `none`,
+            `stems`, `bigrams` or `both`.
+        marks: Whether it also has the token features of text/marks.py.
+    """
+
+    tokenizer: Tokenizer = field(default_factory=Tokenizer)
+    _: KW_ONLY
+    words: str = "content"
+    max_length: int = 96
+    long_passages: str = "sentences"
+    pair: bool = True
+    flags: str = "both"
+    marks: bool = False
+
+    def __post_init__(self) -> None:
+        require_choice("words", self.words, ("content", "linked", "alphabetic", "all"))
+        require_choice("long_passages", self.long_passages, ("sentences", "cut"))
+        require_choice("flags", self.flags, ("none", "stems", "bigrams", "both"))
+        if self.max_length < 3:
+            raise ScratchnetError(f"max_length must be at least 3, not {self.max_length}.")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return shared_layout, (self.tokenizer.config, self.config, self._marker is not None)
+        options = {one.name: getattr(self, one.name) for one in fields(self)}
+        return functools.partial(shared_layout, **options), ()
 
-    def with_config(self, config: LayoutConfig) -> "Layout":
-        return shared_layout(self.tokenizer.config, config, self._marker is not None)
+    @functools.cached_property
+    def stems(self) -> Callable[[str], Phrase]:
+        return remembering(functools.partial(self.tokenizer.stems, words=self.words), 2**15)
+
+    @functools.cached_property
+    def kept_input(self) -> Callable[[str, tuple[str, ...]], Input]:
+        """`input`, where recent ones are kept for a study's next seed."""
+        return remembering(self.input, 2**14)
+
+    @functools.cached_property
+    def _marker(self) -> Marker:
+        return Marker(self.tokenizer)
 
     def count_stems(self, texts: Iterable[str]) -> Counter[str]:
-        """In how many of the distinct texts each stem occurs."""
-        distinct, counts = list(set(texts)), Counter[str]()
-        batches = [distinct[start : start + 1000] for start in range(0, len(distinct), 1000)]
-        for counted in in_processes(self._count, batches, least=25):
-            counts.update(counted)
-        return counts
-
-    def _count(self, texts: Sequence[str]) -> Counter[str]:
+        """In how many of the texts each stem occurs."""
         return Counter(stem for text in texts for stem in set(self.stems(text)))
 
-    def inputs(self, claim: str, passages: Sequence[str]) -> list[Input]:
-        return [self._input(*texts) for texts in self.texts(claim, passages)]
-
-    def texts(self, claim: str, passages: Sequence[str]) -> list[Texts]:
-        """One input for each passage, or one for all; without passages, the claim alone."""
-        if self.config.passages == "joined" or not passages:
-            return [Texts(claim, tuple(passages))]
-        return [Texts(claim, (text,)) for text in passages]
-
-    def ids(self, inputs: Sequence[Texts], vocabulary: "Vocabulary") -> list[Numbered]:
-        """On every core, where there are many. Marks are most of the work."""
-        work = functools.partial(self._ids, vocabulary)
-        found = in_processes(work, inputs, least=2500 if self._marker else 10_000)
-        return list(track(found, "Preparing inputs", len(inputs)))
-
-    def _ids(self, vocabulary: "Vocabulary", texts: Texts) -> Numbered:
-        stems, segments = self._kept_input(*texts)
-        return Numbered(array("i", vocabulary.encode(stems)), array("i", segments))
-
-    def _input(self, claim_text: str, texts: Sequence[str]) -> Input:
+    def input(self, claim_text: str, texts: Sequence[str]) -> Input:
         """`claim <separator> passage <separator> passage`, leaving room for the passages."""
-        limit, passages = self.config.max_length, [self.stems(text) for text in texts]
+        limit, passages = self.max_length, [self.stems(text) for text in texts]
         needed = sum(map(len, passages)) + max(len(passages), 1)
         claim = self.stems(claim_text)[: max(limit // 2, limit - needed)]
-        if len(claim) + needed > limit and self.config.long_passages == "sentences":
+        if len(claim) + needed > limit and self.long_passages == "sentences":
             passages = self._best_sentences(claim, texts, limit - len(claim) - len(texts))
         stems, segments = list(claim), self._flags(claim, passages)
         for passage in passages or [[]]:
-            stems += [SPECIAL[SEPARATOR], *passage]
-            side = IN_PASSAGE if self.config.pair else 0
+            stems += [SEPARATOR_STEM, *passage]
+            side = IN_PASSAGE if self.pair else 0
             segments += [side, *(side + flags for flags in self._flags(passage, [claim]))]
-        if self._marker:
+        if self.marks:
             in_claim, in_evidence = self._marker(claim, stems[len(claim) :], [claim_text, *texts])
             segments = list(map(operator.add, segments, in_claim + in_evidence))
         return Input(stems[:limit], segments[:limit])
 
     def _flags(self, stems: Phrase, others: Sequence[Phrase]) -> list[int]:
         flags = [0] * len(stems)
-        if self.config.flags in ("stems", "both"):
+        if self.flags in ("stems", "both"):
             shared = set().union(*others)
             flags = [SHARED_STEM * (stem in shared) for stem in stems]
-        if self.config.flags in ("bigrams", "both"):
+        if self.flags in ("bigrams", "both"):
             bigrams = set().union(*map(itertools.pairwise, others))
             for i, bigram in enumerate(itertools.pairwise(stems)):
                 if bigram in bigrams:
@@ -132,48 +127,12 @@ class Layout:
 
 
 @functools.lru_cache(2)
-def shared_layout(text: TextConfig, config: LayoutConfig, marks: bool) -> Layout:
-    """A study's seeds, or a worker's batches, share a layout and so what it has looked up."""
-    return Layout(Tokenizer(text), config, marks=marks)
+def shared_layout(**options: Any) -> Layout:
+    """One for equal options, so that a study's seeds or a worker's batches share its caches."""
+    return Layout(**options)
 
 
 def _best_window(stems: Phrase, wanted: set[str], size: int) -> Phrase:
     hits = [0, *itertools.accumulate(stem in wanted for stem in stems)]
     start = max(range(len(stems) - size + 1), key=lambda i: hits[i + size] - hits[i], default=0)
     return stems[start : start + size]
-
-
-SPECIAL = ("<pad>", "<unknown>", "<separator>")
-PAD, UNKNOWN, SEPARATOR = range(len(SPECIAL))
-
-
-class Vocabulary:
-    """The special tokens, then any that unknown stems share by hash, then the stems."""
-
-    def __init__(self, stems: Sequence[str]) -> None:
-        self.stems = list(stems)
-        self._ids = {stem: id for id, stem in enumerate(self.stems)}
-        self._hashed = sum(stem.startswith("<hashed ") for stem in self.stems)
-
-    @classmethod
-    def empty(cls, hashed: int = 0) -> "Vocabulary":
-        return cls([*SPECIAL, *(f"<hashed {number}>" for number in range(hashed))])
-
-    def extended(self, counts: Mapping[str, int], *, min_count: int, size: int) -> "Vocabulary":
-        """With the commonest new stems after its own, and ties in alphabetical order."""
-        new = [stem for stem, n in counts.items() if n >= min_count and stem not in self._ids]
-        new.sort(key=lambda stem: (-counts[stem], stem))
-        room = max(size + self._hashed - len(self), 0)
-        return Vocabulary([*self.stems, *new[:room]])
-
-    def __len__(self) -> int:
-        return len(self.stems)
-
-    def encode(self, stems: Iterable[str]) -> list[int]:
-        ids = self._ids
-        return [ids[stem] if stem in ids else self._unknown(stem) for stem in stems]
-
-    def _unknown(self, stem: str) -> int:
-        if not self._hashed:
-            return UNKNOWN
-        return len(SPECIAL) + stem_hash(stem) % self._hashed

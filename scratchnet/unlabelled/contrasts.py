@@ -2,7 +2,7 @@
 
 An edit gives two rival passages, and a claim is cut from each. Every claim then meets the passage
 that supports it, the one that refutes it, and a related one that settles nothing. So each claim
-has each label once, and a claim alone tells nothing. doubts.py then makes some of them harder.
+has each label once, and a claim alone tells nothing. hard_cases.py then makes some of them harder.
 """
 
 import functools
@@ -10,6 +10,7 @@ import json
 import math
 import random
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import NamedTuple
 
 from scratchnet.config.parts import RetrievalConfig
@@ -25,7 +26,7 @@ from scratchnet.retrieval.searcher import Searcher
 from scratchnet.text.marks import Marker
 from scratchnet.text.tokens import FILLERS, split_sentences, without_bracket_marks
 from scratchnet.unlabelled.edits import Editor, Words, words_of
-from scratchnet.unlabelled.hard_cases import Doubter
+from scratchnet.unlabelled.hard_cases import Hardener
 from scratchnet.unlabelled.wording import Writer, text_of
 
 _PAIRS_AN_EDIT = 6
@@ -41,45 +42,42 @@ class _Batch(NamedTuple):
     seed: int
 
 
-def cached_contrasts(indexes: Sequence[Index], count: int, seed: int, version: int) -> list[Pair]:
+def cached_contrasts(indexes: Sequence[Index], count: int, seed: int) -> list[Pair]:
     """What `generate_contrasts` gives, or gave for the same corpora and code."""
 
     def make() -> Files:
-        pairs = generate_contrasts(indexes, count, seed, version)
+        pairs = generate_contrasts(indexes, count, seed)
         return {"pairs.json": json.dumps([[p.claim, *p.passages, p.label] for p in pairs]).encode()}
 
-    corpora = [(ix.content_hash, ix.tokenizer.config, ix.tokenizer.identity()) for ix in indexes]
-    key = value_hash(corpora, count, seed, version, versions())
+    corpora = [(ix.content_hash, asdict(ix.tokenizer), ix.tokenizer.identity()) for ix in indexes]
+    key = value_hash(corpora, count, seed, versions())
     rows = json.loads(cached_files("contrasts", key, make)["pairs.json"])
     return [Pair(claim, (passage,), label, STANCES) for claim, passage, label in rows]
 
 
-def generate_contrasts(indexes: Sequence[Index], count: int, seed: int, version: int) -> list[Pair]:
-    """About `count` pairs; fewer from a small corpus, and none from one that is not English.
-
-    Version 1 has no doubts, and is one batch.
-    """
+def generate_contrasts(indexes: Sequence[Index], count: int, seed: int) -> list[Pair]:
+    """About `count` pairs; fewer from a small corpus, and none from one that is not English."""
     edits = math.ceil(count / _PAIRS_AN_EDIT)
     sentences = _related_sentences(indexes, max(edits + edits // 10, _FEWEST_WORDS))
-    is_english = indexes[0].tokenizer.config.language == "english"
+    is_english = indexes[0].tokenizer.language == "english"
     if not is_english or len({word for words in sentences for word in words}) < _FEWEST_WORDS:
         return []
     log.info("Generating contrasts from %s sentences", f"{len(sentences):,}")
-    parts = math.ceil(edits / _EDITS_A_BATCH) if version > 1 else 1
+    parts = math.ceil(edits / _EDITS_A_BATCH)
     size = math.ceil(len(sentences) / parts)
     batches = [
         _Batch(slice(n * size, (n + 1) * size), math.ceil(edits / parts), seed + n * 2**32)
         for n in range(parts)
     ]
-    author = _Author(sentences, indexes[0], with_doubts=version > 1)
+    author = _Author(sentences, indexes[0])
     return [pair for pairs in in_processes(author, batches, least=1) for pair in pairs]
 
 
 class _Author:
     """Turns a batch of the sentences into pairs."""
 
-    def __init__(self, sentences: list[Words], index: Index, *, with_doubts: bool) -> None:
-        self.sentences, self.index, self.with_doubts = sentences, index, with_doubts
+    def __init__(self, sentences: list[Words], index: Index) -> None:
+        self.sentences, self.index = sentences, index
 
     @functools.cached_property
     def _writer(self) -> Writer:
@@ -87,17 +85,15 @@ class _Author:
         return Writer(Editor(self.sentences, tokenizer, random.Random()), Marker(tokenizer))
 
     @functools.cached_property
-    def _doubter(self) -> Doubter:
-        return Doubter(self._writer.editor, Searcher(self.index, RetrievalConfig()))
+    def _hardener(self) -> Hardener:
+        return Hardener(self._writer.editor, Searcher(self.index, RetrievalConfig()))
 
     def __call__(self, batch: _Batch) -> list[Pair]:
         self._writer.draw.seed(batch.seed)
         trios = self._writer.trios(self.sentences[batch.sentences], batch.edits)
-        if self.with_doubts:
-            trios = list(map(self._doubter, trios))
         return [
             Pair(text_of(claim), (text_of(passage),), label, STANCES)
-            for claim, *passages in trios
+            for claim, *passages in map(self._hardener, trios)
             for passage, label in zip(passages, STANCES, strict=True)
         ]
 

@@ -20,7 +20,7 @@ class Trio(NamedTuple):
     unsettling: Words
 
 
-class Doubter:
+class Hardener:
     """Replaces parts of a trio, and leaves each of its labels true."""
 
     def __init__(self, editor: Editor, searcher: Searcher) -> None:

@@ -1,1 +1,1 @@
-"""From a claim and its passages to a verdict. Begin with plan.py, which puts the parts together."""
+"""From a claim and its passages to a verdict. builder.py puts the parts together."""

@@ -1,14 +1,14 @@
 """Answer only where the reserved claims show that the error stays under a stated risk."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 from scratchnet.data.records import Prediction
 from scratchnet.messages import ScratchnetError
-from scratchnet.verdict.coverage import DOUBT, Cut, widest_cut
+from scratchnet.verdict.coverage import DOUBT, widest_cut
 from scratchnet.verdict.holding_out import FEWEST_RESERVED
+from scratchnet.verdict.scores import Reserved
 
 
 @dataclass(frozen=True)
@@ -18,31 +18,30 @@ class Abstention:
     note: str
 
     @classmethod
-    def of(cls, facts: Mapping[str, Any], risk: float, evidence: str) -> Self:
-        """From a run's manifest, for verdicts on this kind of evidence."""
+    def of(cls, reserved: Reserved | None, risk: float, evidence: str) -> Self:
+        """From a run's reserved claims, for verdicts on this kind of evidence."""
         if not (isinstance(risk, int | float) and 0 < risk < 1):
             raise ScratchnetError(
                 f"abstain takes a risk between 0 and 1, such as 0.05, not {risk}."
             )
-        if not (reserved := facts["reserved"]):
+        if not reserved:
             note = (
                 "This run reserved no claims to bound its error on, so none is answered. Train it "
                 f"again, with a --training.held-out that keeps back {2 * FEWEST_RESERVED} claims."
             )
             return cls(risk, None, note)
-        if evidence != reserved["evidence"]:
+        if evidence != reserved.evidence:
             note = (
-                f"This run's error was measured with {reserved['evidence']} evidence, and says "
+                f"This run's error was measured with {reserved.evidence} evidence, and says "
                 f"nothing about {evidence} evidence, so no claim is answered."
             )
             return cls(risk, None, note)
-        cuts = [Cut(*cut) for cut in reserved["cuts"]]
-        claims = f"its {reserved['claims']:,} reserved claims"
+        cuts, claims = reserved.cuts, f"its {reserved.claims:,} reserved claims"
         if cut := widest_cut(cuts, risk):
             least = math.floor(1e4 * cut.threshold) / 1e4
             note = (
                 f"The model answers from a probability of {least} up, as for "
-                f"{cut.answered / reserved['claims']:.0%} of {claims}. Its error is then under "
+                f"{cut.answered / reserved.claims:.0%} of {claims}. Its error is then under "
                 f"{risk:g}, with {1 - DOUBT:.0%} confidence, but only for claims like those, with "
                 f"{evidence} evidence."
             )

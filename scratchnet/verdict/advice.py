@@ -32,7 +32,7 @@ def warn_of_waste(configs: Collection[Config], data: Dataset, own: Collection[Ow
     """Warn of data and keys that none of the configs would use, and of a slow choice."""
     for fault in _unused_data(configs, data):
         warn(fault)
-    has_own_model = any(parts.encoder or parts.head for parts in own)
+    has_own_model = any(parts.model or parts.encoder or parts.head for parts in own)
     first, *others = (idle_keys(config, has_own_model=has_own_model) for config in configs)
     by_reason: dict[str, list[str]] = {}
     for key, reason in first.items():
@@ -61,7 +61,7 @@ def _unused_data(configs: Collection[Config], data: Dataset) -> list[str]:
 
 
 def _reads_further_text(config: Config) -> bool:
-    if config.ranker.network_names and config.ranker.self_supervised_steps:
+    if config.ranker.network_names and config.ranker.masked_tokens:
         return True
     generates = config.has_referee or config.verdict.contrasts > 0
-    return config.model.is_network and (generates or config.training.masked_budget > 0)
+    return config.model.is_network and (generates or config.training.masked_tokens > 0)

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from scratchnet.config.effects import unread_keys
-from scratchnet.config.presets import Config, load_config
-from scratchnet.config.section import flatten, shown_name, stored_name
+from scratchnet.config.presets import Config, preset
+from scratchnet.config.section import flatten
 from scratchnet.data.dataset import SYNTHETIC, Dataset
 from scratchnet.data.records import are_pairs
 from scratchnet.messages import ScratchnetError
@@ -24,7 +24,7 @@ def choose_preset(data: Dataset, changes: Mapping[str, Any], *, has_own_parts: b
     if data.source == SYNTHETIC:
         return Choice("demo", "the data is synthetic")
     claims = data.split("train")
-    count = min(len(claims), load_config("default", changes).data.train_size or len(claims))
+    count = min(len(claims), preset("default").override(changes).data.train_size or len(claims))
     if not count:
         return Choice("default", "there are no training claims")
     if count <= MANY_CLAIMS:
@@ -36,12 +36,12 @@ def choose_preset(data: Dataset, changes: Mapping[str, Any], *, has_own_parts: b
     if has_own_parts:
         return Choice("default", "parts of your own are given")
     try:
-        config = load_config(choice.preset, changes)
+        config = preset(choice.preset).override(changes)
         check_further_data([config], data)
     except ScratchnetError:
         return Choice("default", f"the flags don't suit {choice.preset}")
     if key := _key_for_default(config, changes, count):
-        return Choice("default", f"--{shown_name(key)} does not suit {choice.preset}")
+        return Choice("default", f"--{key} does not suit {choice.preset}")
     return choice
 
 
@@ -53,4 +53,4 @@ def _key_for_default(config: Config, changes: Mapping[str, Any], count: int) -> 
     if config.verdict.second_opinion and config.training.held_out * count < _LEAST_HELD_OUT:
         return "training.held_out"
     unread = unread_keys(config)
-    return next((key for key in map(stored_name, flatten(changes)) if key in unread), None)
+    return next((key for key in flatten(changes) if key in unread), None)

@@ -1,4 +1,4 @@
-"""From the opinions' views to probabilities: a fixed rule or a regression, and calibration."""
+"""From the learners' outputs to probabilities: a fixed rule or a regression, and calibration."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,30 +9,25 @@ import numpy as np
 from scratchnet.data.cross_fit import Positions, and_all, cross_fit, one_by_one
 from scratchnet.data.splits import Folds
 from scratchnet.learned import Learned
-from scratchnet.linear import (
-    Logistic,
-    class_weights,
-    fit_logistic,
-    fit_scaler,
-    probabilities_of,
-    scaled,
-)
+from scratchnet.linear import Logistic, fit_logistic, fit_scaler, scaled
+from scratchnet.nn.metrics import softmax
+from scratchnet.nn.weighting import class_weights
 from scratchnet.verdict.cases import Case
 from scratchnet.verdict.examples import Labels
-from scratchnet.verdict.learner import Probabilities, Stances, View
+from scratchnet.verdict.learner import Outputs, Probabilities, Stances
 
 _LOG_STEP = 0.025  # a temperature is rounded, so that it does not depend on SciPy's version
 
 
 class Combiner(Protocol):
-    """`views` has one view for each opinion of a panel, and the first is the lead."""
+    """`outputs` has one outputs for each learner of an ensemble, and the first is the lead."""
 
     def fit(
-        self, cases: Sequence[Case], views: Sequence[View], labels: Labels, folds: Folds
+        self, cases: Sequence[Case], outputs: Sequence[Outputs], labels: Labels, folds: Folds
     ) -> Probabilities:
         """Learn from held-out cases. Returns each one's verdict when its fold is left out."""
 
-    def __call__(self, cases: Sequence[Case], views: Sequence[View]) -> Probabilities: ...
+    def __call__(self, cases: Sequence[Case], outputs: Sequence[Outputs]) -> Probabilities: ...
     def learned(self) -> Learned: ...
     def restore(self, learned: Learned) -> None: ...
 
@@ -60,12 +55,12 @@ class FixedRule:
         return vote_of(stances) if self.by_vote else mean_of(stances)
 
     def fit(
-        self, cases: Sequence[Case], views: Sequence[View], labels: Labels, folds: Folds
+        self, cases: Sequence[Case], outputs: Sequence[Outputs], labels: Labels, folds: Folds
     ) -> Probabilities:
-        return self(cases, views)
+        return self(cases, outputs)
 
-    def __call__(self, cases: Sequence[Case], views: Sequence[View]) -> Probabilities:
-        return self.of(views[0].stances)
+    def __call__(self, cases: Sequence[Case], outputs: Sequence[Outputs]) -> Probabilities:
+        return self.of(outputs[0].stances)
 
     def learned(self) -> Learned:
         return Learned()
@@ -76,7 +71,7 @@ class FixedRule:
 
 @dataclass(kw_only=True)
 class Regression:
-    """Stacking (Wolpert, 1992): a logistic regression on the rows of all the opinions."""
+    """Stacking (Wolpert, 1992): a logistic regression on the rows of all the learners."""
 
     c: float  # the inverse strength of the L2 penalty
     weighting: str
@@ -85,14 +80,14 @@ class Regression:
     lead_share_without_passages: float = 0.0
 
     def fit(
-        self, cases: Sequence[Case], views: Sequence[View], labels: Labels, folds: Folds
+        self, cases: Sequence[Case], outputs: Sequence[Outputs], labels: Labels, folds: Folds
     ) -> Probabilities:
-        self.scaler = fit_scaler(_dense_rows(views))
-        features, classes = self._features(views), views[0].stances[0].shape[1]
+        self.scaler = fit_scaler(_dense_rows(outputs))
+        features, classes = self._features(outputs), outputs[0].stances[0].shape[1]
 
         def learn(positions: Positions) -> Logistic:
             taught = labels[positions]
-            weights = class_weights(taught, classes, self.weighting)[taught]
+            weights = class_weights(taught, self.weighting, classes=classes)[taught]
             return fit_logistic(features[positions], taught, classes, c=self.c, weights=weights)
 
         def predict(model: Logistic, positions: Positions) -> Probabilities:
@@ -100,10 +95,10 @@ class Regression:
 
         fitted = cross_fit(one_by_one(learn), predict, and_all(folds))
         self.model = fitted.members[-1]
-        return self._with_lead(np.array(fitted.only_outputs()), cases, views[0])
+        return self._with_lead(np.array(fitted.only_outputs()), cases, outputs[0])
 
-    def __call__(self, cases: Sequence[Case], views: Sequence[View]) -> Probabilities:
-        return self._with_lead(self.model(self._features(views)), cases, views[0])
+    def __call__(self, cases: Sequence[Case], outputs: Sequence[Outputs]) -> Probabilities:
+        return self._with_lead(self.model(self._features(outputs)), cases, outputs[0])
 
     def learned(self) -> Learned:
         return Learned({"scaler": self.scaler, **self.model._asdict()})
@@ -112,9 +107,9 @@ class Regression:
         self.scaler = learned.weights["scaler"]
         self.model = Logistic(learned.weights["kernel"], learned.weights["bias"])
 
-    def _features(self, views: Sequence[View]) -> Any:
-        dense = scaled(_dense_rows(views), self.scaler) * self.dense_scale
-        sparse_rows = [view.rows for view in views if not isinstance(view.rows, np.ndarray)]
+    def _features(self, outputs: Sequence[Outputs]) -> Any:
+        dense = scaled(_dense_rows(outputs), self.scaler) * self.dense_scale
+        sparse_rows = [one.rows for one in outputs if not isinstance(one.rows, np.ndarray)]
         if not sparse_rows:
             return dense
         from scipy import sparse
@@ -122,15 +117,15 @@ class Regression:
         return sparse.hstack([sparse.csr_matrix(dense), *sparse_rows], format="csr")
 
     def _with_lead(
-        self, regressed: Probabilities, cases: Sequence[Case], lead: View
+        self, regressed: Probabilities, cases: Sequence[Case], lead: Outputs
     ) -> Probabilities:
         has_passages = np.array([[bool(case.evidence)] for case in cases])
         share = np.where(has_passages, self.lead_share, self.lead_share_without_passages)
         return (1 - share) * regressed + share * mean_of(lead.stances)
 
 
-def _dense_rows(views: Sequence[View]) -> Any:
-    return np.hstack([view.rows for view in views if isinstance(view.rows, np.ndarray)])
+def _dense_rows(outputs: Sequence[Outputs]) -> Any:
+    return np.hstack([one.rows for one in outputs if isinstance(one.rows, np.ndarray)])
 
 
 class Temperature(NamedTuple):
@@ -151,7 +146,7 @@ class Temperature(NamedTuple):
         return cls(float(np.exp(round(best / _LOG_STEP) * _LOG_STEP)))
 
     def __call__(self, probabilities: Probabilities) -> Probabilities:
-        return probabilities_of(np.log(probabilities + 1e-12) / self.value)
+        return softmax(np.log(probabilities + 1e-12) / self.value)
 
     def learned(self) -> Learned:
         return Learned({"temperature": np.array([self.value])})

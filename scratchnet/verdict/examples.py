@@ -15,7 +15,7 @@ Labels = Int[np.ndarray, " examples"]
 class Example(NamedTuple):
     label: int
     case: Case  # as it is judged when it is held out
-    lesson: Case  # as it is learned, perhaps with gold passages mixed in
+    training_case: Case  # as it is learned, perhaps with gold passages mixed in
     stances: tuple[tuple[str, int], ...] = ()  # passages with labels, to learn in its place
     gold: tuple[str, ...] = ()  # the gold passages' texts
     is_seen: bool = False  # an ancestor learned it, so it can't score or calibrate
@@ -41,7 +41,7 @@ def make_example(
     return Example(
         label=labels.index(str(claim.label)),
         case=Case(claim.text, evidence),
-        lesson=Case(claim.text, _mixed(gold, evidence) if mix_in_gold else evidence),
+        training_case=Case(claim.text, _mixed(gold, evidence) if mix_in_gold else evidence),
         stances=_labelled_passages(claim, labels) if with_stances else (),
         gold=tuple(passage.text for passage in gold),
     )

@@ -1,66 +1,50 @@
-"""What an opinion learns from, and what it says."""
+"""A base learner: one of the models whose outputs a combiner turns into a verdict."""
 
 import abc
 import itertools
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
 
-from scratchnet.config.streams import Streams
-from scratchnet.data.records import Pair
 from scratchnet.data.splits import Folds
 from scratchnet.learned import History, Learned
-from scratchnet.unlabelled.knowledge import Unlabelled
 from scratchnet.verdict.cases import Case
 from scratchnet.verdict.examples import Example
-from scratchnet.verdict.groups import SeedGroup
 
 Probabilities = Float[np.ndarray, "cases labels"]
 # What was made of one case: a row for each passage, or one row if they were read together.
 Stances = Float[np.ndarray, "inputs labels"]
 
 
-class Material(NamedTuple):
-    """All that an opinion learns from."""
-
-    examples: Sequence[Example]
-    folds: Folds
-    unlabelled: Unlabelled
-    streams: Streams
-    pairs: Sequence[Pair] = ()  # further lessons for networks, which are never held out
-    checkpoints: Path | None = None
-    group: SeedGroup | None = None
-    inherited: Learned = Learned()  # what the same part of an earlier run learned, to start from
-
-    @property
-    def held_out(self) -> Bool[np.ndarray, " examples"]:
-        return np.asarray(self.folds.any(axis=0))
-
-    @property
-    def is_seen(self) -> Bool[np.ndarray, " examples"]:
-        return np.array([example.is_seen for example in self.examples], bool)
-
-    def where(self, is_wanted: Bool[np.ndarray, " examples"]) -> list[Example]:
-        return list(itertools.compress(self.examples, is_wanted))
+def where(examples: Sequence[Example], is_wanted: Bool[np.ndarray, " examples"]) -> list[Example]:
+    return list(itertools.compress(examples, is_wanted))
 
 
-class View(NamedTuple):
-    """What an opinion says of some cases."""
+def in_any(folds: Folds) -> Bool[np.ndarray, " examples"]:
+    """Which examples are held out."""
+    return np.asarray(folds.any(axis=0))
+
+
+def are_seen(examples: Sequence[Example]) -> Bool[np.ndarray, " examples"]:
+    return np.array([example.is_seen for example in examples], bool)
+
+
+class Outputs(NamedTuple):
+    """What a base learner says of some cases."""
 
     rows: Any  # numbers for each case, in a dense or a sparse array
-    stances: Sequence[Stances] = ()  # of each case, if the opinion can name a label by itself
+    stances: Sequence[Stances] = ()  # of each case, if the learner can name a label by itself
     is_by_passage: bool = False  # whether those have a row for each passage
-    # For each of those rows, whether it is beside the point; if the opinion was taught to tell.
-    aside: Sequence[Bool[np.ndarray, " inputs"]] | None = None
+    # For each of those rows, whether its passage is unrelated; if the learner was taught to tell.
+    unrelated: Sequence[Bool[np.ndarray, " inputs"]] | None = None
 
 
 class Trained(NamedTuple):
-    """How an opinion's training went."""
+    """How a base learner's training went."""
 
-    view: View  # of the held-out examples, by members that did not learn them
+    outputs: Outputs  # of the held-out examples, by members that did not learn them
     history: History | None = None  # None without epochs
     chose_epoch: Bool[np.ndarray, " examples"] | None = None  # so these can't score it
 
@@ -72,12 +56,13 @@ class AttentionMap(NamedTuple):
     weights: Float[np.ndarray, "layers heads query key"]
 
 
-class Opinion(abc.ABC):
+class BaseLearner(abc.ABC):
     @abc.abstractmethod
-    def fit(self, material: Material) -> Trained: ...
+    def fit(self, examples: Sequence[Example], folds: Folds) -> Trained:
+        """Learn. An example that is in any of the folds is held out."""
 
     @abc.abstractmethod
-    def view(self, cases: Sequence[Case]) -> View: ...
+    def outputs(self, cases: Sequence[Case]) -> Outputs: ...
 
     @abc.abstractmethod
     def learned(self) -> Learned: ...
@@ -89,6 +74,6 @@ class Opinion(abc.ABC):
         return []
 
 
-def view_of(probabilities: Probabilities) -> View:
-    """The view of an opinion that judges each case as a whole."""
-    return View(probabilities, list(probabilities[:, None]))
+def outputs_of(probabilities: Probabilities) -> Outputs:
+    """The outputs of a base learner that judges each case as a whole."""
+    return Outputs(probabilities, list(probabilities[:, None]))

@@ -15,20 +15,17 @@ from scratchnet.config.parts import LayoutConfig, ModelConfig, TrainingConfig
 from scratchnet.config.presets import Config
 from scratchnet.data.labels import REFUTES, STANCES, SUPPORTS
 from scratchnet.progress import log
-from scratchnet.text.layout import Layout
 from scratchnet.text.marks import Marker
 from scratchnet.text.stems import Tokenizer
 from scratchnet.verdict.cases import Case
-from scratchnet.verdict.learner import Material
+from scratchnet.verdict.rules import Rules
+from scratchnet.verdict.stance_training import StanceTrainer
 
 if TYPE_CHECKING:
     from scratchnet.verdict.stances import StanceNetworks
 
 _SIDES = (SUPPORTS, REFUTES)
-_LAYOUTS = {  # by `verdict.version`; a denial or a question shows in the small words
-    1: LayoutConfig(passages="joined", words="linked", max_length=56, vocabulary_size=2000),
-    2: LayoutConfig(passages="joined", words="all", max_length=64, vocabulary_size=3000),
-}
+REFEREE = "referee"  # for a callback, and as the prefix of its weights
 
 
 class Reading(NamedTuple):
@@ -40,8 +37,9 @@ class Reading(NamedTuple):
     met: Float[np.ndarray, " passages"] | float = 1.0  # the share of the claim's keywords
 
 
-def usual_networks(name: str, tokenizer: Tokenizer, of_run: Config) -> "StanceNetworks":
-    from scratchnet.verdict.stances import StanceNetworks  # only this needs JAX
+def usual_networks(of_run: Config, tokenizer: Tokenizer, rules: Rules) -> "StanceNetworks":
+    from scratchnet.networks import Architecture  # only these need JAX
+    from scratchnet.verdict.stances import StanceNetworks
 
     config = of_run.referee
     model = ModelConfig(
@@ -67,23 +65,27 @@ def usual_networks(name: str, tokenizer: Tokenizer, of_run: Config) -> "StanceNe
         buckets=4,
         devices=of_run.training.devices,
     )
-    layout = Layout(tokenizer, _LAYOUTS[of_run.verdict.version], marks=True)
-    return StanceNetworks(name, layout, model, training, STANCES)
+    inputs = LayoutConfig(
+        passages="joined",
+        words=rules.referee_words,
+        max_length=rules.referee_length,
+        vocabulary_size=3000,
+    )
+    return StanceNetworks(REFEREE, Architecture.of(model, inputs, tokenizer), training, STANCES)
 
 
 class Referee:
     def __init__(self, networks: "StanceNetworks") -> None:
-        self.networks, self._marker = networks, Marker(networks.layout.tokenizer)
+        self.networks, self._marker = networks, Marker(networks.architecture.layout.tokenizer)
 
-    def fit(self, material: Material) -> Self:
-        """From the material's pairs alone. Without any, it stays as it was inherited."""
-        log.info("Referee: %s pairs", f"{len(material.pairs):,}")
-        material = material._replace(examples=[])
-        self.networks.prepare(material, [])
-        if material.pairs:
-            self.networks.fit(material, np.ones((1, 0), bool), validate=None)
+    def fit(self, trainer: StanceTrainer) -> Self:
+        """Learn from the trainer's pairs alone. Without any, it keeps its first weights."""
+        log.info("Referee: %s pairs", f"{len(trainer.pairs):,}")
+        trainer.prepare(self.networks, [])
+        if trainer.pairs:
+            trainer.fit(self.networks, [], np.ones((1, 0), bool))
         else:
-            self.networks.members = self.networks.first_networks(material, [0], 0)
+            self.networks.members = trainer.first_members(self.networks, [0], 0)
         return self
 
     def read(self, cases: Sequence[Case]) -> list[Reading]:

@@ -1,4 +1,4 @@
-"""Teach the referee, or find it in the cache: it depends on no label, and takes the longest."""
+"""Train the referee, or find it in the cache: it depends on no label, and takes the longest."""
 
 import hashlib
 import json
@@ -21,61 +21,46 @@ from scratchnet.once import Once
 from scratchnet.progress import log
 from scratchnet.provenance import machine, versions
 from scratchnet.unlabelled.knowledge import TOO_LITTLE_ENGLISH
-from scratchnet.verdict.builder import Plan
-from scratchnet.verdict.learner import Material
+from scratchnet.verdict.builder import Builder
 from scratchnet.verdict.referee import Referee
+from scratchnet.verdict.stance_training import StanceTrainer
 
 
-def taught_referee(
-    plan: Plan, material: Material, further: list[Pair], once: Once
+def trained_referee(
+    builder: Builder, trainer: StanceTrainer, further: list[Pair], once: Once
 ) -> Referee | None:
-    """None if the plan has none, or if there is nothing to teach it with."""
-    config, count = plan.config, plan.contrasts().for_referee
-    if plan.learns_labels and not count:
+    """None if the builder has none, or if there is nothing to teach it with."""
+    config, count = builder.config, builder.contrasts().for_referee
+    if builder.learns_labels and not count:
         return None
-    # A group's referees train together if they have the same contrasts.
-    group = material.group if config.verdict.version > 1 else None
-    inherited = material.inherited.part(plan.referee_prefix)
-    material = material._replace(inherited=inherited, group=group)
+    trainer = trainer.for_part(builder.referee_prefix)
 
-    # Where there are labels, further pairs without contrasts teach the panel instead.
-    further_will_do = bool(further) and not plan.learns_labels
+    # Where there are labels, further pairs without contrasts teach the ensemble instead.
+    further_will_do = bool(further) and not builder.learns_labels
 
     def learn() -> Learned:
-        contrasts = plan.generated(material.unlabelled, count)
-        if not (contrasts or further_will_do or "stems" in material.inherited.vocabulary):
+        contrasts = trainer.unlabelled.contrasts(count, config.contrast_seed)
+        if not (contrasts or further_will_do or trainer.is_warm):
             return Learned()
-        return plan.referee().fit(material._replace(pairs=contrasts + further)).networks.learned()
+        return builder.referee().fit(replace(trainer, pairs=contrasts + further)).networks.learned()
 
-    inputs = value_hash(
-        [(index.content_hash, index.tokenizer.identity()) for index in material.unlabelled.indexes],
-        [
-            config.text,
-            replace(config.referee, threshold=0, given_threshold=0),
-            config.verdict.version,
-            count,
-        ],
-        [
-            config.streams,
-            config.contrast_seed,
-            further,
-            further_will_do,
-            _hash_of(material.inherited),
-        ],
-    )
+    corpora = [(ix.content_hash, ix.tokenizer.identity()) for ix in trainer.unlabelled.indexes]
+    keys = [config.text, replace(config.referee, threshold=0, given_threshold=0), count]
+    seeds, start = [config.streams, config.contrast_seed], _hash_of(trainer.start)
+    inputs = value_hash(corpora, keys, seeds, further, further_will_do, start)
     devices = config.training.devices
-    if not plan.referee_prefix:  # it may hold a user's own parts, which no key could stand for
+    if not builder.referee_prefix:  # it may hold a user's own parts, which no key could stand for
         learned = learn()
-    elif group and len(group.runs) > 1:  # it is rounded otherwise than the cache's
-        learned = once(learn, "referee", inputs, devices, group.runs)
+    elif len(trainer.group.runs) > 1:  # it is rounded otherwise than the cache's
+        learned = once(learn, "referee", inputs, devices, trainer.group.runs)
     else:
         learned = once(lambda: _kept(learn, devices, inputs), "referee", inputs, devices)
-    if not (learned.weights or plan.learns_labels):
+    if not (learned.weights or builder.learns_labels):
         raise ScratchnetError(f"There are no labels to learn from. {_remedy(count)}")
     if not learned.weights:
         log.info("Without contrasts from English text, this run has no referee")
         return None
-    referee = plan.referee()
+    referee = builder.referee()
     referee.networks.restore(learned)
     return referee
 

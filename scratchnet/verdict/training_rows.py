@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int
 
-from scratchnet.linear import class_weights
-from scratchnet.text.layout import Layout, Texts
-from scratchnet.training.batches import Examples, Weights
+from scratchnet.data.records import Pair
+from scratchnet.inputs import Texts, texts_of
+from scratchnet.nn.batches import Weights
+from scratchnet.nn.vocabulary import Inputs
+from scratchnet.nn.weighting import class_weights
 from scratchnet.verdict.examples import Example
-from scratchnet.verdict.learner import Material
 
 
-class Lessons(NamedTuple):
+class TrainingRows(NamedTuple):
     """The examples' inputs, and then the pairs'. A source is known by the labels that it has."""
 
     classes: Sequence[str]
@@ -24,13 +25,19 @@ class Lessons(NamedTuple):
 
     @classmethod
     def of(
-        cls, material: Material, layout: Layout, labels: Sequence[str], classes: Sequence[str]
-    ) -> "Lessons":
-        by_claim = [_labelled_inputs(example, layout) for example in material.examples]
+        cls,
+        examples: Sequence[Example],
+        pairs: Sequence[Pair],
+        labels: Sequence[str],
+        classes: Sequence[str],
+        separate: bool,
+    ) -> "TrainingRows":
+        by_claim = [_labelled_inputs(example, separate) for example in examples]
         source_of = [tuple(labels)] * len(by_claim)
-        for pair in material.pairs:
+        for pair in pairs:
             label = classes.index(pair.label)
-            by_claim.append([(one, label) for one in layout.texts(pair.claim, pair.passages)])
+            texts = texts_of(pair.claim, pair.passages, separate=separate)
+            by_claim.append([(one, label) for one in texts])
             source_of.append(pair.among)
         counts = np.array([len(of_claim) for of_claim in by_claim])
         sources = {
@@ -41,7 +48,7 @@ class Lessons(NamedTuple):
         targets = np.array([label for of_claim in by_claim for _, label in of_claim], np.int32)
         return cls(classes, inputs, targets, counts, sources)
 
-    def targets(self, always_allowed: Sequence[str] = ()) -> Examples:
+    def targets(self, always_allowed: Sequence[str] = ()) -> Inputs:
         """An input chooses only among the labels of its source."""
         choices = np.zeros((len(self.labels), len(self.classes)), bool)
         for among, rows in self.sources.items():
@@ -58,14 +65,19 @@ class Lessons(NamedTuple):
             labels = self.labels[rows]
             for of_member in weights:
                 if of_member[rows].any():
-                    by_label = class_weights(labels, len(self.classes), weighting, of_member[rows])
+                    by_label = class_weights(
+                        labels, weighting, classes=len(self.classes), weights=of_member[rows]
+                    )
                     of_member[rows] *= by_label[labels]
         return weights
 
 
-def _labelled_inputs(example: Example, layout: Layout) -> list[tuple[Texts, int]]:
+def _labelled_inputs(example: Example, separate: bool) -> list[tuple[Texts, int]]:
     """A passage that has no label of its own takes the claim's."""
-    claim = example.lesson.claim
+    claim = example.training_case.claim
     if example.stances:
-        return [(layout.texts(claim, [text])[0], label) for text, label in example.stances]
-    return [(one, example.label) for one in layout.texts(claim, example.lesson.texts)]
+        return [(Texts(claim, (text,)), label) for text, label in example.stances]
+    return [
+        (one, example.label)
+        for one in texts_of(claim, example.training_case.texts, separate=separate)
+    ]

@@ -12,7 +12,7 @@ _SHARE = 0.15  # of the examples
 _HITS = 30
 
 
-def stray_pairs(examples: Sequence[Example], searcher: Searcher, seed: int) -> list[Pair]:
+def unrelated_pairs(examples: Sequence[Example], searcher: Searcher, seed: int) -> list[Pair]:
     """Each passage lacks at least two words that the claim shares with its gold, and half of them.
     Most are among BM25's best for the claim, and the others are drawn at random."""
     index, draw, pairs = searcher.index, random.Random(seed), []

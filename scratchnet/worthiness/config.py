@@ -1,4 +1,4 @@
-"""Section for a check-worthiness run. Importing this module does not import JAX."""
+"""The keys of a check-worthiness run. Importing this module does not import JAX."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -30,7 +30,6 @@ FIXED = {
         for key in (
             "patience",
             "select_by",
-            "self_supervised_steps",
             "masked_tokens",
             "balanced_sampling",
             "label_smoothing",

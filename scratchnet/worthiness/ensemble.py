@@ -18,7 +18,7 @@ from scratchnet.progress import log
 from scratchnet.worthiness import pictures
 from scratchnet.worthiness.config import NETWORK_MEMBERS, PICTURE_MEMBERS, WorthinessConfig
 from scratchnet.worthiness.items import Items
-from scratchnet.worthiness.members import Member, Ngrams, OwnFeatures, View
+from scratchnet.worthiness.members import Member, Ngrams, Outputs, OwnFeatures
 
 ENSEMBLE = "ensemble"
 
@@ -133,11 +133,11 @@ def side_by_side(members: Sequence[Any]) -> Any:
     return sparse.hstack([*scaled, np.ones((members[0].shape[0], 1))], format="csr")
 
 
-def _kernels(views: Mapping[str, View]) -> Iterator[tuple[str, Any]]:
+def _kernels(views: Mapping[str, Outputs]) -> Iterator[tuple[str, Any]]:
     yield ENSEMBLE, side_by_side([view.vectors for view in views.values()])
     for name, view in views.items():
         yield name, side_by_side([view.vectors])
 
 
-def _classifier_scores(views: Mapping[str, View]) -> dict[str, Margins]:
+def _classifier_scores(views: Mapping[str, Outputs]) -> dict[str, Margins]:
     return {f"{name}-classifier": v.scores for name, v in views.items() if v.scores is not None}

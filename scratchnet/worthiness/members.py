@@ -17,16 +17,16 @@ from scratchnet.text.tweets import KINDS, kinded_tokens, tweet_words, word_ngram
 from scratchnet.worthiness.items import Items
 
 
-class View(NamedTuple):
+class Outputs(NamedTuple):
     vectors: Any  # sparse, a row for each item
     scores: Margins | None = None  # from the member's own classifier, if it has one
 
 
 class Member(Protocol):
-    def fit(self, items: Items, folds: Folds, checkpoints: Path | None = None) -> View:
+    def fit(self, items: Items, folds: Folds, checkpoints: Path | None = None) -> Outputs:
         """No row's view may depend on its own label."""
 
-    def __call__(self, items: Items) -> View: ...
+    def __call__(self, items: Items) -> Outputs: ...
 
     def learned(self) -> Learned: ...
 
@@ -51,12 +51,12 @@ class Ngrams:
     def __init__(self, kind: str, column: str = "") -> None:
         self.terms, self.column = NGRAMS[kind], column
 
-    def fit(self, items: Items, folds: Folds, checkpoints: Path | None = None) -> View:
+    def fit(self, items: Items, folds: Folds, checkpoints: Path | None = None) -> Outputs:
         self.tfidf = Tfidf.fit(self._documents(items), min_count=2)
         return self(items)
 
-    def __call__(self, items: Items) -> View:
-        return View(self.tfidf(self._documents(items)))
+    def __call__(self, items: Items) -> Outputs:
+        return Outputs(self.tfidf(self._documents(items)))
 
     def learned(self) -> Learned:
         return Learned({"idf": self.tfidf.idf}, {"terms": list(self.tfidf.columns)})
@@ -76,18 +76,20 @@ class OwnFeatures:
     def __init__(self, position: int) -> None:
         self.position = position
 
-    def fit(self, items: Items, folds: Folds, checkpoints: Path | None = None) -> View:
+    def fit(self, items: Items, folds: Folds, checkpoints: Path | None = None) -> Outputs:
         rows = items.features[self.position]
         self.mean, self.radius = rows.mean(axis=0), np.sqrt(rows.var(axis=0).sum(keepdims=True))
         return self(items)
 
-    def __call__(self, items: Items) -> View:
+    def __call__(self, items: Items) -> Outputs:
         if (rows := items.features[self.position]).shape[1] != len(self.mean):
             raise ScratchnetError(
                 f"File {self.position + 1} of --features has {rows.shape[1]} columns, but had "
                 f"{len(self.mean)} in training. Give the same features, in the same order."
             )
-        return View(sparse.csr_matrix(unit(np.c_[rows - self.mean, self.radius.repeat(len(rows))])))
+        return Outputs(
+            sparse.csr_matrix(unit(np.c_[rows - self.mean, self.radius.repeat(len(rows))]))
+        )
 
     def learned(self) -> Learned:
         return Learned({"mean": self.mean, "radius": self.radius})

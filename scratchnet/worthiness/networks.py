@@ -14,18 +14,21 @@ from scipy import sparse
 from scratchnet.data.cross_fit import CrossFitted, Positions, cross_fit, out_of_fold
 from scratchnet.data.splits import Folds
 from scratchnet.learned import Learned
-from scratchnet.linear import class_weights, unit
-from scratchnet.models.classifier import PooledEncoder
-from scratchnet.models.layers import Dense
-from scratchnet.networks import Batch, infer, learned_by, restore_networks
+from scratchnet.linear import unit
+from scratchnet.networks import new_pooler, restore_networks
+from scratchnet.nn.layers import Dense
+from scratchnet.nn.losses import Batch, cross_entropy
+from scratchnet.nn.parameters import weights_of
+from scratchnet.nn.prediction import outputs
+from scratchnet.nn.vocabulary import Inputs, Vocabulary
+from scratchnet.nn.weighting import class_weights
 from scratchnet.progress import log
-from scratchnet.text.layout import Input, Vocabulary
+from scratchnet.text.layout import Input, Layout
 from scratchnet.text.tweets import kinded_tokens
-from scratchnet.training.batches import Examples, encode
 from scratchnet.verdict.groups import member_seeds
 from scratchnet.worthiness.config import WorthinessConfig
 from scratchnet.worthiness.items import Items
-from scratchnet.worthiness.members import View
+from scratchnet.worthiness.members import Outputs
 from scratchnet.worthiness.vision import Fusion, ImageEncoder
 
 _INPUTS = {
@@ -39,9 +42,9 @@ class Network(nnx.Module):
     body: Callable[..., Array]
 
     def __init__(self, kind: str, config: WorthinessConfig, words: int, *, rngs: nnx.Rngs) -> None:
-        self.kind, self.config = kind, config.model
+        self.kind = kind
         if kind == "encoder":
-            self.body = PooledEncoder(config.model, words, rngs=rngs)
+            self.body = new_pooler(config.model, words, rngs=rngs)
         elif kind == "image":
             self.body = ImageEncoder(config.model, config.image_size, rngs=rngs)
         else:
@@ -55,9 +58,8 @@ class Network(nnx.Module):
 
 
 def _loss(model: Network, batch: Batch) -> Float[Array, " batch"]:
-    import optax
-
-    return optax.sigmoid_binary_cross_entropy(model(batch)[:, 0], batch["labels"])
+    """A no has the logit 0, and a yes the network's."""
+    return cross_entropy(jnp.pad(model(batch)[:, :1], ((0, 0), (1, 0))), batch["labels"])
 
 
 class NetworkMember:
@@ -70,43 +72,49 @@ class NetworkMember:
 
     def __init__(self, kind: str, config: WorthinessConfig) -> None:
         self.kind, self.config = kind, config
+        self._layout = Layout(max_length=config.max_length)
 
-    def fit(self, items: Items, folds: Folds, checkpoints: Path | None = None) -> View:
-        from scratchnet.training.loop import fit_networks  # prediction does without Optax
+    def fit(self, items: Items, folds: Folds, checkpoints: Path | None = None) -> Outputs:
+        from scratchnet.training import settings_of, train_members  # prediction does without Optax
 
         counts = Counter(word for row in self._inputs(items) for word in set(row.stems))
-        empty = Vocabulary.empty(self.config.model.hashed_stems)
+        empty = Vocabulary.empty(self.config.model.hashed_stems, self._layout)
         self.vocabulary = empty.extended(counts, min_count=2, size=20_000)
         examples, usable = self._examples(items)
         labels, training = items.gold.astype(np.int32), self.config.training
-        weights = class_weights(labels, 2, training.class_weights)[labels] * usable
+        weights = class_weights(labels, training.class_weights, classes=2)[labels] * usable
         seeds = member_seeds(self.config.seed, len(folds))
 
         def learn(allowed: Bool[np.ndarray, "members rows"]) -> list[Network]:
-            lessons = examples | {"labels": labels.astype(np.float32)}
-            start = [self._blank(seed) for seed in seeds]
-            file = checkpoints and checkpoints / f"{self.kind}.bin"
-            options = {"seeds": seeds, "name": self.kind, "checkpoint": file}
-            return fit_networks(start, _loss, lessons, allowed * weights, training, **options)[0]  # type: ignore[arg-type]
+            return train_members(
+                [self._blank(seed) for seed in seeds],
+                _loss,
+                examples | {"labels": labels},
+                allowed * weights,
+                settings_of(training, self.config.model),
+                seeds=seeds,
+                name=self.kind,
+                checkpoint=checkpoints and checkpoints / f"{self.kind}.bin",
+            )
 
         log.info("%s: %d networks", self.kind.capitalize(), len(folds))
-        fitted = cross_fit(learn, functools.partial(_outputs, examples), folds)
+        fitted = cross_fit(learn, functools.partial(self._outputs, examples), folds)
         self.networks = list(fitted.members)
         return self._view(fitted, usable)
 
-    def __call__(self, items: Items) -> View:
+    def __call__(self, items: Items) -> Outputs:
         examples, usable = self._examples(items)
         unseen = np.ones((len(self.networks), len(usable)), bool)
         return self._view(
-            out_of_fold(self.networks, functools.partial(_outputs, examples), unseen), usable
+            out_of_fold(self.networks, functools.partial(self._outputs, examples), unseen), usable
         )
 
     def learned(self) -> Learned:
-        parts = {f"network{n}": learned_by(m) for n, m in enumerate(self.networks, 1)}
+        parts = {f"network{n}": Learned(weights_of(m)) for n, m in enumerate(self.networks, 1)}
         return Learned.of(parts) | Learned({}, {"words": self.vocabulary.stems})
 
     def restore(self, learned: Learned) -> None:
-        self.vocabulary = Vocabulary(learned.vocabulary["words"])
+        self.vocabulary = Vocabulary(learned.vocabulary["words"], self._layout)
         self.networks = restore_networks(lambda: self._blank(0), learned.numbered("network"))
 
     def _blank(self, seed: int) -> Network:
@@ -117,9 +125,9 @@ class NetworkMember:
         tokens = (kinded_tokens(text)[:length] or [("", 0)] for text in items.texts)
         return [Input([word for word, _ in row], [kind for _, kind in row]) for row in tokens]
 
-    def _examples(self, items: Items) -> tuple[Examples, np.ndarray]:
+    def _examples(self, items: Items) -> tuple[Inputs, np.ndarray]:
         """The networks' inputs, and which rows have something for them to read."""
-        examples = encode(self._inputs(items), self.vocabulary, self.config.max_length)
+        examples = self.vocabulary.arrays(self._inputs(items))
         if items.pictures and self.kind != "encoder":
             examples |= items.pictures._asdict()
         everything = np.ones(len(items.ids), bool)
@@ -127,7 +135,7 @@ class NetworkMember:
 
     def _view(
         self, fitted: CrossFitted[Network, np.ndarray], usable: Bool[np.ndarray, " rows"]
-    ) -> View:
+    ) -> Outputs:
         blocks = np.zeros((len(usable), len(self.networks), self.config.model.width))
         scores = np.zeros(len(usable))
         for row in np.flatnonzero(usable):
@@ -135,10 +143,10 @@ class NetworkMember:
             for number, output in by_network.items():
                 scores[row] += output[0] / len(by_network)
                 blocks[row, number] = unit(output[1:]) / len(by_network)
-        return View(sparse.csr_matrix(blocks.reshape(len(usable), -1)), scores)
+        return Outputs(sparse.csr_matrix(blocks.reshape(len(usable), -1)), scores)
 
-
-def _outputs(
-    examples: Examples, network: Network, rows: Positions
-) -> Float[np.ndarray, "rows 1+width"]:
-    return infer(network, {name: array[rows] for name, array in examples.items()}, Network.__call__)
+    def _outputs(
+        self, examples: Inputs, network: Network, rows: Positions
+    ) -> Float[np.ndarray, "rows 1+width"]:
+        chosen = {name: array[rows] for name, array in examples.items()}
+        return outputs(network, chosen, Network.__call__, precision=self.config.model.precision)

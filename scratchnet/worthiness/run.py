@@ -7,32 +7,43 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 from jaxtyping import Int
 
-from scratchnet.data.files.manifests import file_hash, opening
+from scratchnet.data.files.manifests import file_hash, opening, typed
 from scratchnet.data.files.outputs import Output
 from scratchnet.data.files.records import Source
-from scratchnet.data.seen import COARSE
 from scratchnet.data.splits import claim_hash
 from scratchnet.evaluation.metrics import Answers, Curve, Margins
 from scratchnet.learned import Learned
 from scratchnet.messages import ScratchnetError, require_finite, some, suggest
 from scratchnet.progress import log
 from scratchnet.runs import is_finished, require_same, unfinished
-from scratchnet.store.folder import Stored, read_folder, write_folder
-from scratchnet.store.manifest import conditions, training_cost
+from scratchnet.store.describing import conditions, training_cost
+from scratchnet.store.folder import read_folder, write_folder
+from scratchnet.store.manifest import Cost
+from scratchnet.store.migrations import stored_config, upgraded_worthiness
 from scratchnet.worthiness.config import NETWORK_MEMBERS, PICTURE_MEMBERS, WorthinessConfig
 from scratchnet.worthiness.ensemble import ENSEMBLE, Ensemble, choose_members, deal_folds
 from scratchnet.worthiness.items import Items, Names, read_items
 from scratchnet.worthiness.pictures import exists
 
 WORTHINESS_RUN = "worthiness run"
-_FIELDS = {
-    "members": [str],
-    "names": dict.fromkeys(Names._fields, str),
-    "thresholds": {ENSEMBLE: (int, float)},
-}
+
+
+class WorthinessManifest(msgspec.Struct, frozen=True):
+    members: list[str]
+    names: dict[str, str]  # of the columns
+    thresholds: dict[str, float]  # the best on the held-out rows, for each system
+    data: dict[str, str]  # each file's SHA-256, by its path
+    versions: dict[str, str]
+    hardware: dict[str, Any]
+    cost: Cost
+
+    def __post_init__(self) -> None:
+        if ENSEMBLE not in self.thresholds or self.names.keys() != set(Names._fields):
+            raise ValueError("a threshold or a column's name is missing")
 
 
 @dataclass(frozen=True)
@@ -43,7 +54,7 @@ class WorthinessRun:
     labels: Answers  # theirs
     rows: Int[np.ndarray, " held_out"]  # their places in the file
     seen: list[str]  # the hash of each training text
-    facts: dict[str, Any]  # the manifest
+    manifest: WorthinessManifest
     _restored: dict[str, Ensemble] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
@@ -59,39 +70,42 @@ class WorthinessRun:
         ensemble, folds = Ensemble(config, members), deal_folds(config, items)
         held_out, learned = ensemble.fit(items, folds, checkpoints), ensemble.learned()
         rows = np.flatnonzero(folds.all(axis=0))
-        facts = {
-            "members": members,
-            "names": names._asdict(),
-            "thresholds": {
-                name: Curve.of(scores, items.gold[rows]).best_threshold()
-                for name, scores in held_out.items()
-            },
-            "data": _file_hashes(members, items, files),
-            **conditions(config.training, has_network(members)),
-            "cost": training_cost(learned, start),
+        thresholds = {
+            name: Curve.of(scores, items.gold[rows]).best_threshold()
+            for name, scores in held_out.items()
         }
+        manifest = WorthinessManifest(
+            members,
+            names._asdict(),
+            thresholds,
+            _file_hashes(members, items, files),
+            **conditions(config.training, has_network(members)),
+            cost=training_cost(learned, start),
+        )
         seen = list(map(claim_hash, items.as_claims()))
-        return cls(config, learned, held_out, items.gold[rows], rows, seen, facts)
+        return cls(config, learned, held_out, items.gold[rows], rows, seen, manifest)
 
     def save(self, output: Output) -> None:
         documents = {"vocabulary": self.learned.vocabulary, "seen": self.seen}
         held_out = self.held_out | {"labels": self.labels, "rows": self.rows}
         arrays = {"weights": self.learned.weights, "held-out": held_out}
-        write_folder(output, Stored(self.config, documents, arrays, self.facts))
+        write_folder(output, self.config, documents, arrays, self.manifest)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        stored, version = read_folder(folder, WORTHINESS_RUN, WorthinessConfig(), _FIELDS)
-        config, documents, arrays, facts = stored
         with opening(folder):
+            keys, documents, arrays, fields = upgraded_worthiness(
+                read_folder(folder, WORTHINESS_RUN)
+            )
+            config, seen = stored_config(WorthinessConfig(), keys), documents["seen"]
+            manifest = typed(fields, WorthinessManifest, folder)
             learned, rows = Learned(arrays["weights"], documents["vocabulary"]), arrays["held-out"]
-            held_out = {name: rows[name] for name in facts["thresholds"]}
-            require_finite(list(facts["thresholds"].values()), f"{folder}'s thresholds")
-        seen = documents["seen"] if version > 1 else [COARSE + h for h in documents["seen"]]
-        return cls(config, learned, held_out, rows["labels"], rows["rows"], seen, facts)
+            held_out = {name: rows[name] for name in manifest.thresholds}
+            require_finite(list(manifest.thresholds.values()), f"{folder}'s thresholds")
+            return cls(config, learned, held_out, rows["labels"], rows["rows"], seen, manifest)
 
     def members_of(self, system: str) -> list[str]:
-        members: list[str] = self.facts["members"]
+        members = self.manifest.members
         return [name for name in members if system in (ENSEMBLE, name, f"{name}-classifier")]
 
     def external(self, kind: str, system: str = ENSEMBLE) -> list[str]:
@@ -100,14 +114,14 @@ class WorthinessRun:
         return [name.removeprefix(prefix) for name in members if name.startswith(prefix)]
 
     def threshold(self, name: str, which: str | None = None) -> float:
-        if name not in (tuned := self.facts["thresholds"]):
+        if name not in (tuned := self.manifest.thresholds):
             raise ScratchnetError(f"This run has no member {name}. {suggest(name, tuned)}")
         return float(tuned[name]) if (which or self.config.threshold) == "tuned" else 0.0
 
     def read(self, file: Source, names: Names, system: str = ENSEMBLE, **more: Any) -> Items:
         """`read_items`, with the columns that this run was trained with."""
         trained, columns = (
-            Names(*map(self.facts["names"].get, Names._fields)),
+            Names(**self.manifest.names),
             self.external("text", system),
         )
         return read_items(file, names, trained=trained, extra_texts=columns, **more)
@@ -121,13 +135,13 @@ class WorthinessRun:
             )
         if system not in self._restored:
             with opening(Path("The check-worthiness run")):
-                ensemble = Ensemble(self.config, self.facts["members"])
+                ensemble = Ensemble(self.config, self.manifest.members)
                 ensemble.restore(self.learned, self.members_of(system))
             self._restored[system] = ensemble
         return self._restored[system](items)
 
     def score_texts(self, texts: list[str]) -> Margins:
-        members = self.facts["members"]
+        members = self.manifest.members
         if needs := [name for name in members if ":" in name or members == ["image"]]:
             raise ScratchnetError(
                 f"The check-worthiness run needs {some(needs)}, which a document's sentences "
@@ -154,7 +168,9 @@ def train_worthiness(
     wanted = _fingerprint(config, names._asdict(), members, _file_hashes(members, items, files))
     if resume and not output.overwrite and is_finished(output.path, WORTHINESS_RUN):
         run = WorthinessRun.load(output.path)
-        stored = _fingerprint(run.config, *(run.facts[key] for key in ("names", "members", "data")))
+        stored = _fingerprint(
+            run.config, run.manifest.names, run.manifest.members, run.manifest.data
+        )
         require_same(stored, wanted, output.path)
         log.info("%s is already finished", output.path)
         return run

@@ -6,10 +6,11 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float, UInt8, UInt32
 
 from scratchnet.config.parts import PATCH, ModelConfig
-from scratchnet.models.classifier import PooledEncoder
-from scratchnet.models.encoders.transformer import Layer
-from scratchnet.models.layers import Dense, Dropout, Ids, States, pool, sinusoids
-from scratchnet.text.layout import PAD
+from scratchnet.networks import new_pooler
+from scratchnet.nn.classifier import pool
+from scratchnet.nn.layers import Dense, Dropout, Ids, States
+from scratchnet.nn.transformer import Layer, sinusoids
+from scratchnet.nn.vocabulary import PAD
 
 Pixels = UInt8[Array, "batch size size 3"]
 Seeds = UInt32[Array, " batch"] | None
@@ -24,13 +25,18 @@ def patches(pixels: Pixels) -> Float[Array, "batch patches values"]:
     return squares.reshape(batch, across**2, -1) / 127.5 - 1
 
 
+def _layers(config: ModelConfig, rngs: nnx.Rngs) -> nnx.List[Layer]:
+    sizes = config.width, config.heads, config.feed_forward
+    return nnx.List([Layer(*sizes, rngs=rngs) for _ in range(config.layers)])
+
+
 class ImageEncoder(nnx.Module):
     def __init__(self, config: ModelConfig, size: int, *, rngs: nnx.Rngs) -> None:
         self.config = config
         self.embed = Dense(3 * PATCH**2, config.width, rngs=rngs)
         # A position that is only added drops out of a mean: left and right would start alike.
         self.gains = nnx.Param(jax.random.normal(rngs(), ((size // PATCH) ** 2, config.width)))
-        self.layers = nnx.List([Layer(config, rngs=rngs) for _ in range(config.layers)])
+        self.layers = _layers(config, rngs)
 
     def states(self, pixels: Pixels, dropout: Dropout) -> States:
         x = self.embed(patches(pixels).astype(self.config.state_dtype))
@@ -50,11 +56,11 @@ class Fusion(nnx.Module):
 
     def __init__(self, config: ModelConfig, words: int, size: int, *, rngs: nnx.Rngs) -> None:
         self.config = config
-        self.text = PooledEncoder(config, words, rngs=rngs)
+        self.text = new_pooler(config, words, rngs=rngs)
         self.image = ImageEncoder(config, size, rngs=rngs)
         self.from_text = Dense(config.width, config.width, rngs=rngs)
         self.from_image = Dense(config.width, config.width, rngs=rngs)
-        self.layers = nnx.List([Layer(config, rngs=rngs) for _ in range(config.layers)])
+        self.layers = _layers(config, rngs)
 
     def __call__(
         self,

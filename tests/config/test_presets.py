@@ -139,7 +139,7 @@ def test_fit_warns_of_further_data_that_it_does_not_use_and_does_not_list_it():
     data = load_dataset(SAMPLES / "course", also=[SAMPLES / "climate-fever.jsonl"])
     with pytest.warns(ScratchnetWarning, match="Only a network learns from --also"):
         checker = FactChecker(load_config("default", {"model.kind": "linear"})).fit(data)
-    assert not any("climate-fever" in name for name in checker.run.facts["data"]["files"])
+    assert not any("climate-fever" in name for name in checker.run.manifest.data.files)
 
 
 def test_an_earlier_releases_default_is_not_taken_for_the_users_choice():

@@ -86,7 +86,7 @@ def lottery():
 
 def evidence_out_of_fold(data, claims, **changes):
     config = tiny(**QUICK | changes)
-    searcher = Searcher(cached_index(data.corpus, config.text), config.retrieval)
+    searcher = Searcher(cached_index(data.corpus, config.text.tokenizer), config.retrieval)
     ranker = Ranker(Unlabelled(searcher, config.vectors), config.ranker)
     rankings = ranker.fit(claims, deal(claims, 2, config.data), seed=0, devices=1, checkpoints=None)
     return list(map(searcher.evidence, rankings))

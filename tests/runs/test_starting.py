@@ -68,7 +68,7 @@ def test_new_stems_and_labels_leave_what_was_known_and_the_new_run_stands_alone(
     ratio = np.log(after[:, 0] / after[:, 1]) / np.log(before[:, 0] / before[:, 1])
     assert ratio == pytest.approx(ratio[0], rel=1e-3)  # only the temperature differs
     run = FactChecker.load(tmp_path / "run").run
-    assert run.facts["labels"] == [S, R, D]
+    assert run.manifest.labels == [S, R, D]
     assert {"mill", "farm", "wobbl"} <= set(run.learned["verdict"].vocabulary["stems"])
 
 

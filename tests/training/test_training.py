@@ -18,10 +18,10 @@ from scratchnet.cli.hosts import Cluster, joined
 from scratchnet.config.parts import TrainingConfig
 from scratchnet.data.cross_fit import and_all, cross_fit, one_by_one
 from scratchnet.data.files.manifests import array_bytes
-from scratchnet.linear import class_weights
 from scratchnet.models.classifier import SequenceClassifier
 from scratchnet.models.encoders import modern
 from scratchnet.networks import cross_entropy, forward_pass, learned_by, member_of
+from scratchnet.nn.weighting import class_weights
 from scratchnet.text.stems import Tokenizer
 from scratchnet.training import engine, loop
 from scratchnet.training.batches import (

@@ -10,7 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 from scratchnet import Claim, Dataset, FactChecker, provenance
 from scratchnet.config.parts import VectorsConfig
 from scratchnet.data.files.cache import cache_dir
-from scratchnet.networks import Blueprint
+from scratchnet.networks import Architecture
 from scratchnet.retrieval.bm25 import BM25
 from scratchnet.retrieval.searcher import Searcher
 from scratchnet.retrieval.vectors import StemVectors, with_stem_vectors
@@ -84,25 +84,25 @@ def test_a_networks_first_vectors_are_principal_components_at_its_own_scale():
     assert (started[0] == table[0]).all()
 
 
-def blueprint_for(index, **changes):
+def architecture_for(index, **changes):
     config = tiny(**changes)
     unlabelled = Unlabelled(Searcher(index, config.retrieval), config.vectors)
     layout = Layout(index.tokenizer, config.verdict)
     vocabulary = unlabelled.vocabulary(layout, [], config.model, config.training)
-    return Blueprint(layout, config.model, vocabulary, 2), unlabelled, config.training
+    return Architecture(layout, config.model, vocabulary, 2), unlabelled, config.training
 
 
 def test_packing_keeps_each_passage_whole_beside_the_one_that_shares_its_rare_stem():
     texts = [f"the common rare{n % 10} not only{n}" for n in range(20)]
     index = index_of(texts)
-    blueprint, _, _ = blueprint_for(index, training__masked_tokens=1, verdict__min_count=1)
+    architecture, _, _ = architecture_for(index, training__masked_tokens=1, verdict__min_count=1)
     stream = " ".join(
-        blueprint.vocabulary.stems[id] for id in packed_stream(index, blueprint, 10**6)
+        architecture.vocabulary.stems[id] for id in packed_stream(index, architecture, 10**6)
     )
     passages = stream.split(" <separator> ")
     assert sorted(passages) == sorted(text.removeprefix("the ") for text in texts)
     assert [p.split()[1] for p in passages[::2]] == [p.split()[1] for p in passages[1::2]]
-    assert len(packed_stream(index, blueprint, 20)) == 4 * 4 + 3
+    assert len(packed_stream(index, architecture, 20)) == 4 * 4 + 3
 
 
 @pytest.mark.parametrize("kind", ["transformer", "lstm"])
@@ -118,11 +118,11 @@ def test_masked_training_learns_what_the_context_tells_and_no_more(kind, caplog)
         "model__width": 16,
         "verdict__max_length": 24,
     }
-    blueprint, unlabelled, training = blueprint_for(
+    architecture, unlabelled, training = architecture_for(
         index, training__masked_tokens=400_000, training__learning_rate=0.01, **changes
     )
     with caplog.at_level("INFO", "scratchnet"):
-        unlabelled.first_networks(blueprint, training, [0], 0)
+        unlabelled.first_networks(architecture, training, [0], 0)
     assert np.log(9) - 0.03 < float(caplog.messages[-1].split()[-1]) < np.log(9) + 0.15
 
 

@@ -19,10 +19,10 @@ from scratchnet.verdict.builder import Plan
 from scratchnet.verdict.cases import Case
 from scratchnet.verdict.combiners import Regression, Temperature, vote_of
 from scratchnet.verdict.examples import Example, labels_of
-from scratchnet.verdict.learner import Material, View, view_of
+from scratchnet.verdict.learner import Material, Outputs, outputs_of
 from scratchnet.verdict.learners.passages import OneByOne, strong_passages
 from scratchnet.verdict.stances import StanceNetworks
-from scratchnet.verdict.training_rows import Lessons
+from scratchnet.verdict.training_rows import TrainingRows
 
 LABELS = ("a", "b")
 ONE = {"verdict__combine": "probabilities", "training__held_out": 0.5}
@@ -47,7 +47,7 @@ def taught(monkeypatch):
 
     def fit(self, material, allowed, validate):
         members = [material.where(row) for row in allowed]
-        self.members = [{e.lesson.claim: e.label for e in member} for member in members]
+        self.members = [{e.training_case.claim: e.label for e in member} for member in members]
         by_name[self.name] = material
         return [validate(self.members) if validate else {}]
 
@@ -80,7 +80,7 @@ def material_for(plan, count=400):
 @pytest.mark.parametrize("design", DESIGNS)
 def test_no_example_is_scored_by_what_learned_it(design):
     plan = plan_of(**DESIGNS[design])
-    fitted = plan.panel().fit(material_for(plan))
+    fitted = plan.ensemble().fit(material_for(plan))
     assert len(fitted.scored) >= 100
     right = fitted.probabilities.argmax(axis=1) == labels_of(fitted.scored)
     assert right.mean() < 0.62
@@ -90,11 +90,11 @@ def test_no_example_is_scored_by_what_learned_it(design):
 @pytest.mark.parametrize("design", ["one network", "two opinions", "three opinions"])
 def test_networks_learn_all_but_the_held_out_examples(design):
     plan = plan_of(**DESIGNS[design])
-    material, panel = material_for(plan), plan.panel()
+    material, panel = material_for(plan), plan.ensemble()
     panel.fit(material)
     wanted = {e.case.claim: e.label for e in material.where(~material.held_out)}
     for opinion, _ in panel.opinions:
-        inner = opinion.panel.opinions[0].part if hasattr(opinion, "panel") else opinion
+        inner = opinion.ensemble.opinions[0].part if hasattr(opinion, "panel") else opinion
         assert inner.networks.members == [wanted]
 
 
@@ -102,16 +102,16 @@ def test_only_claims_that_chose_no_epoch_are_scored():
     for select_by, folds in (("accuracy", [0]), ("last", [0, 1])):
         plan = plan_of(**ONE, training__select_by=select_by)
         material = material_for(plan)
-        assert plan.panel().fit(material).scored == material.where(material.folds[folds].any(0))
+        assert plan.ensemble().fit(material).scored == material.where(material.folds[folds].any(0))
 
 
 def test_the_first_network_is_spared_the_weak_passages_and_the_third_is_not(taught):
     plan = plan_of(**DESIGNS["three opinions"])
     further = [Pair("further", ("text",), "a", LABELS)]
-    plan.panel().fit(material_for(plan)._replace(pairs=further))
+    plan.ensemble().fit(material_for(plan)._replace(pairs=further))
     first, second, third = taught.values()
-    assert first.examples[0].lesson.texts == first.examples[0].case.texts == ["strong"]
-    assert third.examples[0].lesson.texts == ["strong", "weak"]
+    assert first.examples[0].training_case.texts == first.examples[0].case.texts == ["strong"]
+    assert third.examples[0].training_case.texts == ["strong", "weak"]
     assert (first.pairs, list(second.pairs), third.pairs) == (further, [], further)
 
 
@@ -128,7 +128,7 @@ def test_the_first_network_is_spared_the_weak_passages_and_the_third_is_not(taug
 def test_the_second_network_learns_four_passages_and_a_gold_one(taught, found, gold, lessons):
     case = Case("claim", tuple(Evidence(text, text) for text in found))
     examples = [Example(1, case, case, gold=tuple(gold))] * 2
-    [_, (second, _)] = plan_of(**DESIGNS["two opinions"]).panel().opinions
+    [_, (second, _)] = plan_of(**DESIGNS["two opinions"]).ensemble().opinions
     second.fit(Material(examples, np.array([[False, True]]), None, Streams(0, 0, 0)))
     [learned] = taught["second opinion"].examples
     assert learned.stances == tuple(lessons.items())
@@ -152,7 +152,7 @@ def test_a_regression_equals_scikit_learns_and_judges_each_fold_without_it():
     labels = (rows[:, :3] + rng.normal(size=(90, 3))).argmax(axis=1)
     folds = np.arange(90) % 3 == np.arange(3)[:, None]
     cases = [Case("c", (Evidence("p", "p"),) * (n % 2)) for n in range(90)]
-    views = [view_of(lead), View(rows)]
+    views = [outputs_of(lead), Outputs(rows)]
     regression = Regression(
         c=0.5, weighting="none", dense_scale=0.5, lead_share=0.25, lead_share_without_passages=0.5
     )
@@ -173,7 +173,7 @@ def test_a_regression_equals_scikit_learns_and_judges_each_fold_without_it():
 
 def test_a_panel_is_calibrated_on_held_out_verdicts_and_in_use():
     plan = plan_of(**ONE)
-    panel = plan.panel()
+    panel = plan.ensemble()
     fitted = panel.fit(material_for(plan))
     assert panel.temperature.value > 5, "the networks are sure, and right by chance"
     calibrated = Temperature(panel.temperature.value)(np.array([[0.95, 0.05]]))
@@ -185,8 +185,8 @@ def test_a_further_pair_chooses_among_its_own_labels_and_every_member_learns_it(
     plan = plan_of()
     pairs = [Pair("x", ("p",), "c", ("a", "c")), *[Pair("y", ("p",), "a", ("a", "c"))] * 3]
     material = material_for(plan, 20)._replace(pairs=pairs)
-    layout = plan.panel().opinions[0].part.networks.layout
-    lessons = Lessons.of(material, layout, LABELS, ["a", "b", "c"])
+    layout = plan.ensemble().opinions[0].part.networks.layout
+    lessons = TrainingRows.of(material, layout, LABELS, ["a", "b", "c"])
     targets = lessons.targets()
     assert targets["labels"][-4:].tolist() == [2, 0, 0, 0]
     assert targets["allowed"].tolist() == [[True, True, False]] * 40 + [[True, False, True]] * 4
@@ -213,8 +213,8 @@ def test_two_claims_move_the_temperature_only_a_little():
 def test_a_regression_learns_from_sparse_rows_too():
     labels, cases = np.arange(40) % 2, [Case("c")] * 40
     views = [
-        View(np.zeros((40, 1)), list(np.full((40, 1, 2), 0.5))),
-        View(sparse.csr_matrix(np.eye(2)[labels])),
+        Outputs(np.zeros((40, 1)), list(np.full((40, 1, 2), 0.5))),
+        Outputs(sparse.csr_matrix(np.eye(2)[labels])),
     ]
     folds = np.arange(40) // 20 == np.arange(2)[:, None]
     scored = Regression(c=1, weighting="none").fit(cases, views, labels, folds)
@@ -225,13 +225,13 @@ def test_held_out_claims_give_a_lone_network_no_stems(monkeypatch):
     given = []
     plan = Plan(tiny(**ONE), LABELS, Tokenizer(TextConfig()), NO_PARTS)
     monkeypatch.setattr(StanceNetworks, "prepare", lambda _, material, taught: given.extend(taught))
-    plan.panel().fit(material := material_for(plan))
+    plan.ensemble().fit(material := material_for(plan))
     assert given == material.where(~material.held_out)
 
 
 def test_what_is_beside_the_point_is_shared_evenly_and_named(monkeypatch):
     plan = Plan(tiny(**ONE), ("SUPPORTS", "REFUTES"), Tokenizer(TextConfig()), NO_PARTS)
-    panel, rows = plan.panel(), np.array([[0.7, 0.1, 0.2], [0.1, 0.3, 0.6]])
+    panel, rows = plan.ensemble(), np.array([[0.7, 0.1, 0.2], [0.1, 0.3, 0.6]])
     panel.opinions[0].part.networks.classes = [*plan.labels, "NOT_ENOUGH_INFO"]
     monkeypatch.setattr(StanceNetworks, "read", lambda *_: [rows, rows[1:]])
     passage = Evidence("p", "text")

@@ -216,7 +216,7 @@ def test_further_pairs_teach_the_stances_and_are_never_held_out(cli, tables, tmp
     assert "16 of the 32 claims are not scored" in taught.err
     before, after = (FactChecker.load(tmp_path / name) for name in ("alone", "run"))
     assert (after.labels, after.held_out["claims"]) == ((S, R), before.held_out["claims"])
-    assert str(more) in after.run.facts["data"]["files"]
+    assert str(more) in after.run.manifest.data.files
     assert "byte-identical" in cli("reproduce", tmp_path / "run").out
 
 

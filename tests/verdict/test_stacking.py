@@ -7,7 +7,7 @@ import pytest
 from helpers import QUICK, SAMPLES, finish, signal_at, start, tiny, unlearnable, weights
 
 from scratchnet import Claim, Dataset, FactChecker, Passage, ScratchnetError, read_claims
-from scratchnet.linear import probabilities_of
+from scratchnet.nn.metrics import softmax
 from scratchnet.verdict.combiners import Temperature
 
 STACKED = {"verdict__folds": 2}
@@ -65,7 +65,7 @@ def test_held_out_accuracy_and_confidence_are_chance_when_labels_are_random(capl
 
 def test_the_temperature_that_distorted_probabilities_is_recovered():
     rng = np.random.default_rng(0)
-    true = probabilities_of(rng.normal(size=(4000, 3)))
+    true = softmax(rng.normal(size=(4000, 3)))
     labels = (rng.random((4000, 1)) > true.cumsum(axis=1)).sum(axis=1)
     fitted = Temperature.fit(Temperature(0.4)(true), labels)
     assert fitted.value == pytest.approx(2.5, rel=0.1)

@@ -2,14 +2,14 @@
 
 import contextlib
 import hashlib
-import itertools
 import json
 import os
 from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
+import msgspec
 import numpy as np
 import safetensors.numpy
 
@@ -27,8 +27,16 @@ FORMAT_VERSIONS = {
     "worthiness run": 2,
 }
 Arrays = dict[str, np.ndarray]
-# What a field must be: a type, a range, a list of one shape, or a dict of shapes by key.
-Shape = Any
+T = TypeVar("T")
+Count = Annotated[int, msgspec.Meta(ge=0)]
+
+
+class _Envelope(msgspec.Struct):
+    """What every manifest has."""
+
+    kind: str
+    format_version: Annotated[int, msgspec.Meta(ge=1)]
+    files: dict[str, str]
 
 
 def file_hash(path: Path) -> str:
@@ -63,18 +71,17 @@ def array_bytes(arrays: Mapping[str, np.ndarray]) -> bytes:
     return safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
 
 
-def write_manifest(folder: Path, kind: str, fields: Mapping[str, Any]) -> None:
-    """Describe a finished draft folder, with the hash of every file in it."""
+def write_manifest(folder: Path, kind: str, fields: Any) -> None:
+    """Describe a finished draft folder, by a record or a dict and the hash of every file in it."""
     names = sorted(file.name for file in folder.iterdir())
     files = dict(zip(names, _file_hashes([folder / name for name in names]), strict=True))
-    manifest = {"kind": kind, "format_version": FORMAT_VERSIONS[kind], **fields, "files": files}
+    about = {"kind": kind, "format_version": FORMAT_VERSIONS[kind]}
+    manifest = {**about, **msgspec.to_builtins(fields), "files": files}
     (folder / MANIFEST).write_bytes(json_bytes({**manifest, "sha256": value_hash(manifest)}))
 
 
-def read_manifest(
-    folder: Path, kind: str, fields: Shape = None, optional: Collection[str] = ()
-) -> dict[str, Any]:
-    """The manifest of a folder whose kind, format version, `fields` and hashes are in order.
+def read_manifest(folder: Path, kind: str, optional: Collection[str] = ()) -> dict[str, Any]:
+    """The manifest of a folder whose kind, format version and hashes are in order.
     The files named in `optional` may be missing."""
     recover(folder)
     if not (folder / MANIFEST).is_file():
@@ -92,9 +99,7 @@ def read_manifest(
     remedy = f"Copy the {kind} again, or rebuild it."
     if manifest.pop("sha256", None) != value_hash(manifest):
         raise ScratchnetError(f"{folder / MANIFEST} is damaged or was edited. {remedy}")
-    common = {"kind": str, "format_version": range(1, newest + 1), "files": dict}
-    if wrong := misfit(manifest, common | (fields or {})):
-        raise ScratchnetError(f"{folder / MANIFEST} is damaged: {wrong}. {remedy}")
+    typed(manifest, _Envelope, folder)
     for name in optional:
         if not (folder / name).exists():
             manifest["files"].pop(name, None)
@@ -112,25 +117,12 @@ def read_manifest(
     return manifest
 
 
-def misfit(value: Any, shape: Shape, name: str = "") -> str | None:
-    """What is wrong with the first field that does not have its shape."""
-    parts = []
-    if isinstance(shape, dict):
-        fits = isinstance(value, dict)
-        for key in shape if fits else ():
-            if key not in value:
-                return f"{name}{key} is missing"
-            parts.append((value[key], shape[key], f"{name}{key}."))
-    elif isinstance(shape, list):
-        fits = isinstance(value, list)
-        parts = [(item, shape[0], name) for item in value] if fits else []
-    elif isinstance(shape, range):
-        fits = type(value) is int and value in shape
-    else:
-        fits = isinstance(value, shape)
-    if not fits:
-        return f"{name.removesuffix('.')} can't be {value!r:.40}"
-    return next(filter(None, itertools.starmap(misfit, parts)), None)
+def typed(fields: Any, record: type[T], folder: Path) -> T:
+    """Stored fields as a record, whose types they must have."""
+    try:
+        return msgspec.convert(fields, record)
+    except msgspec.ValidationError as error:
+        raise ScratchnetError(f"{folder} is damaged: {error}. Copy it again.") from None
 
 
 @contextlib.contextmanager

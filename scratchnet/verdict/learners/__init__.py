@@ -1,1 +1,1 @@
-"""The opinions that a panel can seat. Each is an `Opinion`, as in verdict/learner.py."""
+"""The base learners of an ensemble. verdict/learner.py has their interface."""

@@ -4,25 +4,26 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from scratchnet.data.splits import Folds
 from scratchnet.learned import Learned
 from scratchnet.text.stems import Tokenizer
 from scratchnet.text.tokens import NEGATIONS, is_number
 from scratchnet.verdict.cases import Case
-from scratchnet.verdict.examples import cases_of
-from scratchnet.verdict.learner import Material, Opinion, Trained, View
+from scratchnet.verdict.examples import Example, cases_of
+from scratchnet.verdict.learner import BaseLearner, Outputs, Trained, in_any, where
 
 
-class Features(Opinion):
+class Features(BaseLearner):
     """There is nothing to learn here: the combiner weighs the numbers."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
 
-    def fit(self, material: Material) -> Trained:
-        return Trained(self.view(cases_of(material.where(material.held_out))))
+    def fit(self, examples: Sequence[Example], folds: Folds) -> Trained:
+        return Trained(self.outputs(cases_of(where(examples, in_any(folds)))))
 
-    def view(self, cases: Sequence[Case]) -> View:
-        return View(np.array([self._row(case) for case in cases], float))
+    def outputs(self, cases: Sequence[Case]) -> Outputs:
+        return Outputs(np.array([self._row(case) for case in cases], float))
 
     def learned(self) -> Learned:
         return Learned()

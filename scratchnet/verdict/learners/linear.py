@@ -1,4 +1,4 @@
-"""The opinions that a network has to beat: a linear model and a constant."""
+"""The learners that a network has to beat: a linear model and a constant."""
 
 import abc
 import copy
@@ -8,27 +8,29 @@ from collections.abc import Sequence
 import numpy as np
 
 from scratchnet.data.labels import NOT_ENOUGH_INFO
+from scratchnet.data.splits import Folds
 from scratchnet.learned import Learned
-from scratchnet.linear import Logistic, class_weights, fit_logistic
+from scratchnet.linear import Logistic, fit_logistic
+from scratchnet.nn.weighting import class_weights
 from scratchnet.text.layout import Layout
 from scratchnet.text.tfidf import Document, Tfidf
 from scratchnet.verdict.cases import Case
 from scratchnet.verdict.examples import Example, cases_of, labels_of
-from scratchnet.verdict.learner import Material, Opinion, Trained, View, view_of
+from scratchnet.verdict.learner import BaseLearner, Outputs, Trained, in_any, outputs_of, where
 
 
-class _Baseline(Opinion):
+class _Baseline(BaseLearner):
     """It has no epoch to choose, so it learns from the held-out examples too, once a copy that
     lacked them has judged them."""
 
-    def fit(self, material: Material) -> Trained:
-        view = View(None)
-        if unseen := material.where(material.held_out):
+    def fit(self, examples: Sequence[Example], folds: Folds) -> Trained:
+        outputs = Outputs(None)
+        if unseen := where(examples, in_any(folds)):
             without_them = copy.copy(self)
-            without_them.learn(material.where(~material.held_out))
-            view = without_them.view(cases_of(unseen))
-        self.learn(material.examples)
-        return Trained(view)
+            without_them.learn(where(examples, ~in_any(folds)))
+            outputs = without_them.outputs(cases_of(unseen))
+        self.learn(examples)
+        return Trained(outputs)
 
     @abc.abstractmethod
     def learn(self, examples: Sequence[Example]) -> None: ...
@@ -43,8 +45,8 @@ class Majority(_Baseline):
     def learn(self, examples: Sequence[Example]) -> None:
         self.shares = np.bincount(labels_of(examples), minlength=self.classes) / len(examples)
 
-    def view(self, cases: Sequence[Case]) -> View:
-        return view_of(np.tile(self.shares, (len(cases), 1)))
+    def outputs(self, cases: Sequence[Case]) -> Outputs:
+        return outputs_of(np.tile(self.shares, (len(cases), 1)))
 
     def learned(self) -> Learned:
         return Learned({"shares": self.shares})
@@ -53,18 +55,18 @@ class Majority(_Baseline):
         self.shares = learned.weights["shares"]
 
 
-class Unsure(Opinion):
+class Unsure(BaseLearner):
     """For a run without labels to learn from. It says NOT_ENOUGH_INFO, at an even chance."""
 
     def __init__(self, labels: Sequence[str]) -> None:
         is_unsure = np.array(labels) == NOT_ENOUGH_INFO
         self.shares = np.where(is_unsure, 0.5, 0.5 / (len(labels) - 1))
 
-    def fit(self, material: Material) -> Trained:
-        return Trained(self.view(cases_of(material.examples)))
+    def fit(self, examples: Sequence[Example], folds: Folds) -> Trained:
+        return Trained(self.outputs(cases_of(examples)))
 
-    def view(self, cases: Sequence[Case]) -> View:
-        return view_of(np.tile(self.shares, (len(cases), 1)))
+    def outputs(self, cases: Sequence[Case]) -> Outputs:
+        return outputs_of(np.tile(self.shares, (len(cases), 1)))
 
     def learned(self) -> Learned:
         return Learned()
@@ -83,15 +85,15 @@ class Linear(_Baseline):
         self.c, self.passage_weight, self.weighting = c, passage_weight, weighting
 
     def learn(self, examples: Sequence[Example]) -> None:
-        documents = [self._document(example.lesson) for example in examples]
+        documents = [self._document(example.training_case) for example in examples]
         labels = labels_of(examples)
-        weights = class_weights(labels, self.classes, self.weighting)[labels]
+        weights = class_weights(labels, self.weighting, classes=self.classes)[labels]
         self.tfidf = Tfidf.fit(documents)
         rows = self.tfidf(documents)
         self.model = fit_logistic(rows, labels, self.classes, c=self.c, weights=weights)
 
-    def view(self, cases: Sequence[Case]) -> View:
-        return view_of(self.model(self.tfidf([self._document(case) for case in cases])))
+    def outputs(self, cases: Sequence[Case]) -> Outputs:
+        return outputs_of(self.model(self.tfidf([self._document(case) for case in cases])))
 
     def learned(self) -> Learned:
         weights = {"idf": self.tfidf.idf, **self.model._asdict()}

@@ -2,27 +2,28 @@
 
 from collections.abc import Sequence
 
+from scratchnet.data.splits import Folds
 from scratchnet.learned import Learned
 from scratchnet.text.stems import Tokenizer
 from scratchnet.text.tfidf import Document, Tfidf, character_ngrams
 from scratchnet.verdict.cases import Case
-from scratchnet.verdict.examples import cases_of
-from scratchnet.verdict.learner import Material, Opinion, Trained, View
+from scratchnet.verdict.examples import Example, cases_of
+from scratchnet.verdict.learner import BaseLearner, Outputs, Trained, in_any
 
 
-class Ngrams(Opinion):
+class Ngrams(BaseLearner):
     """It learns nothing from labels, so it needs no folds."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
 
-    def fit(self, material: Material) -> Trained:
-        documents = [self._document(case) for case in cases_of(material.examples)]
+    def fit(self, examples: Sequence[Example], folds: Folds) -> Trained:
+        documents = [self._document(case) for case in cases_of(examples)]
         self.tfidf = Tfidf.fit(documents, min_count=2)
-        return Trained(View(self.tfidf(documents)[material.held_out]))
+        return Trained(Outputs(self.tfidf(documents)[in_any(folds)]))
 
-    def view(self, cases: Sequence[Case]) -> View:
-        return View(self.tfidf([self._document(case) for case in cases]))
+    def outputs(self, cases: Sequence[Case]) -> Outputs:
+        return Outputs(self.tfidf([self._document(case) for case in cases]))
 
     def learned(self) -> Learned:
         return Learned({"idf": self.tfidf.idf}, {"terms": list(self.tfidf.columns)})

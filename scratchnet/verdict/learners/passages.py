@@ -10,22 +10,24 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from jaxtyping import Float
 
+from scratchnet.data.splits import Folds
 from scratchnet.learned import Learned
 from scratchnet.progress import log
 from scratchnet.verdict.cases import Case
-from scratchnet.verdict.ensemble import Panel
+from scratchnet.verdict.ensemble import Ensemble
 from scratchnet.verdict.examples import Example, cases_of
 from scratchnet.verdict.learner import (
     AttentionMap,
-    Material,
-    Opinion,
+    BaseLearner,
+    Outputs,
     Probabilities,
     Stances,
     Trained,
-    View,
-    view_of,
+    in_any,
+    outputs_of,
+    where,
 )
-from scratchnet.verdict.learners.networks import NetworkOpinion
+from scratchnet.verdict.learners.networks import NetworkLearner
 
 _STRONG = 0.25  # of the best passage's score
 _TAUGHT = 4  # of a claim's passages; those after them are rarely gold
@@ -44,35 +46,37 @@ def strong_passages(case: Case) -> Case:
     return Case(case.claim, tuple(p for p in case.evidence if p.score is None or p.score >= least))
 
 
-class Together(Opinion):
-    """The verdict of a smaller panel on the passages that `choose` leaves it."""
+class Together(BaseLearner):
+    """The verdict of a smaller ensemble on the passages that `choose` leaves it."""
 
-    def __init__(self, panel: Panel, choose: Callable[[Case], Case]) -> None:
-        self.panel, self.choose = panel, choose
+    def __init__(self, ensemble: Ensemble, choose: Callable[[Case], Case]) -> None:
+        self.ensemble, self.choose = ensemble, choose
 
-    def fit(self, material: Material) -> Trained:
-        examples = [
-            example._replace(case=self.choose(example.case), lesson=self.choose(example.lesson))
-            for example in material.examples
+    def fit(self, examples: Sequence[Example], folds: Folds) -> Trained:
+        chosen = [
+            example._replace(
+                case=self.choose(example.case), training_case=self.choose(example.training_case)
+            )
+            for example in examples
         ]
-        fitted = self.panel.fit(material._replace(examples=examples))
+        fitted = self.ensemble.fit(chosen, folds)
         return Trained(_logarithms(fitted.probabilities), fitted.history)
 
-    def view(self, cases: Sequence[Case]) -> View:
-        return _logarithms(self.panel.judge([self.choose(case) for case in cases]).probabilities)
+    def outputs(self, cases: Sequence[Case]) -> Outputs:
+        return _logarithms(self.ensemble.judge([self.choose(case) for case in cases]).probabilities)
 
     def attention(self, case: Case) -> list[AttentionMap]:
-        return self.panel.attention(self.choose(case))
+        return self.ensemble.attention(self.choose(case))
 
     def learned(self) -> Learned:
-        return self.panel.learned()
+        return self.ensemble.learned()
 
     def restore(self, learned: Learned) -> None:
-        self.panel.restore(learned)
+        self.ensemble.restore(learned)
 
 
-def _logarithms(probabilities: Probabilities) -> View:
-    return view_of(probabilities)._replace(rows=np.log(probabilities + _FLOOR))
+def _logarithms(probabilities: Probabilities) -> Outputs:
+    return outputs_of(probabilities)._replace(rows=np.log(probabilities + _FLOOR))
 
 
 def with_gold_classes(labels: Sequence[str]) -> list[str]:
@@ -80,29 +84,28 @@ def with_gold_classes(labels: Sequence[str]) -> list[str]:
     return [*labels, *(f"gold for {label}" for label in labels)]
 
 
-class OneByOne(NetworkOpinion):
+class OneByOne(NetworkLearner):
     """A passage learns its claim's label, or if it is gold, the class "gold for" that label."""
 
-    def fit(self, material: Material) -> Trained:
+    def fit(self, examples: Sequence[Example], folds: Folds) -> Trained:
         log.info("Verdict: a network that reads each passage alone")
-        taught = [self._by_passage(example) for example in material.where(~material.held_out)]
-        lessons = material._replace(examples=taught, pairs=())
-        self.networks.prepare(lessons, taught)
-        history = self.networks.fit(lessons, np.ones((1, len(taught)), bool), validate=None)
-        return Trained(self.view(cases_of(material.where(material.held_out))), history)
+        taught = [self._by_passage(example) for example in where(examples, ~in_any(folds))]
+        self.trainer.prepare(self.networks, taught)
+        history = self.trainer.fit(self.networks, taught, np.ones((1, len(taught)), bool))
+        return Trained(self.outputs(cases_of(where(examples, in_any(folds)))), history)
 
-    def view(self, cases: Sequence[Case]) -> View:
+    def outputs(self, cases: Sequence[Case]) -> Outputs:
         summaries = list(map(_summary, cases, self.networks.read(cases)))
-        return View(np.log(np.array(summaries) + _FLOOR))
+        return Outputs(np.log(np.array(summaries) + _FLOOR))
 
     def _by_passage(self, example: Example) -> Example:
-        texts, gold = example.lesson.texts[:_TAUGHT], example.gold
+        texts, gold = example.training_case.texts[:_TAUGHT], example.gold
         # A gold passage that was not found teaches too, unless it is one of many.
         if 0 < len(gold) < 3 and gold[0] not in texts:
             texts.append(gold[0])
         gold_class = example.label + len(self.networks.labels) // 2
         stances = tuple((text, gold_class if text in gold else example.label) for text in texts)
-        return example._replace(lesson=Case(example.lesson.claim), stances=stances)
+        return example._replace(training_case=Case(example.training_case.claim), stances=stances)
 
 
 def _summary(case: Case, stances: Stances) -> Float[np.ndarray, " n"]:

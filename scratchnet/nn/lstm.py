@@ -1,13 +1,15 @@
 """A stacked LSTM encoder (Hochreiter and Schmidhuber, 1997), optionally bidirectional."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
-from scratchnet.config.parts import ModelConfig
-from scratchnet.models.gradients import with_one_kernel_product
-from scratchnet.models.layers import Dense, Dropout, Embedding, Ids, Mask, States
+from scratchnet.messages import ScratchnetError
+from scratchnet.nn.gradients import with_one_kernel_product
+from scratchnet.nn.layers import NO_DROPOUT, Dense, Dropout, Embedding, Ids, Mask, States
 
 Gates = Float[Array, "length batch 4*width"]
 Kernel = Float[Array, "width 4*width"]
@@ -33,6 +35,8 @@ fast_recur = with_one_kernel_product(recur)
 
 
 class Direction(nnx.Module):
+    """One layer that reads from left to right."""
+
     def __init__(self, inputs: int, width: int, *, rngs: nnx.Rngs) -> None:
         self.input = Dense(inputs, 4 * width, rngs=rngs)
         self.kernel = nnx.Param(nnx.initializers.lecun_normal()(rngs.params(), (width, 4 * width)))
@@ -55,18 +59,40 @@ reverse.defvjp(lambda x, mask: (reverse(x, mask), mask), lambda mask, g: (revers
 
 
 class LSTM(nnx.Module):
-    def __init__(self, config: ModelConfig, vocabulary_size: int, *, rngs: nnx.Rngs) -> None:
+    """From token ids to a state for each token.
+
+    Args:
+        bidirectional: Whether it reads both ways, with half of `width` each way.
+        embedding: Any arguments of `Embedding`.
+    """
+
+    has_finite_padding = True
+
+    def __init__(
+        self,
+        vocabulary_size: int,
+        *,
+        width: int = 32,
+        layers: int = 1,
+        bidirectional: bool = False,
+        rngs: nnx.Rngs,
+        **embedding: Any,
+    ) -> None:
+        if bidirectional and width % 2:
+            raise ScratchnetError(f"width ({width}) must be even for a bidirectional LSTM.")
+
         def stack() -> nnx.List[Direction]:
-            width = config.width // 2 if config.bidirectional else config.width
-            return nnx.List(
-                [Direction(config.width, width, rngs=rngs) for _ in range(config.layers)]
-            )
+            outputs = width // 2 if bidirectional else width
+            return nnx.List([Direction(width, outputs, rngs=rngs) for _ in range(layers)])
 
-        self.embedding = Embedding(config, vocabulary_size, rngs=rngs)
+        self.width = width
+        self.embedding = Embedding(vocabulary_size, width, rngs=rngs, **embedding)
         self.forward = stack()
-        self.backward = stack() if config.bidirectional else None
+        self.backward = stack() if bidirectional else None
 
-    def __call__(self, tokens: Ids, segments: Ids, mask: Mask, dropout: Dropout) -> States:
+    def __call__(
+        self, tokens: Ids, segments: Ids, mask: Mask, dropout: Dropout = NO_DROPOUT
+    ) -> States:
         x = self.embedding(tokens, segments)
         for depth, forward in enumerate(self.forward):
             x = dropout(x)
@@ -75,6 +101,3 @@ class LSTM(nnx.Module):
                 outputs.append(reverse(self.backward[depth](reverse(x, mask)), mask))
             x = jnp.concatenate(outputs, axis=-1)
         return x
-
-
-ENCODER = LSTM

@@ -1,1 +1,0 @@
-"""Encoders, heads and linear models: arrays in, arrays out."""

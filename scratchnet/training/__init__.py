@@ -1,1 +1,0 @@
-"""The one training engine, with its batches, checkpoints, devices and cross-fitting."""

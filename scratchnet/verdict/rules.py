@@ -1,0 +1,25 @@
+"""The settings of a verdict that are not config keys."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Rules:
+    """A run stores those that it was trained with, so that its predictions never change.
+
+    Args:
+        referee_words: The words that the referee reads. A denial shows in the small ones.
+        referee_length: The most tokens in its input.
+        learns_unrelated: Whether a lone network learns that a passage can be unrelated.
+        least_met: The share of a claim's keywords that a retrieved passage needs to settle it.
+        least_sureness: Below this, the referee's side on a given passage is only a guess.
+        adds_own_share: Whether an overriding answer also keeps what the ensemble gave it.
+    """
+
+    referee_words: Literal["all", "linked"] = "all"
+    referee_length: Literal[56, 64] = 64
+    learns_unrelated: bool = True
+    least_met: float = 0.75
+    least_sureness: float = 0.5
+    adds_own_share: bool = False
