@@ -16,7 +16,8 @@ from flax import nnx
 from scratchnet import load_config
 from scratchnet.devices import describe_devices, prepare_devices
 from scratchnet.evaluation.speed import random_examples, timed_steps
-from scratchnet.models.classifier import PooledEncoder
+from scratchnet.networks import new_pooler
+from scratchnet.training import settings_of
 from scratchnet.unlabelled.masked import MaskedModel, masked_loss
 
 ROOT = Path(__file__).parent.parent
@@ -55,7 +56,7 @@ def commands(data: str, scratch: Path, *, small: bool) -> Iterator[Row]:
 
 def tests(*, small: bool) -> Row:
     """Those whose results depend on the device."""
-    chosen = ["tests/models", "tests/test_release.py", *([] if small else ["tests/training"])]
+    chosen = ["tests/nn", "tests/test_release.py"]
     only = ["-k", "format_1 and lstm"] if small else []
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:benchmark", *chosen, *only],
@@ -70,9 +71,11 @@ def masked_stems(*, small: bool) -> Row:
     config, steps = load_config("reader-gpu", SMALL if small else {}), 2 if small else 32
     size, batch = config.verdict.vocabulary_size, config.training.batch_size
     rngs = nnx.Rngs(0)
-    model = MaskedModel(PooledEncoder(config.model, size, rngs=rngs), size, rngs=rngs)
+    model = MaskedModel(new_pooler(config.model, size, rngs=rngs), size, rngs=rngs)
     examples = random_examples(config, steps * batch)
-    take = timed_steps([model], examples, config.training, loss=masked_loss)
+    take = timed_steps(
+        [model], examples, settings_of(config.training, config.model), objective=masked_loss
+    )
     take(1)  # compiles
     seconds = statistics.median(take(steps) for _ in range(3))
     rate = examples["tokens"].size / seconds

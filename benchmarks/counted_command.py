@@ -1,4 +1,4 @@
-"""Run a scratchnet command, and write how often it compiled and waited for the training engine.
+"""Run a scratchnet command, and write how often it compiled and fetched the state of a training.
 
 Usage: python counted_command.py COUNTS.json COMMAND...
 """
@@ -12,16 +12,16 @@ from typing import Any
 import jax
 
 from scratchnet.cli.main import main
-from scratchnet.training.engine import Engine, EngineOnCores
+from scratchnet.nn.members import Trainer
 
-Fetch = Callable[[Any, Any], Any]
+Fetch = Callable[[Trainer], Any]
 counts = {"compilations": 0, "round_trips": 0}
 
 
 def counted(fetch: Fetch) -> Fetch:
-    def counted_fetch(engine: Any, tree: Any) -> Any:
+    def counted_fetch(trainer: Trainer) -> Any:
         counts["round_trips"] += 1
-        return fetch(engine, tree)
+        return fetch(trainer)
 
     return counted_fetch
 
@@ -31,8 +31,7 @@ def count_compilation(event: str, _seconds: float, **_: Any) -> None:
 
 
 if __name__ == "__main__":
-    for kind in (Engine, EngineOnCores):
-        kind.fetch = counted(kind.fetch)
+    Trainer.state = counted(Trainer.state)
     jax.monitoring.register_event_duration_secs_listener(count_compilation)
     status = main(sys.argv[2:])
     Path(sys.argv[1]).write_text(json.dumps(counts))

@@ -27,17 +27,17 @@ Search = Callable[[list[str]], object]
 
 class Scratchnet:
     def index(self, corpus: Path, folder: Path) -> None:
-        from scratchnet.config.parts import TextConfig
         from scratchnet.data.corpus import Corpus
         from scratchnet.retrieval.indexing import build_index
+        from scratchnet.text.stems import Tokenizer
 
-        build_index(Corpus(corpus), TextConfig(), folder)
+        build_index(Corpus(corpus), Tokenizer(), folder)
 
     def open(self, folder: Path) -> Search:
-        from scratchnet.retrieval.index import Index
         from scratchnet.retrieval.searcher import Searcher
+        from scratchnet.store.indexes import load_index
 
-        return Searcher(Index(folder), CONFIG).best_for_all
+        return Searcher(load_index(folder), CONFIG).best_for_all
 
 
 class Tantivy:

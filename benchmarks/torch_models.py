@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from scratchnet.config.parts import ModelConfig
-from scratchnet.models.layers import sinusoids
+from scratchnet.nn.transformer import sinusoids
 
 
 class Transformer(nn.Module):

@@ -14,29 +14,21 @@ import numpy as np
 import torch
 import torch_models
 import tyro
-from flax import nnx
 
 from scratchnet import Config, devices, load_config, load_dataset
 from scratchnet.config.parts import ModelConfig, TrainingConfig
 from scratchnet.data.labels import LABELS
-from scratchnet.evaluation.speed import timed_steps
-from scratchnet.models.classifier import SequenceClassifier
+from scratchnet.evaluation.speed import full_architecture, timed_steps
+from scratchnet.nn.batches import choose_buckets, cut_to, plan_epoch, rounded_lengths
+from scratchnet.nn.vocabulary import Inputs, Vocabulary
 from scratchnet.retrieval.index import cached_index
 from scratchnet.retrieval.searcher import Searcher
-from scratchnet.text.layout import Layout, Vocabulary
-from scratchnet.training.batches import (
-    Examples,
-    choose_buckets,
-    cut_to,
-    encode,
-    plan_epoch,
-    rounded_lengths,
-)
+from scratchnet.training import settings_of
 
 OURS = "scratchnet"
 
 
-def gold_examples(data: Path, config: Config) -> Examples:
+def gold_examples(data: Path, config: Config) -> Inputs:
     dataset = load_dataset(data)
     claims, index = (
         dataset.split("train")[:4096],
@@ -44,42 +36,49 @@ def gold_examples(data: Path, config: Config) -> Examples:
     )
     gold, layout = (
         Searcher(index, config.retrieval).gold(claims),
-        Layout(index.tokenizer, config.verdict),
+        config.verdict.layout(index.tokenizer),
     )
     inputs = [
-        layout.inputs(claim.text, [passage.text for passage in found])[0]
+        layout.input(claim.text, [passage.text for passage in found])
         for claim, found in zip(claims, gold, strict=True)
     ]
     counts = Counter(stem for own in inputs for stem in own.stems)
-    vocabulary = Vocabulary.empty().extended(
+    vocabulary = Vocabulary.empty(0, layout).extended(
         counts, min_count=1, size=config.verdict.vocabulary_size
     )
     labels = np.array([LABELS.index(claim.label) for claim in claims], np.int32)
-    return encode(inputs, vocabulary, config.verdict.max_length) | {"labels": labels}
+    return vocabulary.arrays(inputs) | {"labels": labels}
 
 
-def one_epoch(examples: Examples, config: TrainingConfig) -> list[Examples]:
+def one_epoch(examples: Inputs, config: TrainingConfig) -> list[Inputs]:
     """The batches that `timed_steps` takes, for PyTorch."""
     lengths = rounded_lengths(examples, 8)
     edges = choose_buckets(lengths, config.buckets)
-    plan = plan_epoch(np.ones((1, len(lengths))), np.searchsorted(edges, lengths), [0], 1, config)
+    plan = plan_epoch(
+        np.ones((1, len(lengths))),
+        np.searchsorted(edges, lengths),
+        [0],
+        [0],
+        epoch=1,
+        batch_size=config.batch_size,
+    )
     return [
         cut_to({name: rows[chosen] for name, rows in examples.items()}, edges[bucket])
         | {"weights": weights}
         for chosen, weights, bucket in zip(
-            plan.chosen[0], plan.weights[0], plan.buckets, strict=True
+            plan.rows.examples[0], plan.rows.weights[0], plan.buckets, strict=True
         )
     ]
 
 
-def seconds_a_step(step: Callable[[Examples], object], epoch: Sequence[Examples]) -> float:
+def seconds_a_step(step: Callable[[Inputs], object], epoch: Sequence[Inputs]) -> float:
     start = time.perf_counter()
     for batch in epoch:
         step(batch)
     return (time.perf_counter() - start) / len(epoch)
 
 
-def product_floor(config: ModelConfig, epoch: Sequence[Examples]) -> float:
+def product_floor(config: ModelConfig, epoch: Sequence[Inputs]) -> float:
     """Seconds that a step's matrix products would take at the rate of one large product."""
     a, multiply = jax.numpy.ones((2048, 1024)), jax.jit(lambda a: a @ a[:1024])
     fastest = min(
@@ -102,8 +101,8 @@ def compare(data: Path, kind: str, rounds: int, steps: int | None) -> None:
     config = load_config(kind if kind == "reader" else f"system-b-{kind}")
     size, examples = config.verdict.vocabulary_size, gold_examples(data, config)
     epoch = one_epoch(examples, config.training)[:steps]
-    model = SequenceClassifier(config.model, size, len(LABELS), rngs=nnx.Rngs(0))
-    ours = timed_steps([model], examples, config.training)
+    model = full_architecture(config).new(0)
+    ours = timed_steps([model], examples, settings_of(config.training, config.model))
     ours(1)  # compiles
     # Padded steps all have one shape, so a few of them stand for the epoch.
     systems = {

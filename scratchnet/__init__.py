@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from scratchnet import nn
     from scratchnet.api import (
         SearchIndex,
         Worthiness,
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
     from scratchnet.data.claims import read_claims
     from scratchnet.data.dataset import Dataset
     from scratchnet.data.loading import load_dataset
-    from scratchnet.data.records import Claim, Evidence, Passage, Prediction
+    from scratchnet.data.records import Claim, Evidence, Passage, Prediction, Predictions
+    from scratchnet.estimator import ClaimClassifier
     from scratchnet.evaluation.scores import evaluate
     from scratchnet.messages import ScratchnetError, ScratchnetWarning
     from scratchnet.store.configs import load_config
@@ -27,12 +29,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Claim",
+    "ClaimClassifier",
     "Config",
     "Dataset",
     "Evidence",
     "FactChecker",
     "Passage",
     "Prediction",
+    "Predictions",
     "ScratchnetError",
     "ScratchnetWarning",
     "SearchIndex",
@@ -41,6 +45,7 @@ __all__ = [
     "evaluate",
     "load_config",
     "load_dataset",
+    "nn",
     "plot",
     "probe",
     "read_claims",
@@ -61,10 +66,13 @@ _MODULES = (
     "checker",
     "api",
     "study.runner",
+    "estimator",
 )
 
 
 def __getattr__(name: str) -> Any:
+    if name == "nn":
+        return importlib.import_module("scratchnet.nn")
     for module in _MODULES if name in __all__ else ():
         found = importlib.import_module(f"scratchnet.{module}")
         if hasattr(found, name):

@@ -214,7 +214,7 @@ class FactChecker:
         *,
         evidence: Source | None = None,
         abstain: float | None = None,
-    ) -> list[Prediction]:
+    ) -> Predictions:
         """A verdict, probabilities and passages for each claim.
 
         Claims whose rows hold their evidence are judged by it, and for all others it is retrieved.
@@ -244,9 +244,19 @@ class FactChecker:
             evidence = "another corpus's"
         return Abstention.of(reserved, risk, evidence)
 
-    def check(self, claim: str, *, abstain: float | None = None) -> Prediction:
-        """`predict` for one claim."""
-        return self.predict([claim], abstain=abstain)[0]
+    def check(
+        self,
+        claim: str,
+        passages: str | Sequence[str] | None = None,
+        *,
+        abstain: float | None = None,
+    ) -> Prediction:
+        """`predict` for one claim. With `passages` it is judged by those alone."""
+        if passages is None:
+            return self.predict([claim], abstain=abstain)[0]
+        [listed], given = as_listed([claim], "text"), as_evidence(passages)
+        with_them = replace(listed, passages=tuple(Passage(p.id, p.text) for p in given))
+        return self.predict([with_them], evidence="given", abstain=abstain)[0]
 
     @np.errstate(**_WITHOUT_FLAGS)
     def explain(
@@ -281,6 +291,13 @@ class FactChecker:
         output = Output(Path(folder), overwrite, "run")
         output.check()
         save_run(self.run, output, self._judge.corpus())
+
+    def forget_corpus(self) -> None:
+        """Let go of passages that are held in memory, so that no pickle or saved run has their
+        text. It then judges only given evidence."""
+        self._stored = RunCorpus(replace(self.run, folder=None))
+        vars(self).pop("_retriever", None)
+        self._restore()
 
     @classmethod
     def load(

@@ -4,7 +4,7 @@ import html
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from scratchnet.messages import spelled_out
+from scratchnet.messages import ScratchnetError, spelled_out
 
 
 def html_table(caption: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
@@ -18,3 +18,11 @@ def html_table(caption: str, header: Sequence[str], rows: Iterable[Sequence[Any]
     lines += ["".join(element("td", cell) for cell in row) for row in rows]
     body = element("caption", caption) + "".join(f"<tr>{line}</tr>" for line in lines)
     return f'<table class="tex2jax_ignore mathjax_ignore">{body}</table>'
+
+
+def data_frame(header: Sequence[str], rows: Sequence[Sequence[object]]) -> Any:
+    try:
+        import pandas
+    except ModuleNotFoundError:
+        raise ScratchnetError("A DataFrame needs pandas: pip install pandas") from None
+    return pandas.DataFrame(rows, columns=header)

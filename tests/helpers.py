@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from scratchnet import Claim, Dataset, load_config
-from scratchnet.config.parts import TextConfig
+from scratchnet.config.parts import LayoutConfig
 from scratchnet.data.corpus import Corpus
+from scratchnet.nn.vocabulary import Vocabulary
 from scratchnet.retrieval.index import cached_index
+from scratchnet.text.stems import Tokenizer
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "data" / "samples"
@@ -62,7 +64,7 @@ def tiny(**changes):
 
 def index_of(texts, stemmer="none"):
     return cached_index(
-        Corpus({f"p{i}": t for i, t in enumerate(texts)}), TextConfig(stemmer=stemmer)
+        Corpus({f"p{i}": t for i, t in enumerate(texts)}), Tokenizer(stemmer=stemmer)
     )
 
 
@@ -168,3 +170,11 @@ def english_corpus(count=1500):
         slots["V"] = draw.choice(["visited", "followed", "replaced"])
         corpus[f"s{n}"] = draw.choice(templates).format(*(word() for _ in range(4)), **slots)
     return corpus
+
+
+def network_of(model, stems, classes, seed=0):
+    """The classifier that a `model` section describes."""
+    from scratchnet.networks import Architecture
+
+    vocabulary = Vocabulary(list(map(str, range(stems))))
+    return Architecture(model, LayoutConfig(), vocabulary, classes).new(seed)

@@ -1,6 +1,8 @@
+import copy
 import csv
 import itertools
 import math
+import pickle
 import shutil
 import subprocess
 import sys
@@ -9,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import SAMPLES, contents, tiny
+from helpers import SAMPLES, contents, forge, tiny
 from sklearn.metrics import precision_recall_fscore_support
 
 import scratchnet as sn
@@ -207,3 +209,40 @@ def test_fit_shows_progress_only_to_a_terminal_or_a_notebook(capsys, monkeypatch
     assert (shown(), shown(progress=False)) == ((False, True), (False, False))
     monkeypatch.setitem(sys.modules, "ipykernel", None)
     assert shown() == (True, False)
+
+
+@pytest.mark.parametrize("source", ["loaded", "in memory"])
+def test_a_trained_checker_survives_pickle_and_deepcopy(trained, source):
+    data = sn.load_dataset(SAMPLES / "course")
+    if source == "loaded":
+        checker = sn.FactChecker.load(trained)
+    else:
+        in_memory = sn.Dataset(dict(data.corpus), {"train": data.split("train")})
+        checker = sn.FactChecker(tiny()).fit(in_memory)
+    expected = checker.predict(data.split("dev"))
+    for again in (pickle.loads(pickle.dumps(checker)), copy.deepcopy(checker)):
+        assert again.predict(data.split("dev")) == expected
+
+
+def test_predictions_become_a_data_frame(trained):
+    predictions = sn.FactChecker.load(trained).predict(["The harbour freezes", "Avrel has a mill"])
+    for row, one in zip(predictions.to_pandas().to_dict("records"), predictions, strict=True):
+        assert (row["claim"], row["label"], row["evidence_ids"]) == (
+            one.text,
+            one.label,
+            one.evidence_ids,
+        )
+        assert {label: row[f"p_{label}"] for label in one.probabilities} == one.probabilities
+
+
+def test_check_judges_the_given_passages_without_the_corpus(cli, trained, tmp_path):
+    run, texts = shutil.copytree(trained, tmp_path / "run"), ["It froze.", "It never freezes."]
+    forge(run, lambda manifest: manifest["data"].update(corpus="gone", corpus_sha256="other"))
+    check = ["check", run, "The harbour freezes", "--passage", texts[0], "--passage", texts[1]]
+    claim = sn.Claim("c", check[2], passages=tuple(sn.Passage(text, text) for text in texts))
+    [expected] = sn.FactChecker.load(trained).predict([claim])
+    for found in (cli(*check, "--json").json, cli(*check, "--json", "--explain").json):
+        assert [passage["text"] for passage in found["evidence"]] == texts
+        assert found["probabilities"] == pytest.approx(expected.probabilities)
+    assert "It never *freezes*." in cli(*check).out
+    assert "empty" in cli(*check, "--passage", " ", status=2).err

@@ -134,7 +134,7 @@ def test_the_peers_text_has_just_the_stems_that_our_network_reads(
     keys = {"verdict.max_length": length, "verdict.words": words, "verdict.long_passages": rule}
     config = load_config("reader", keys)
     layout = config.verdict.layout(config.text.tokenizer)
-    ours = [stem for stem in layout.inputs(claim, passages)[0].stems if stem != "<separator>"]
+    ours = [stem for stem in layout.input(claim, passages).stems if stem != "<separator>"]
     assert layout.stems(" ".join(excerpts(config).pair(claim, passages))) == ours
 
 

@@ -13,14 +13,14 @@ import pytest
 from helpers import english_corpus, index_of, tiny
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from scratchnet import Claim, Dataset, FactChecker, ScratchnetError
+from scratchnet import Claim, Dataset, FactChecker, ScratchnetError, devices, inputs, nn
 from scratchnet.config.parts import RetrievalConfig
 from scratchnet.cores import core_count, in_processes, in_threads, one_thread, workers_starting
+from scratchnet.nn import prediction
 from scratchnet.retrieval.bags import BagMaker
 from scratchnet.retrieval.searcher import Searcher
 from scratchnet.retrieval.vectors import StemVectors
 from scratchnet.text import layout
-from scratchnet.training import devices, networks
 
 
 def test_workers_keep_the_order_and_a_dead_one_is_an_error(monkeypatch):
@@ -130,7 +130,7 @@ def test_the_number_of_cores_changes_neither_weights_nor_evidence(monkeypatch, t
     monkeypatch.setattr("scratchnet.retrieval.searcher._WORTH_A_PROCESS", 5)
     monkeypatch.setattr("scratchnet.retrieval.vectors._BLOCK", 50)
     monkeypatch.setattr(
-        layout, "in_processes", lambda work, items, least: in_processes(work, items, least=1)
+        inputs, "in_processes", lambda work, items, least: in_processes(work, items, least=1)
     )
 
     def results(cores):
@@ -138,8 +138,8 @@ def test_the_number_of_cores_changes_neither_weights_nor_evidence(monkeypatch, t
         monkeypatch.setenv("SCRATCHNET_CACHE", str(tmp_path / cores))
         checker = FactChecker(tiny(model__kind="majority", ranker__folds=2))
         checker.fit(Dataset(corpus, {"train": claims[:40]}))
-        marked = layout.Layout(checker.searcher.index.tokenizer, checker.config.verdict, marks=True)
-        inputs = [layout.Texts(claim.text, (corpus[claim.id],)) for claim in claims[:20]]
+        marked = layout.Layout(marks=True)
+        texts = [inputs.Texts(claim.text, (corpus[claim.id],)) for claim in claims[:20]]
         learned = [part.weights.values() for part in checker.run.learned.values()]
         return (
             [array.tobytes() for arrays in learned for array in arrays],
@@ -148,8 +148,8 @@ def test_the_number_of_cores_changes_neither_weights_nor_evidence(monkeypatch, t
                 found.rows.tolist()
                 for found in checker.searcher.best_for_all([c.text for c in claims])
             ],
-            marked.ids(inputs, layout.Vocabulary.empty(64)),
-            marked.count_stems([f"{n} {text}" for n in range(3) for text in corpus.values()]),
+            [x.tolist() for x in inputs.encode(texts, nn.Vocabulary.empty(64, marked)).values()],
+            inputs.count_stems([f"{n} {t}" for n in range(3) for t in corpus.values()], marked),
         )
 
     assert results("1") == results("2")
@@ -159,15 +159,19 @@ def test_many_claims_are_predicted_on_every_device_with_the_same_result(
     trained, on_cpu, monkeypatch
 ):
     claims = [f"The harbour of Avrel froze {n} times" for n in range(60)]
-    on_one, forward, used = FactChecker.load(trained).predict(claims), networks.forward_pass, set()
+    on_one, forward, used = (
+        FactChecker.load(trained).predict(claims),
+        prediction.forward_pass,
+        set(),
+    )
 
     def watched(*arguments):
         outputs = forward(*arguments)
         used.update(outputs.devices())
         return outputs
 
-    monkeypatch.setattr(networks, "_MANY", 10)
-    monkeypatch.setattr(networks, "forward_pass", watched)
+    monkeypatch.setattr(prediction, "_MANY", 10)
+    monkeypatch.setattr(prediction, "forward_pass", watched)
     on_all = FactChecker.load(trained).predict(claims)
     assert len(used) > 1
     chances = ([list(p.probabilities.values()) for p in found] for found in (on_one, on_all))

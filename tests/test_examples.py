@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import nbformat
 import pytest
 from helpers import ROOT
@@ -63,15 +64,40 @@ def test_the_first_cell_upgrades_jax_together_with_its_accelerator(
     assert commands == [[sys.executable, "-m", "pip", "install", "--quiet", Path.cwd(), *extras]]
 
 
+def run_python(*pages):
+    """Run the pages' Python in turn, and return the names that it made."""
+    names = {}
+    for page in pages:
+        for code in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
+            exec(code, names)
+    return names
+
+
+@pytest.mark.usefixtures("on_cpu")
+def test_the_manuals_networks_learn_and_its_own_loop_is_the_same_on_every_device():
+    names = run_python("docs/networks.md")
+    assert names["history"][-1]["train_loss"] < names["history"][0]["train_loss"]
+    assert names["accuracy"] == 1
+    assert jax.device_count("cpu") > 1
+    assert names["on_all"] == pytest.approx(names["on_one"], abs=1e-3)
+    short = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    assert short in (ROOT / "docs" / "networks.md").read_text()
+    exec(
+        re.search(
+            r"```python\n(.*?)```", (ROOT / "docs" / "scikit-learn.md").read_text(), re.DOTALL
+        )[1],
+        names,
+    )
+    assert (
+        names["search"].score(names["frame"][["claim", "evidence"]], names["frame"]["label"]) > 0.9
+    )
+
+
 @pytest.mark.filterwarnings("ignore:Never predicted")
 def test_the_manuals_python_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for page in ("api.md", "own-parts.md"):
-        for code in re.findall(
-            r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL
-        ):
-            exec(code, names)
+    names = run_python("docs/api.md", "docs/own-parts.md")
+    assert names["whole"].name == "Averages"
     assert names["loaded"].check(names["claim"]) == names["mine"].check(names["claim"])
     assert names["search"].best_value == max(trial.value for trial in names["search"].trials)
     assert all(trial.intermediate_values for trial in names["search"].trials)

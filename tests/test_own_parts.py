@@ -1,13 +1,13 @@
 import json
+import pickle
 import sys
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
 from flax import nnx
-from helpers import LINEAR, ONE_NETWORK, QUICK, SAMPLES, TINY, tiny
+from helpers import LINEAR, ONE_NETWORK, QUICK, ROOT, SAMPLES, TINY, tiny
 from tensorboardX.proto.event_pb2 import Event
 
 from scratchnet import (
@@ -22,7 +22,7 @@ from scratchnet import (
     summarise,
 )
 from scratchnet.config.own import OwnParts
-from scratchnet.networks import ClassLoss
+from scratchnet.nn.losses import Classification
 from scratchnet.report.sources import statement
 from scratchnet.runs import parts_hash
 
@@ -56,20 +56,6 @@ def last_first(query, candidates):
 
 def logits_as_network(logits):
     return lambda tokens, segments, seeds: logits
-
-
-def test_label_smoothing_and_focal_loss_equal_their_formulas():
-    logits, labels = np.random.default_rng(0).normal(size=(6, 4)), np.arange(6) % 3
-    batch = {"tokens": 0, "segments": 0, "seeds": 0, "labels": labels}
-    batch["allowed"] = np.tile([True, True, True, False], (6, 1))
-    targets = optax.smooth_labels(jnp.eye(3)[labels], 0.2)
-    smoothed = ClassLoss(smoothing=0.2)(logits_as_network(logits), batch)
-    np.testing.assert_allclose(smoothed, optax.softmax_cross_entropy(logits[:, :3], targets), 1e-5)
-    p = (np.exp(logits) / np.exp(logits[:, :3]).sum(axis=1, keepdims=True))[range(6), labels]
-    focal = ClassLoss(focal=2)(logits_as_network(logits), batch)
-    np.testing.assert_allclose(focal, -((1 - p) ** 2) * np.log(p), 1e-4)
-    sure = jax.grad(lambda x: ClassLoss(0.1, 0.5)(logits_as_network(x), batch).sum())
-    assert np.isfinite(sure(200 * jnp.eye(4)[labels])).all()
 
 
 def test_own_loss_and_optimizer_take_the_steps_and_the_callback_sees_them():
@@ -112,7 +98,7 @@ def test_an_optimizer_that_keeps_its_rate_as_state_starts_from_the_configs():
 def test_a_loss_for_one_hot_labels_is_refused_even_where_the_shapes_would_broadcast(rows):
     batch = {"tokens": 0, "segments": 0, "seeds": 0, "labels": np.zeros(rows, int)}
     with pytest.raises(ScratchnetError, match="one_hot"):
-        ClassLoss(own=optax.softmax_cross_entropy)(logits_as_network(np.ones((rows, 4))), batch)
+        Classification(optax.softmax_cross_entropy)(logits_as_network(np.ones((rows, 4))), batch)
 
 
 def test_an_encoder_whose_helper_was_edited_is_compiled_again(monkeypatch):
@@ -298,3 +284,60 @@ def test_a_loss_with_a_weight_for_each_label_is_known_by_what_it_computes():
     data = load_dataset(COURSE)
     ones = [1.0] * len({claim.label for claim in data.split("train")})
     assert hash_with(ones) == hash_with(ones) != hash_with([2.0, *ones[1:]])
+
+
+def test_a_plan_names_esim_which_is_imported_only_on_request(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("scratchnet.report.figures.draw", lambda summary: [])
+    ran = tmp_path / "ran"
+    source = (ROOT / "examples" / "esim.py").read_text()
+    (tmp_path / "mine.py").write_text(f"{source}\nopen({str(ran)!r}, 'w').close()\n")
+    (plan := tmp_path / "plan.toml").write_text(
+        'preset = "plain"\nsplit = "dev"\n[variants.esim]\nparts.model = "mine.py:ESIM"'
+    )
+    study = ["study", plan, "--data", COURSE, "--out", tmp_path / "study", *QUICK]
+    assert "--import-parts" in cli(*study, status=2).err
+    assert not ran.exists() and not (tmp_path / "study").exists()
+    cli(*study, "--import-parts")
+    assert "model ESIM" in (tmp_path / "study" / "report.html").read_text()
+
+
+class Sums(nnx.Module):
+    def __init__(self, config, vocabulary_size, classes, *, rngs, gain=1.0):
+        self.tokens, self.gain = nnx.Embed(vocabulary_size, classes, rngs=rngs), gain
+
+    def __call__(self, claim, passage, dropout):
+        return self.gain * self.tokens(passage.tokens).sum(1, where=passage.mask[..., None])
+
+
+def test_a_whole_model_is_named_stored_and_pickled(cli, tmp_path):
+    run, own = tmp_path / "run", ["--model", f"{__file__}:Sums"]
+    flags = [
+        "--own.model.gain",
+        2,
+        "--model.width",
+        8,
+        "--training.devices",
+        1,
+        "--training.epochs",
+        2,
+    ]
+    said = cli("train", "plain", "--data", COURSE, "--out", run, *own, *flags).out
+    assert "Sums" in said and "transformer" not in said
+    assert "--model" in cli("check", run, "The harbour freezes", status=2).err
+    checker = FactChecker.load(run, model=Sums)
+    assert "Sums" in repr(checker)
+    first, other_claim, other_passage = (
+        pickle.loads(pickle.dumps(checker)).check(*pair).probabilities
+        for pair in (("ice", "The harbour"), ("harbour", "The harbour"), ("ice", "It freezes"))
+    )
+    assert first == other_claim != other_passage
+    found = cli("check", run, "ice", "--passage", "The harbour", "--json", *own).json
+    assert found["probabilities"] == first
+
+
+@pytest.mark.parametrize(
+    ("parts", "changes"), [({"encoder": Bag}, {}), ({}, {"training__masked_tokens": 9})]
+)
+def test_a_whole_model_is_refused_beside_what_it_replaces(parts, changes):
+    with pytest.raises(ScratchnetError, match="Your model"):
+        FactChecker(tiny(**changes), model=Sums, **parts)

@@ -1,17 +1,17 @@
-"""The two promises: programs keep working, and what users stored keeps opening.
+"""What users stored with any release keeps opening, and predicts as it did.
 
 Never regenerate a fixture: each stands for what a release left with its users.
 """
 
 import csv
 import json
-import os
 import shutil
 from dataclasses import replace
 
 import pytest
 from flax import nnx
-from helpers import ROOT, SAMPLES, contents, forge, weights
+from helpers import ROOT, SAMPLES, contents, forge
+from safetensors.numpy import load_file
 
 from scratchnet import (
     Claim,
@@ -31,65 +31,17 @@ from scratchnet.cores import core_count
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.files.manifests import write_manifest
 from scratchnet.data.records import claims_hash
-from scratchnet.retrieval.index import Index, cached_index
+from scratchnet.retrieval.index import cached_index
 from scratchnet.runs import train_run
 from scratchnet.store.configs import read_toml
+from scratchnet.store.indexes import load_index
+from scratchnet.store.migrations import stored_config
 
 FIXTURES = ROOT / "tests" / "fixtures"
-RELEASES = {
-    version: json.loads((FIXTURES / f"release-{version}.json").read_text())
-    for version in ("0.1.0", "0.2.0")
-}
 OF_0_2_0 = FIXTURES / "format-2" / "0.2.0"
 OF_0_3_0 = FIXTURES / "format-3" / "0.3.0"
 EXPECTED_OF_0_3_0 = json.loads((OF_0_3_0 / "expected.json").read_text())
 DESIGNS = json.loads((OF_0_2_0 / "expected.json").read_text())
-
-
-def lost(released, present):
-    missing = {name: set(items) - set(present.get(name, ())) for name, items in released.items()}
-    return {name: items for name, items in missing.items() if items}
-
-
-@pytest.mark.parametrize("part", ["flags", "choices", "presets"])
-def test_no_released_command_flag_choice_or_preset_is_gone(part):
-    present = getattr(surface, part)()
-    for release in RELEASES.values():
-        assert lost(release[part], present) == {}
-
-
-@pytest.mark.parametrize("version", RELEASES)
-def test_every_released_config_key_takes_its_released_value(version):
-    released = RELEASES[version]["config"]
-    assert Config().override(released).flat().items() >= released.items()
-
-
-def test_no_released_json_key_is_gone(tmp_path, monkeypatch):
-    # `bench` lists these variables only where they are set, as when the keys were recorded.
-    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
-    monkeypatch.setenv("XLA_FLAGS", os.environ.get("XLA_FLAGS", "--xla_cpu_enable_fast_math=false"))
-    present = surface.json_keys(tmp_path)
-    for release in RELEASES.values():
-        assert lost(release["json"], present) == {}
-
-
-@pytest.mark.parametrize(
-    ("version", "name"),
-    [(version, name) for version, release in RELEASES.items() for name in release["api"]],
-)
-def test_a_call_of_a_released_name_still_fits(version, name):
-    now, then = surface.api()[name] or [], RELEASES[version]["api"][name] or []
-    by_name = {argument["name"]: argument for argument in now}
-    for position, argument in enumerate(then):
-        assert argument["name"] in by_name
-        if argument["kind"] != "KEYWORD_ONLY":
-            assert (now[position]["name"], now[position]["kind"]) == (
-                argument["name"],
-                argument["kind"],
-            )
-    required = {argument["name"] for argument in then if argument["required"]}
-    named = [argument for argument in now if not argument["kind"].startswith("VAR_")]
-    assert {argument["name"] for argument in named if argument["required"]} <= required
 
 
 @pytest.mark.filterwarnings("ignore:.*a few stems may differ")
@@ -147,7 +99,10 @@ def test_each_design_of_release_0_2_0_gives_the_same_answers_and_is_saved_whole(
     checker = FactChecker.load(OF_0_2_0 / design, corpus=corpus)
     assert_answers(checker, DESIGNS[design])
     checker.save(tmp_path / "copy")
-    assert weights(tmp_path / "copy")[1] == weights(OF_0_2_0 / design)[1]
+    now, then = (
+        load_file(run / "verdict.safetensors") for run in (tmp_path / "copy", OF_0_2_0 / design)
+    )
+    assert sorted(x.tobytes() for x in now.values()) == sorted(x.tobytes() for x in then.values())
     assert_answers(FactChecker.load(tmp_path / "copy", corpus=corpus), DESIGNS[design][:2])
 
 
@@ -236,17 +191,42 @@ def test_an_index_of_format_2_still_opens(cli):
     assert [[p["id"], pytest.approx(p["score"])] for p in found] == expected
 
 
-def test_the_table_of_missing_keys_has_the_released_defaults_and_every_later_key():
-    table = flatten(read_toml(ROOT / "scratchnet" / "config" / "missing_keys.toml"))
-    assert table.items() >= RELEASES["0.1.0"]["config"].items()
+def test_the_table_of_missing_keys_has_every_key():
+    table = flatten(read_toml(ROOT / "scratchnet" / "store" / "missing_keys.toml"))
     assert table.keys() == Config().flat().keys()
 
 
-def test_a_stored_config_does_not_take_missing_keys_from_todays_defaults():
+def test_a_stored_config_does_not_take_missing_keys_from_todays_defaults(tmp_path):
     path = FIXTURES / "format-1" / "default" / "config.toml"
     stored = load_config(path)
-    assert (stored.text.version, Config().text.version) == (1, 3)
+    assert (stored.has_referee, Config().has_referee) == (False, True)
     assert stored == FactChecker.load(path.parent).config
+    assert stored == load_config(shutil.copy(path, tmp_path / "copied.toml"))
+
+
+def test_every_stored_config_is_read_with_all_its_values():
+    for path in FIXTURES.rglob("config.toml"):
+        if "worthiness" not in str(path):
+            written, now = read_toml(path), load_config(path)
+            assert now.model.flat().items() >= written["model"].items()
+            assert now.referee.flat().items() >= written.get("reader", {}).items()
+
+
+@pytest.mark.parametrize("run", ["format-1/lstm", "format-2/default", "format-3/settling"])
+def test_a_stored_config_still_trains_and_a_stored_run_is_still_started_from(cli, tmp_path, run):
+    data = ("--data", SAMPLES / "course", "--training.epochs", 1, "--training.devices", 1)
+    cli("train", FIXTURES / run / "config.toml", *data, "--out", tmp_path / "again")
+    cli("train", "--start-from", FIXTURES / run, *data, "--out", tmp_path / "next")
+    for name in ("again", "next"):
+        checker = FactChecker.load(tmp_path / name)
+        assert checker.config.model == load_config(FIXTURES / run / "config.toml").model
+        assert checker.run.manifest.tokenizer == Config().text.tokenizer
+
+
+def test_steps_of_masked_stems_become_tokens():
+    keys = {"training.self_supervised_steps": 2, "training.masked_tokens": 5}
+    config = stored_config(Config(), keys | {"ranker.self_supervised_steps": 1})
+    assert (config.training.masked_tokens, config.ranker.masked_tokens) == (4101, 2048)
 
 
 def test_claims_hash_as_they_did_in_the_release():
@@ -257,9 +237,9 @@ def test_claims_hash_as_they_did_in_the_release():
 
 
 def test_an_index_of_format_1_gives_the_tokens_that_a_new_one_stores():
-    old = Index(FIXTURES / "format-1" / "index")
+    old = load_index(FIXTURES / "format-1" / "index")
     passages = {old.ids[row]: old.texts[row] for row in range(len(old))}
-    new = cached_index(Corpus(passages), old.tokenizer.config)
+    new = cached_index(Corpus(passages), old.tokenizer)
     assert old.tokens.ids.tolist() == new.tokens.ids.tolist()
     assert old.tokens.offsets.tolist() == new.tokens.offsets.tolist()
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from scratchnet import Config
 from scratchnet.data.formats.fever import with_brackets
-from scratchnet.text.layout import SEPARATOR, SPECIAL
+from scratchnet.inputs import texts_of
+from scratchnet.text.layout import SEPARATOR_STEM
 from scratchnet.text.tokens import split_sentences
 
 
@@ -17,13 +18,15 @@ class Excerpts:
 
     def __init__(self, config: Config) -> None:
         self._layout = config.verdict.layout(config.text.tokenizer)
+        self._reads_singly = config.verdict.passages == "separate"
         self._reads_all = config.model.kind == "linear"
 
     def pair(self, claim: str, passages: Sequence[str]) -> tuple[str, str]:
         """The claim, and its passages as one text. FEVER's bracket marks become the brackets that
         the peer was pretrained on."""
         if not self._reads_all:
-            inputs = [_parts(one.stems) for one in self._layout.inputs(claim, passages)]
+            texts = texts_of(claim, passages, separate=self._reads_singly)
+            inputs = [_parts(self._layout.input(*one).stems) for one in texts]
             kept = [stems for parts in inputs for stems in parts[1:]]
             claim = self._excerpt(claim, max((parts[0] for parts in inputs), key=len))
             passages = list(map(self._excerpt, passages, kept))
@@ -85,7 +88,7 @@ def _parts(stems: Sequence[str]) -> list[list[str]]:
     """An input's stems: the claim's, and then each passage's."""
     parts: list[list[str]] = [[]]
     for stem in stems:
-        if stem == SPECIAL[SEPARATOR]:
+        if stem == SEPARATOR_STEM:
             parts.append([])
         else:
             parts[-1].append(stem)

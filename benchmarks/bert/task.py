@@ -14,9 +14,9 @@ from scratchnet.data.labels import REFUTES, SUPPORTS
 from scratchnet.data.records import claims_hash
 from scratchnet.data.seen import Seen, warn_of_repeats
 from scratchnet.data.splits import nested_sample
+from scratchnet.nn.epochs import usual_epochs
 from scratchnet.progress import log
 from scratchnet.retrieval.index import cached_index
-from scratchnet.training.batches import usual_epochs
 from scratchnet.unlabelled.contrasts import generate_contrasts
 from scratchnet.unlabelled.knowledge import TOO_LITTLE_ENGLISH
 
@@ -159,7 +159,7 @@ def _contrasts(data: Dataset, config: Config, count: int) -> list[Claim]:
     if not {SUPPORTS, REFUTES} <= labels:
         raise ScratchnetError("--contrasts needs the labels SUPPORTS and REFUTES.")
     index = cached_index(data.corpus, config.text.tokenizer)
-    pairs = generate_contrasts([index], math.ceil(count * 3 / 2), 0, version=2)
+    pairs = generate_contrasts([index], math.ceil(count * 3 / 2), 0)
     if not pairs:
         raise ScratchnetError(TOO_LITTLE_ENGLISH)
     claims = []

@@ -11,6 +11,7 @@ from scratchnet.cli.common import (
     Changes,
     EvidenceFlag,
     Parts,
+    Repeated,
     load_checker,
     with_columns,
 )
@@ -23,7 +24,7 @@ from scratchnet.data.documents import read_document
 from scratchnet.data.files.manifests import kind_of
 from scratchnet.data.files.reading import read_text
 from scratchnet.data.predictions import prediction_output, write_predictions
-from scratchnet.data.records import Claim, Prediction
+from scratchnet.data.records import Claim, Prediction, Predictions
 from scratchnet.data.sentences import document_sentences
 from scratchnet.evaluation.costs import cost_output, write_cost
 from scratchnet.evaluation.record import track_record
@@ -41,6 +42,7 @@ def check(
     claim: str | None = None,
     /,
     *,
+    passage: Repeated[str] = (),
     document: Path | None = None,
     worthiness: Path | None = None,
     top: int | None = None,
@@ -57,6 +59,7 @@ def check(
     Args:
         run: A trained run.
         claim: The claim, in quotes.
+        passage: A text to judge the claim by, in place of retrieved ones. Repeatable.
         document: An article or transcript, in place of a claim. It is cut into
             sentences by the run's language, or by --text.language.
         worthiness: A check-worthiness run, to choose sentences. Without it, all are checked.
@@ -69,6 +72,10 @@ def check(
     """
     if (claim is None) == (document is None):
         raise ScratchnetError("Give either a claim, in quotes, or --document FILE.")
+    if passage and (document or corpus):
+        raise ScratchnetError(
+            "--passage is one claim's evidence. Leave out --document and --corpus."
+        )
     if worthiness and not document:
         raise ScratchnetError("--worthiness chooses among sentences. Give --document FILE.")
     if top is not None and not (worthiness and top > 0):
@@ -84,14 +91,17 @@ def check(
     if not (claim and claim.strip()):
         raise ScratchnetError("The claim is empty. Give its text, in quotes.")
     checker = load_checker(run, corpus, parts, encoding)
-    why = checker.explain(claim, abstain=abstain) if explain else None
-    result = why.prediction if why else checker.check(claim, abstain=abstain)
+    passages, evidence = passage or None, "given" if passage else "retrieved"
+    why = checker.explain(claim, passages, abstain=abstain) if explain else None
+    result = why.prediction if why else checker.check(claim, passages, abstain=abstain)
     if json:
-        print_json({"claim": claim} | _verdict(result, why) | track_record(checker, abstain))
+        record = track_record(checker, abstain, evidence)
+        print_json({"claim": claim} | _verdict(result, why) | record)
     else:
         _print_verdict(result, why, checker)
-        _print_record(checker, abstain)
-    _note_language(checker, claim)
+        _print_record(checker, abstain, evidence)
+    if not passage:  # it takes the corpus to know which words are strange
+        _note_language(checker, claim)
 
 
 def serve(
@@ -188,7 +198,7 @@ def predict(
     start = time.perf_counter()
     predictions = checker.predict(read, evidence=evidence)
     if abstention:
-        predictions = list(map(abstention, predictions))
+        predictions = Predictions(map(abstention, predictions))
     write_predictions(output, predictions, format)
     per_claim = {"seconds_per_claim": (time.perf_counter() - start) / len(read)}
     write_cost(cost, out, run_cost(run, checker) | per_claim)
@@ -267,7 +277,7 @@ def _print_verdict(result: Prediction, why: Explanation | None, checker: FactChe
     ranked = sorted(result.probabilities.items(), key=lambda item: -item[1])
     chances = ", ".join(f"{label} {p:.2f}" for label, p in ranked)
     say(f"Claim: {result.text}", f"Verdict: {result.verdict}", chances, "")
-    print_passages(result.evidence, result.text, checker.searcher.index.tokenizer)
+    print_passages(result.evidence, result.text, checker.run.manifest.tokenizer)
     if why:
         say("", f"Where the probability of {ranked[0][0]} comes from:")
         print_table((source, f"{share:+.2f}") for source, share in why.rows())
@@ -275,5 +285,5 @@ def _print_verdict(result: Prediction, why: Explanation | None, checker: FactChe
             say(UNSETTLED)
 
 
-def _print_record(checker: FactChecker, abstain: float | None) -> None:
-    say("", f"{track_record(checker, abstain)['record']} Read the passages.")
+def _print_record(checker: FactChecker, abstain: float | None, evidence: str = "retrieved") -> None:
+    say("", f"{track_record(checker, abstain, evidence)['record']} Read the passages.")

@@ -2,10 +2,7 @@
 
 import atexit
 import contextlib
-import functools
 import gc
-import pkgutil
-import sys
 import types
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -22,9 +19,8 @@ from scratchnet.config.presets import Config
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import SYNTHETIC
 from scratchnet.data.files.columns import MissingColumnError
-from scratchnet.data.files.manifests import file_hash, value_hash
-from scratchnet.data.files.reading import note_input
 from scratchnet.data.loading import load_corpus
+from scratchnet.importing import imported_part
 from scratchnet.messages import ScratchnetError, warn
 from scratchnet.progress import Callback, log
 from scratchnet.store.run import load_run
@@ -64,7 +60,7 @@ class PartFlags:
             if len(values) > 1:
                 raise ScratchnetError(f"--{name} is repeated. Give it once.")
         return OwnParts.of(
-            {name: _imported(name, values[0]) for name, values in vars(self).items() if values}
+            {name: imported_part(name, values[0]) for name, values in vars(self).items() if values}
         )
 
     def by_variant(self) -> dict[str, dict[str, Any]]:
@@ -74,41 +70,12 @@ class PartFlags:
                 variant, _, source = value.rpartition("=")
                 if name in (of_variant := parts[variant or "*"]):
                     raise ScratchnetError(f"--{name} is repeated. Give it once for each variant.")
-                of_variant[name] = _imported(name, source)
+                of_variant[name] = imported_part(name, source)
         return parts
 
 
 Parts = Annotated[PartFlags, tyro.conf.OmitArgPrefixes]
 NO_FLAGS = PartFlags()
-
-
-def _imported(part: str, source: str) -> Any:
-    """Only ever what the user typed. The module may be in the current folder, or a .py file."""
-    if part == "ranker" and Path(source).is_file() and not source.endswith(".py"):
-        note_input(Path(source))
-        return Path(source)
-    module, colon, name = source.rpartition(":")
-    if not colon:
-        or_file = ", or a file that exists" if part == "ranker" else ""
-        raise ScratchnetError(f"--{part} takes MODULE:NAME{or_file}, not {source}.")
-    folder = str((Path(module).parent if module.endswith(".py") else Path()).resolve())
-    if folder not in sys.path:
-        sys.path.append(folder)
-    try:
-        if module.endswith(".py"):  # by its path, since two files may have one name
-            return getattr(_module_at(Path(module).resolve(), file_hash(Path(module))), name)
-        return pkgutil.resolve_name(f"{module}:{name}")
-    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
-        raise ScratchnetError(f"--{part} {source} can't be imported: {error}.") from None
-
-
-@functools.cache
-def _module_at(file: Path, content: str) -> types.ModuleType:
-    name = f"{file.stem}_{value_hash(str(file), content)[:8]}"
-    sys.modules[name] = module = types.ModuleType(name)
-    module.__file__ = str(file)
-    exec(compile(file.read_bytes(), file, "exec"), vars(module))
-    return module
 
 
 def changed(config: Config, changes: Changes, *sections: str) -> Config:

@@ -45,8 +45,9 @@ def print_passages(passages: Sequence[Evidence], claim: str, tokenizer: Tokenize
     """Words that match the claim are bold on a terminal, and between asterisks elsewhere."""
     before, after = ("\x1b[1m", "\x1b[0m") if sys.stdout.isatty() else ("*", "*")
     for rank, passage in enumerate(passages, 1):
-        stance = f", {passage.stance}" if passage.stance else ""
-        head = safe(f"{rank}. [{passage.id}] (score {passage.score:.2f}{stance})")
+        score = None if passage.score is None else f"score {passage.score:.2f}"
+        notes = ", ".join(filter(None, [score, passage.stance]))
+        head = safe(f"{rank}. [{passage.id}]" + (f" ({notes})" if notes else ""))
         pieces = matched_words(safe(passage.text), claim, tokenizer)
         print(head, "".join(before + text + after if hit else text for text, hit in pieces))
         if passage.source:

@@ -51,6 +51,7 @@ def study(
     seeds_together: int | None = None,
     split: str | None = None,
     evidence: EvidenceFlag = None,
+    import_parts: bool = False,
     shard: str = "1/1",
     devices: int | None = None,
     overwrite: bool = False,
@@ -71,6 +72,7 @@ def study(
         seeds_together: Train so many seeds as one program, which is meant for an accelerator.
         split: `cv` or a split's name, in place of the file's.
         evidence: Score retrieved evidence, or each claim's given passages.
+        import_parts: Import the parts that the plan names, which runs their code.
         shard: I/N runs the I-th of N shares; I counts from 1 or from 0.
         devices: Devices for each run. By default all.
         overwrite: Discard the folder's results and start again.
@@ -92,7 +94,9 @@ def study(
     dataset = load_dataset(data, plan.base.data, corpus=corpus, also=also, unlabelled=unlabelled)
     start_jax(*plan.variants.values())
     own, numbers = parts.by_variant(), (int(share[1]), int(share[2]))
-    summary = run_study(plan, dataset, out, parts=own, shard=numbers, overwrite=overwrite)
+    summary = run_study(
+        plan, dataset, out, parts=own, import_parts=import_parts, shard=numbers, overwrite=overwrite
+    )
     _print_summary(summary.at_a_glance(["diagnostics", "tuning", "sizes"]), summary)
     if summary.systems:
         say(f"The report is {out / 'report.html'}.")

@@ -1,5 +1,6 @@
 """What claims must be like before a checker learns from them or judges them."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -18,6 +19,8 @@ def check_claims(claims: Sequence[Claim]) -> None:
         raise ScratchnetError(f"The claim id {some(twice)} is used twice. Make the ids unique.")
     if broken := [claim.id for claim in claims if not is_unicode(claim.text)]:
         raise ScratchnetError(f"The claim {some(broken)} is not valid Unicode. Decode it again.")
+    if odd := [claim.id for claim in claims if not 0 < claim.weight < math.inf]:
+        raise ScratchnetError(f"The claim {some(odd)} needs a finite weight above 0.")
     if uneven := [c.id for c in claims if c.stances and len(c.stances) != len(c.passages)]:
         raise ScratchnetError(f"The claim {some(uneven)} needs one stance for each passage.")
 

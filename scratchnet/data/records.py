@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from scratchnet.data.files.manifests import value_hash
 from scratchnet.messages import some
-from scratchnet.notebook import html_table
+from scratchnet.notebook import data_frame, html_table
 
 _SHOWN = 20  # rows in a notebook
 
@@ -32,6 +32,7 @@ class Claim:
     `passages` holds evidence that came as text in the claim's file, not from a corpus.
     `grades` says how relevant each gold passage is, where the data set grades them.
     `stances` holds the label of each of `passages`, where the data set labels them one by one.
+    `weight` says how much the claim counts when a verdict is learned.
     """
 
     id: str
@@ -43,6 +44,7 @@ class Claim:
     grades: tuple[int, ...] = ()
     stances: tuple[str, ...] = ()
     rationales: tuple[Rationale, ...] = ()
+    weight: float = 1.0
     # The label as its file spells it, where that differs. Other scorers compare the letters.
     spelling: str | None = field(default=None, compare=False, repr=False)
 
@@ -56,7 +58,7 @@ class Query(NamedTuple):
 
 
 class Pair(NamedTuple):
-    """A further lesson for a network: from `--also`, or generated. It is never held out."""
+    """A further training pair for a network: from `--also`, or generated. It is never held out."""
 
     claim: str
     passages: tuple[str, ...]
@@ -150,6 +152,25 @@ class Prediction:
 
 class Predictions(list[Prediction]):
     """A list that a notebook shows as a table."""
+
+    def to_pandas(self) -> Any:
+        """A row for each claim, with a column `p_LABEL` for each label's probability."""
+        labels = list(dict.fromkeys(label for one in self for label in one.probabilities))
+        header = ["id", "claim", "label", "settled", "seen", "evidence_ids", "evidence"]
+        rows = [
+            [
+                p.id,
+                p.text,
+                p.label,
+                p.settled,
+                p.seen,
+                p.evidence_ids,
+                [e.text for e in p.evidence],
+                *map(p.probabilities.get, labels),
+            ]
+            for p in self
+        ]
+        return data_frame([*header, *(f"p_{label}" for label in labels)], rows)
 
     def _repr_html_(self) -> str:
         rows = [

@@ -15,7 +15,7 @@ from scratchnet.networks import Architecture
 from scratchnet.nn.batches import plan_epoch, rounded_lengths
 from scratchnet.nn.devices import choose_devices
 from scratchnet.nn.epochs import Settings, prepare
-from scratchnet.nn.losses import Classification
+from scratchnet.nn.losses import Classification, Objective
 from scratchnet.nn.members import CHUNK, Trainer
 from scratchnet.nn.parameters import weights_of
 from scratchnet.nn.vocabulary import Inputs
@@ -25,11 +25,18 @@ _CLASSES = 4
 
 
 def timed_steps(
-    members: Sequence[Any], examples: Inputs, settings: Settings, *, vmapped: bool | None = None
+    members: Sequence[Any],
+    examples: Inputs,
+    settings: Settings,
+    *,
+    objective: Objective | None = None,
+    vmapped: bool | None = None,
 ) -> Callable[[int], float]:
     """A function that takes so many of the very steps that training takes, and returns seconds."""
     weights, seeds = np.ones((len(members), len(examples["tokens"]))), range(len(members))
-    program, constants, state = prepare(members, Classification(), examples, settings, 10**6)
+    program, constants, state = prepare(
+        members, objective or Classification(), examples, settings, 10**6
+    )
     program = program if vmapped is None else program._replace(vmapped=vmapped)
     buckets = np.searchsorted(program.lengths, rounded_lengths(examples, 8))
     plan = plan_epoch(weights, buckets, seeds, seeds, epoch=1, batch_size=settings.batch_size)

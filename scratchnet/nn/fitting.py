@@ -9,13 +9,13 @@ from flax import nnx
 from numpy.typing import ArrayLike
 
 from scratchnet.messages import ScratchnetError
-from scratchnet.nn import weighting
 from scratchnet.nn.batches import checked_batch
 from scratchnet.nn.epochs import Callback, Ensemble, History, Settings, train
 from scratchnet.nn.losses import Classification, Loss
 from scratchnet.nn.metrics import classification_scores
 from scratchnet.nn.prediction import predict
 from scratchnet.nn.vocabulary import Inputs
+from scratchnet.nn.weighting import example_weights
 
 
 def fit(
@@ -52,7 +52,7 @@ def fit(
     counted, labels = examples.pop("weights"), examples["labels"]
     if not counted.any():
         raise ScratchnetError("Every weight is 0, so there is nothing to learn from.")
-    counted = counted * weighting.class_weights(labels, class_weights, weights=counted)[labels]
+    counted = example_weights(labels, class_weights, counted)
     held_out = validation and checked_batch({**validation[0], "labels": validation[1]}, classes)
 
     def validate(members: list[nnx.Module]) -> dict[str, float]:

@@ -43,7 +43,7 @@ class Constants(NamedTuple):
 
 
 def vmap_is_faster() -> bool:
-    """On a CPU, members train faster apart (benchmarks/engine_speed.py)."""
+    """On a CPU, members train faster apart (benchmarks/step_speed.py)."""
     return backend() != "cpu"
 
 

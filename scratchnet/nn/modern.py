@@ -95,7 +95,7 @@ class RotaryAttention(nnx.Module):
 
 def has_fused_attention() -> bool:
     """NVIDIA's GPUs have it from Ampere on."""
-    device = jax.jax_default_device or jax.local_devices()[0]  # type: ignore[attr-defined]
+    device = jax.config.jax_default_device or jax.local_devices()[0]  # type: ignore[attr-defined]
     is_nvidia = "NVIDIA" in getattr(device, "device_kind", "")
     return is_nvidia and float(device.compute_capability) >= 8
 

@@ -28,3 +28,11 @@ def class_weights(
     counts = np.bincount(np.asarray(labels), weights, minlength=classes)  # type: ignore[arg-type]
     by_class = np.where(counts, counts, 1) ** -_POWERS[scheme]
     return by_class * counts.sum() / (by_class @ counts)  # type: ignore[no-any-return]
+
+
+def example_weights(
+    labels: ArrayLike, scheme: str, weights: ArrayLike | None = None
+) -> Float[np.ndarray, " examples"]:
+    """Each example's own weight, if it has one, times that of its class."""
+    by_example = class_weights(labels, scheme, weights=weights)[np.asarray(labels)]
+    return by_example if weights is None else by_example * weights  # type: ignore[operator]

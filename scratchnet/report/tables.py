@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from scratchnet.data.files.csv_text import csv_text
 from scratchnet.evaluation.statistics import Estimate
-from scratchnet.messages import ScratchnetError, spelled_out
-from scratchnet.notebook import html_table
+from scratchnet.messages import spelled_out
+from scratchnet.notebook import data_frame, html_table
 
 _SHOWN = 50  # rows in a notebook
 
@@ -57,12 +57,8 @@ class Table:
         return plain
 
     def to_pandas(self) -> Any:
-        try:
-            import pandas
-        except ModuleNotFoundError:
-            raise ScratchnetError("A DataFrame needs pandas: pip install pandas") from None
         header, *rows = self.plain_rows()
-        return pandas.DataFrame(rows, columns=header)
+        return data_frame(header, rows)
 
     def __len__(self) -> int:
         return len(self.rows)

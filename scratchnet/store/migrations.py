@@ -104,7 +104,9 @@ def upgraded_run(stored: Stored, folder: Path) -> Stored:
     keys, documents, arrays, manifest = stored
     if (version := manifest["format_version"]) > 3:
         return stored
-    learned = {part: Learned(arrays[part], documents["vocabulary"][part]) for part in arrays}
+    learned = {
+        part: _with_limits(Learned(arrays[part], documents["vocabulary"][part])) for part in arrays
+    }
     if version == 1:
         learned = _from_format_1(learned, stored_config(Config(), keys), manifest["labels"])
     tokenizer = _tokenizer(keys)
@@ -170,7 +172,7 @@ def _from_format_1(
     learned: Mapping[str, Learned], config: Config, labels: list[str]
 ) -> dict[str, Learned]:
     """The ranker held the stem vectors, and its features and a lone network had no names."""
-    ranker, verdict = _with_limits(learned["ranker"]), _with_limits(learned["verdict"])
+    ranker, verdict = learned["ranker"], learned["verdict"]
     unlabelled = Learned.of({"vectors": ranker.part("vectors")})
     ranker = ranker.without("vectors")
     if unlabelled.weights:
@@ -182,7 +184,7 @@ def _from_format_1(
 
 
 def _with_limits(learned: Learned) -> Learned:
-    """A scaler had no lowest and highest value, and now gets ones that nothing reaches."""
+    """An early scaler had no lowest and highest value, and gets ones that nothing reaches."""
     scalers = {
         name: np.vstack([rows, np.full_like(rows, 1e30) * [[-1], [1]]]).astype(rows.dtype)
         for name, rows in learned.weights.items()

@@ -201,7 +201,8 @@ def _names(entries: Sequence[Entry]) -> list[str]:
 def _system(
     name: str, source: Any, claims: Sequence[Claim], evidence: Any, config: DataConfig | None
 ) -> System:
-    runs, costs = [], []
+    runs: list[list[Prediction]] = []
+    costs = []
     for seed in _seeds(name, source):
         if isinstance(seed, FactChecker):
             runs.append(seed.predict(claims, evidence=evidence))

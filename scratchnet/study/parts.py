@@ -6,11 +6,29 @@ from typing import Any
 
 from scratchnet.config.own import IN_NETWORK, OwnKeys, OwnParts
 from scratchnet.config.presets import Config
+from scratchnet.importing import imported_part
 from scratchnet.messages import ScratchnetError, suggest
 from scratchnet.study.plan import Plan
 
 EVERY_VARIANT = "*"
 PartsByVariant = Mapping[str, Mapping[str, Any]]
+
+
+def with_named_parts(plan: Plan, given: PartsByVariant, *, may_import: bool) -> PartsByVariant:
+    """`given`, and the other parts that the plan names. To import one runs its code, and a plan
+    may come from anybody, so the user has to allow it."""
+    parts = dict(given)
+    for variant, names in plan.parts.items():
+        for part, name in names.items():
+            if part in given.get(variant, {}) or part in given.get(EVERY_VARIANT, {}):
+                continue
+            if not may_import:
+                raise ScratchnetError(
+                    f"The plan names the {part} {name}, and to import it runs its code. If you "
+                    "trust it, pass --import-parts, or import_parts=True in Python."
+                )
+            parts[variant] = {**parts.get(variant, {}), part: imported_part(part, name)}
+    return parts
 
 
 def assign_parts(

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from scratchnet.config.own import OwnParts
 from scratchnet.config.parts import BASELINES, ModelConfig, TrainingConfig, VerdictConfig
 from scratchnet.config.presets import Config
 from scratchnet.config.section import Section, config_key, flatten
 from scratchnet.config.shipped import shipped
-from scratchnet.messages import ScratchnetError, suggest
+from scratchnet.messages import ScratchnetError, require_choice, suggest
 from scratchnet.report.scoreboard import BASELINE_NAMES, CLAIM_ALONE, Pair, checked_pairs
 from scratchnet.report.sources import CLAIM_ALONE_KEYS
 from scratchnet.store.configs import find_toml, load_config, read_toml
@@ -60,6 +61,7 @@ class Plan:
     spaces: dict[str, Space] = field(default_factory=dict)  # of the variants that are tuned
     comparisons: tuple[Pair, ...] = ()
     vary: tuple[str, ...] = ()
+    parts: dict[str, dict[str, str]] = field(default_factory=dict)  # named, and not yet imported
 
     def point(self, name: str) -> Point:
         return self.points.get(name, Point(name, {}))
@@ -123,6 +125,7 @@ class _Reader:
         self.start_from, self.variants = self.take("start_from", ""), self.take("variants", {})
         self.grid, self.space = flatten(self.take("grid", {})), read_space(self.take("space", {}))
         self.comparisons, self.vary = self.take("comparisons", []), self.take("vary", [])
+        self.parts = self.take("parts", {})
         self.shared = flatten(values) | flatten(flags)
 
     def take(self, key: str, default: Any) -> Any:
@@ -138,6 +141,7 @@ class _Reader:
     def plan(self) -> Plan:
         self._check_keys()
         plan = Plan(self.design, self._config(self.preset, self.start_from, {}), {}, self.seeds)
+        plan.parts["*"] = self._part_names(self.parts)
         for title, keys in (self.variants or {"": {}}).items():
             self._add_variant(plan, title, keys)
         _add_baselines(plan, self.grid.get(SIZE, ()))
@@ -187,7 +191,8 @@ class _Reader:
         changes = flatten(keys)
         start_from = changes.get("start_from", self.start_from)
         preset = changes.pop("preset", "" if changes.pop("start_from", "") else self.preset)
-        space = self._space_of(title, changes)
+        space, parts = self._space_of(title, changes), _taken_out(changes, "parts")
+        plan.parts[title or self.name] = self._part_names(parts)
         for key in flatten(self.flags).keys() & {*changes, *self.grid, *space}:
             raise ScratchnetError(f"{key} varies in this study, so a flag can't set it.")
         for values in itertools.product(*self.grid.values()):
@@ -203,10 +208,20 @@ class _Reader:
             except ScratchnetError as error:
                 raise ScratchnetError(f"in the variant {name}, {error}") from None
 
+    def _part_names(self, parts: Mapping[str, Any]) -> dict[str, str]:
+        """A file is looked for beside the plan first."""
+        names = {}
+        for part, name in parts.items():
+            require_choice("A key of parts", part, OwnParts._fields)
+            if not isinstance(name, str):
+                raise ScratchnetError(f"parts.{part} must be text: MODULE:NAME, or FILE.py:NAME.")
+            is_beside = (self.folder / (name.rpartition(":")[0] or name)).is_file()
+            names[part] = str(self.folder / name) if is_beside else name
+        return names
+
     def _space_of(self, title: str, changes: dict[str, Any]) -> Space:
         """The variant's space (taken out of `changes`) over what it leaves of the plan's."""
-        in_space = [key for key in changes if key.partition(".")[0] == "space"]
-        space = read_space({key.removeprefix("space."): changes.pop(key) for key in in_space})
+        space = read_space(_taken_out(changes, "space"))
         for key in space.keys() & changes.keys():
             raise ScratchnetError(
                 f"in the variant {title}, {key} has a value and a space. Keep one."
@@ -227,6 +242,11 @@ class _Reader:
         at_largest = cell | {SIZE: _largest(self.grid[SIZE])}
         full_size = "" if cell == at_largest else self._label(title, at_largest)
         return Point(title or self.name, cell, series, full_size)
+
+
+def _taken_out(changes: dict[str, Any], table: str) -> dict[str, Any]:
+    keys = [key for key in changes if key.partition(".")[0] == table]
+    return {key.removeprefix(f"{table}."): changes.pop(key) for key in keys}
 
 
 def _short(key: str, grid: Mapping[str, Any]) -> str:

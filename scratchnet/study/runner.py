@@ -18,7 +18,7 @@ from scratchnet.report.summary import Summary
 from scratchnet.retrieval.index import cached_index
 from scratchnet.retrieval.searcher import Searcher
 from scratchnet.store.lineage import ancestor_of
-from scratchnet.study.parts import PartsByVariant, with_own_parts
+from scratchnet.study.parts import PartsByVariant, with_named_parts, with_own_parts
 from scratchnet.study.plan import Plan, for_evidence, load_plan
 from scratchnet.study.record import record_of, store_record
 from scratchnet.study.results import summarise_study
@@ -35,6 +35,7 @@ def run_study(
     folder: str | os.PathLike[str],
     *,
     parts: Mapping[str, Mapping[str, Any]] | None = None,
+    import_parts: bool = False,
     shard: tuple[int, int] = (1, 1),
     overwrite: bool = False,
     progress: bool = True,
@@ -45,10 +46,12 @@ def run_study(
     Args:
         plan: A study's preset or TOML file, or a dict of the same keys.
         parts: Parts of your own, by variant: `{"focal": {"loss": yours}}`. `*` is every variant.
+        import_parts: Import the parts that the plan names, which runs their code.
         shard: `(i, n)` runs every n-th job or group. Shards may run at once on a shared folder.
         progress: Show it, in a terminal or a notebook.
     """
-    plan, parts = plan if isinstance(plan, Plan) else load_plan(plan), dict(parts or {})
+    plan = plan if isinstance(plan, Plan) else load_plan(plan)
+    parts = with_named_parts(plan, parts or {}, may_import=import_parts)
     _check_shard(shard, overwrite)
     with showing_progress(progress):
         trainer = _prepare(plan, parts, data, Path(folder), overwrite)

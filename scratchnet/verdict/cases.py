@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from scratchnet.data.records import Evidence, Passage
+from scratchnet.messages import ScratchnetError
 
 
 class Case(NamedTuple):
@@ -25,6 +26,8 @@ def as_evidence(passages: str | Sequence[str | Passage | Evidence]) -> tuple[Evi
     evidence = []
     for number, passage in enumerate([passages] if isinstance(passages, str) else passages, 1):
         if isinstance(passage, str):
+            if not passage.strip():
+                raise ScratchnetError(f"Passage {number} is empty. Give its text, or leave it out.")
             evidence.append(Evidence(f"given-{number}", passage))
         elif isinstance(passage, Evidence):
             score = None if passage.score is None else float(passage.score)

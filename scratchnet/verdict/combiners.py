@@ -11,9 +11,9 @@ from scratchnet.data.splits import Folds
 from scratchnet.learned import Learned
 from scratchnet.linear import Logistic, fit_logistic, fit_scaler, scaled
 from scratchnet.nn.metrics import softmax
-from scratchnet.nn.weighting import class_weights
+from scratchnet.nn.weighting import example_weights
 from scratchnet.verdict.cases import Case
-from scratchnet.verdict.examples import Labels
+from scratchnet.verdict.examples import Example, cases_of, labels_of, weights_of
 from scratchnet.verdict.learner import Outputs, Probabilities, Stances
 
 _LOG_STEP = 0.025  # a temperature is rounded, so that it does not depend on SciPy's version
@@ -23,9 +23,9 @@ class Combiner(Protocol):
     """`outputs` has one outputs for each learner of an ensemble, and the first is the lead."""
 
     def fit(
-        self, cases: Sequence[Case], outputs: Sequence[Outputs], labels: Labels, folds: Folds
+        self, examples: Sequence[Example], outputs: Sequence[Outputs], folds: Folds
     ) -> Probabilities:
-        """Learn from held-out cases. Returns each one's verdict when its fold is left out."""
+        """Learn from held-out examples. Returns each one's verdict when its fold is left out."""
 
     def __call__(self, cases: Sequence[Case], outputs: Sequence[Outputs]) -> Probabilities: ...
     def learned(self) -> Learned: ...
@@ -55,9 +55,9 @@ class FixedRule:
         return vote_of(stances) if self.by_vote else mean_of(stances)
 
     def fit(
-        self, cases: Sequence[Case], outputs: Sequence[Outputs], labels: Labels, folds: Folds
+        self, examples: Sequence[Example], outputs: Sequence[Outputs], folds: Folds
     ) -> Probabilities:
-        return self(cases, outputs)
+        return self(cases_of(examples), outputs)
 
     def __call__(self, cases: Sequence[Case], outputs: Sequence[Outputs]) -> Probabilities:
         return self.of(outputs[0].stances)
@@ -80,14 +80,15 @@ class Regression:
     lead_share_without_passages: float = 0.0
 
     def fit(
-        self, cases: Sequence[Case], outputs: Sequence[Outputs], labels: Labels, folds: Folds
+        self, examples: Sequence[Example], outputs: Sequence[Outputs], folds: Folds
     ) -> Probabilities:
+        cases, labels, own_weights = cases_of(examples), labels_of(examples), weights_of(examples)
         self.scaler = fit_scaler(_dense_rows(outputs))
         features, classes = self._features(outputs), outputs[0].stances[0].shape[1]
 
         def learn(positions: Positions) -> Logistic:
             taught = labels[positions]
-            weights = class_weights(taught, self.weighting, classes=classes)[taught]
+            weights = example_weights(taught, self.weighting, own_weights[positions])
             return fit_logistic(features[positions], taught, classes, c=self.c, weights=weights)
 
         def predict(model: Logistic, positions: Positions) -> Probabilities:
@@ -134,13 +135,15 @@ class Temperature(NamedTuple):
     value: float = 1.0
 
     @classmethod
-    def fit(cls, raw: Probabilities, labels: Labels) -> "Temperature":
+    def fit(cls, raw: Probabilities, examples: Sequence[Example]) -> "Temperature":
         """The likeliest. A prior keeps a handful of claims from moving it far from 1."""
         from scipy.optimize import minimize_scalar
 
+        labels, weights = labels_of(examples), weights_of(examples)
+
         def cost(log_value: float) -> float:
             chances = cls(np.exp(log_value))(raw)[np.arange(len(labels)), labels]
-            return float(2 * log_value**2 - np.log(chances + 1e-12).sum())
+            return float(2 * log_value**2 - (weights * np.log(chances + 1e-12)).sum())
 
         best = minimize_scalar(cost, bounds=(-3, 3)).x
         return cls(float(np.exp(round(best / _LOG_STEP) * _LOG_STEP)))

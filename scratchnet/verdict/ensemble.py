@@ -11,7 +11,7 @@ from scratchnet.learned import History, Learned
 from scratchnet.nn.metrics import classification_scores
 from scratchnet.verdict.cases import Case
 from scratchnet.verdict.combiners import Combiner, Temperature
-from scratchnet.verdict.examples import Example, cases_of, labels_of
+from scratchnet.verdict.examples import Example, labels_of
 from scratchnet.verdict.learner import (
     AttentionMap,
     BaseLearner,
@@ -68,12 +68,12 @@ class Ensemble:
         unseen = where(examples, held_out)
         probabilities = np.empty((0, len(self.labels)))
         if unseen:
-            outputs, labels = [one.outputs for one in trained], labels_of(unseen)
+            outputs = [one.outputs for one in trained]
             folds = folds[:, held_out]
-            probabilities = self.combiner.part.fit(cases_of(unseen), outputs, labels, folds)
+            probabilities = self.combiner.part.fit(unseen, outputs, folds)
             if self.temperature:
                 is_new = ~is_seen[held_out]
-                self.temperature = Temperature.fit(probabilities[is_new], labels[is_new])
+                self.temperature = Temperature.fit(probabilities[is_new], where(unseen, is_new))
                 probabilities = self.temperature(probabilities)
 
         can_score = held_out & ~is_seen

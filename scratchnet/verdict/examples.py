@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
 from scratchnet.data.records import Claim, Evidence
 from scratchnet.verdict.cases import Case
@@ -19,10 +19,15 @@ class Example(NamedTuple):
     stances: tuple[tuple[str, int], ...] = ()  # passages with labels, to learn in its place
     gold: tuple[str, ...] = ()  # the gold passages' texts
     is_seen: bool = False  # an ancestor learned it, so it can't score or calibrate
+    weight: float = 1.0
 
 
 def labels_of(examples: Sequence[Example]) -> Labels:
     return np.array([example.label for example in examples], np.int32)
+
+
+def weights_of(examples: Sequence[Example]) -> Float[np.ndarray, " examples"]:
+    return np.array([example.weight for example in examples], float)
 
 
 def cases_of(examples: Sequence[Example]) -> list[Case]:
@@ -44,6 +49,7 @@ def make_example(
         training_case=Case(claim.text, _mixed(gold, evidence) if mix_in_gold else evidence),
         stances=_labelled_passages(claim, labels) if with_stances else (),
         gold=tuple(passage.text for passage in gold),
+        weight=claim.weight,
     )
 
 

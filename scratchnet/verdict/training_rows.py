@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Int
+from jaxtyping import Bool, Float, Int
 
 from scratchnet.data.records import Pair
 from scratchnet.inputs import Texts, texts_of
 from scratchnet.nn.batches import Weights
 from scratchnet.nn.vocabulary import Inputs
-from scratchnet.nn.weighting import class_weights
-from scratchnet.verdict.examples import Example
+from scratchnet.nn.weighting import example_weights
+from scratchnet.verdict.examples import Example, weights_of
 
 
 class TrainingRows(NamedTuple):
@@ -21,6 +21,7 @@ class TrainingRows(NamedTuple):
     inputs: list[Texts]
     labels: Int[np.ndarray, " inputs"]
     counts: Int[np.ndarray, " claims"]  # how many inputs each example and each pair has
+    weights_of_examples: Float[np.ndarray, " examples"]
     sources: dict[tuple[str, ...], Bool[np.ndarray, " inputs"]]
 
     @classmethod
@@ -46,7 +47,7 @@ class TrainingRows(NamedTuple):
         }
         inputs = [one for of_claim in by_claim for one, _ in of_claim]
         targets = np.array([label for of_claim in by_claim for _, label in of_claim], np.int32)
-        return cls(classes, inputs, targets, counts, sources)
+        return cls(classes, inputs, targets, counts, weights_of(examples), sources)
 
     def targets(self, always_allowed: Sequence[str] = ()) -> Inputs:
         """An input chooses only among the labels of its source."""
@@ -60,15 +61,16 @@ class TrainingRows(NamedTuple):
         each source. Every member learns every pair."""
         members, examples = allowed.shape
         pairs = np.ones((members, len(self.counts) - examples), bool)
-        weights = np.repeat(np.hstack([allowed, pairs]) / self.counts, self.counts, axis=1)
+        weights = np.repeat(
+            np.hstack([allowed * self.weights_of_examples, pairs]) / self.counts,
+            self.counts,
+            axis=1,
+        )
         for rows in self.sources.values():
             labels = self.labels[rows]
             for of_member in weights:
                 if of_member[rows].any():
-                    by_label = class_weights(
-                        labels, weighting, classes=len(self.classes), weights=of_member[rows]
-                    )
-                    of_member[rows] *= by_label[labels]
+                    of_member[rows] = example_weights(labels, weighting, of_member[rows])
         return weights
 
 

@@ -21,7 +21,7 @@ from scratchnet.nn.losses import Batch, cross_entropy
 from scratchnet.nn.parameters import weights_of
 from scratchnet.nn.prediction import outputs
 from scratchnet.nn.vocabulary import Inputs, Vocabulary
-from scratchnet.nn.weighting import class_weights
+from scratchnet.nn.weighting import example_weights
 from scratchnet.progress import log
 from scratchnet.text.layout import Input, Layout
 from scratchnet.text.tweets import kinded_tokens
@@ -82,7 +82,7 @@ class NetworkMember:
         self.vocabulary = empty.extended(counts, min_count=2, size=20_000)
         examples, usable = self._examples(items)
         labels, training = items.gold.astype(np.int32), self.config.training
-        weights = class_weights(labels, training.class_weights, classes=2)[labels] * usable
+        weights = example_weights(labels, training.class_weights) * usable
         seeds = member_seeds(self.config.seed, len(folds))
 
         def learn(allowed: Bool[np.ndarray, "members rows"]) -> list[Network]:

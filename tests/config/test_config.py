@@ -100,24 +100,16 @@ def test_a_value_becomes_a_plain_one_of_its_keys_type(key, text, value):
     assert repr(Config().override({key: text}).flat()[key]) == repr(value)
 
 
-@pytest.mark.parametrize("key", ["model.size", "rate", "training.lr", "zzzzzz", "reader.wdth"])
+@pytest.mark.parametrize("key", ["model.size", "rate", "training.lr", "zzzzzz", "referee.wdth"])
 def test_an_unknown_key_names_at_most_three_others(key):
     with pytest.raises(ScratchnetError, match="is not a config key") as error:
         Config().override({key: 1})
     assert len(re.findall(r"\w\.\w", str(error.value).partition("config key")[2])) <= 3
 
 
-def test_the_referees_keys_have_both_names():
-    config = Config().override({"referee.width": 32})
-    assert config == Config().override({"reader": {"width": 32}})
-    assert config.referee.width == config.reader.width == 32
-    with pytest.raises(ScratchnetError, match=r"^referee\.width must be between"):
-        config.override({"reader.width": 0})
-
-
 def test_a_config_prints_as_its_preset_and_its_changes():
     assert repr(load_config("reader")) == "<Config: the preset reader>"
-    changed = load_config("default", {"seed": 3, "reader.layers": 1})
+    changed = load_config("default", {"seed": 3, "referee.layers": 1})
     assert repr(changed) == "<Config: the preset default, with seed=3, referee.layers=1>"
 
 

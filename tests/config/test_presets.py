@@ -44,7 +44,7 @@ def claims_about(corpus, count, *, given=False):
 @pytest.mark.parametrize("preset", preset_names())
 def test_every_preset_trains_and_opens_again_at_a_tiny_size(preset, tmp_path):
     values, corpus = load_config(preset).flat(), english_corpus(600)
-    budgets = ("verdict.contrasts", "reader.contrasts", "training.masked_tokens")
+    budgets = ("verdict.contrasts", "referee.contrasts", "training.masked_tokens")
     config = load_config(preset, SMALL | {key: min(values[key], 120) for key in budgets})
     claims = claims_about(corpus, 40)
     checker = FactChecker(config).fit(Dataset(corpus, {"train": claims}))
@@ -67,7 +67,7 @@ def test_every_preset_trains_and_opens_again_at_a_tiny_size(preset, tmp_path):
         (301, True, {"data.train_size": 100}, "default"),
         (301, True, {"model.kind": "linear"}, "default"),
         (301, True, {"model.width": 34}, "default"),
-        (301, True, {"reader.contrasts": 0}, "default"),
+        (301, True, {"referee.contrasts": 0}, "default"),
         (301, True, {"verdict.combine": "learned"}, "default"),
         (301, True, {"verdict.repeats": 3}, "default"),
         (301, True, {"ranker.candidates": 50}, "default"),

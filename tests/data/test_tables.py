@@ -95,15 +95,15 @@ def test_a_run_reads_its_corpus_by_the_columns_it_was_trained_with(cli, course, 
 
 
 def test_a_language_has_its_own_stems_stop_words_and_sentences():
-    german = Tokenizer(TextConfig(language="de"))
+    german = TextConfig(language="de").tokenizer
     assert german.keywords("Die Häuser und das Haus") == ["haus", "haus"]
     assert len(document_sentences("Am 3. Mai kam z. B. Regen. Dann kam Schnee.", "german")) == 2
     assert len(document_sentences("海平面上升。冰川融化了。")) == 2
 
 
 def test_text_without_spaces_is_searched_by_pairs_but_not_by_an_old_analyser():
-    assert Tokenizer(TextConfig()).keywords("海平面 rises") == ["海平", "平面", "rise"]
-    assert Tokenizer(TextConfig(version=1)).keywords("海平面") == ["海平面"]
+    assert Tokenizer().keywords("海平面 rises") == ["海平", "平面", "rise"]
+    assert Tokenizer(unspaced_pairs=False).keywords("海平面") == ["海平面"]
 
 
 @pytest.mark.parametrize(
@@ -221,7 +221,7 @@ def test_scifacts_labels_are_scored_without_sentences(tmp_path, cli):
 
 
 def test_turkish_capitals_match_their_own_small_letters():
-    words = Tokenizer(TextConfig(language="tr")).words
+    words = TextConfig(language="tr").tokenizer.words
     assert words("\u0130stanbul IRMAK") == words("istanbul \u0131rmak")
 
 

@@ -7,12 +7,12 @@ import pytest
 from helpers import english_corpus, index_of
 
 from scratchnet import ScratchnetWarning, load_dataset
-from scratchnet.config.parts import TextConfig
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.files.cache import cached_files
 from scratchnet.data.files.manifests import value_hash
 from scratchnet.messages import warn
 from scratchnet.retrieval.index import cached_index
+from scratchnet.text.stems import Tokenizer
 from scratchnet.unlabelled import contrasts
 
 
@@ -70,7 +70,7 @@ def test_a_skipped_document_is_named_whenever_its_index_is_used(cli, tmp_path):
 def test_the_same_bytes_in_another_format_get_another_index(tmp_path):
     for name, passages in (("a.csv", 1), ("a.txt", 2)):
         (tmp_path / name).write_text("text,year\nA mill,1820\n")
-        assert len(cached_index(Corpus(tmp_path / name), TextConfig())) == passages
+        assert len(cached_index(Corpus(tmp_path / name), Tokenizer())) == passages
 
 
 def test_fevers_pairs_follow_every_edit_and_repeat_their_warnings(tmp_path):
@@ -94,12 +94,12 @@ def test_fevers_pairs_follow_every_edit_and_repeat_their_warnings(tmp_path):
 
 def test_cached_contrasts_are_those_that_would_be_generated(monkeypatch):
     indexes = [index_of(english_corpus().values(), "pystemmer")]
-    fresh = contrasts.generate_contrasts(indexes, 60, 1, version=2)
+    fresh = contrasts.generate_contrasts(indexes, 60, 1)
     assert len(fresh) == 60
-    assert contrasts.cached_contrasts(indexes, 60, 1, version=2) == fresh
-    assert contrasts.cached_contrasts(indexes, 60, 2, version=2) != fresh
+    assert contrasts.cached_contrasts(indexes, 60, 1) == fresh
+    assert contrasts.cached_contrasts(indexes, 60, 2) != fresh
     monkeypatch.delattr(contrasts, "generate_contrasts")
-    assert contrasts.cached_contrasts(indexes, 60, 1, version=2) == fresh
+    assert contrasts.cached_contrasts(indexes, 60, 1) == fresh
 
 
 def test_the_command_shows_the_cache_and_clears_only_what_is_ours(cli, cache):

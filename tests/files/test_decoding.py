@@ -6,13 +6,13 @@ from helpers import LINEAR, SAMPLES, forge
 
 from scratchnet import Config, ScratchnetError, ScratchnetWarning, load_dataset, read_claims
 from scratchnet.config.data import DataConfig
-from scratchnet.config.parts import TextConfig
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.loading import load_corpus
 from scratchnet.data.predictions import read_predictions
 from scratchnet.messages import spelled_out
 from scratchnet.retrieval.index import cached_index
 from scratchnet.store.run import load_run
+from scratchnet.text.stems import Tokenizer
 from scratchnet.worthiness.items import read_items
 
 POLISH = DataConfig(encoding="cp1250")
@@ -99,7 +99,7 @@ def test_every_kind_of_corpus_takes_the_encoding_and_its_index_depends_on_it(tmp
     save(tmp_path / name, text.encode("cp1250"))
     source = tmp_path / name.split("/")[0]
     for encoding, word in (("cp1250", "Wałęsa"), ("cp1252", "Wa³êsa")):
-        index = cached_index(load_corpus(source, DataConfig(encoding=encoding)), TextConfig())
+        index = cached_index(load_corpus(source, DataConfig(encoding=encoding)), Tokenizer())
         assert index.texts[0].endswith(f"{word} left.")
 
 

@@ -55,7 +55,7 @@ def evidence_f(checker, data):
     [
         {},
         {"ranker__kind": "pair", "ranker__epochs": 25},
-        {"ranker__kind": "siamese", "ranker__epochs": 25, "ranker__self_supervised_steps": 5},
+        {"ranker__kind": "siamese", "ranker__epochs": 25, "ranker__masked_tokens": 10_240},
         {"ranker__networks": "both"},
         {"ranker__sample": 30},
         {"ranker__names": True, "ranker__hidden": 8},

@@ -9,7 +9,7 @@ from helpers import ONE_NETWORK, QUICK, SAMPLES, edit_json, finish, signal_at, s
 
 from scratchnet import devices
 
-STEPS = "scratchnet.training.engine.Engine.__call__"  # called once an epoch, at this size
+STEPS = "scratchnet.nn.members.Trainer.run"  # called once an epoch, at this size
 TRAIN = ["train", "--data", SAMPLES / "course", *QUICK]
 
 

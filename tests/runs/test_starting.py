@@ -149,7 +149,7 @@ def test_a_small_corpus_gets_the_remedy_and_the_remedy_works(cli, unlabelled, an
         FactChecker.load(run).run.learned["verdict"] for run in (unlabelled, tmp_path / "run")
     )
     assert all(
-        (array == new.weights[f"reader.{name}"]).all()
+        (array == new.weights[f"referee.{name}"]).all()
         for name, array in old.part("reader").weights.items()
     )
     cli(*train, "--start-from", ancestor)

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from rank_bm25 import BM25Okapi
 
 from scratchnet import ScratchnetError
-from scratchnet.config.parts import RetrievalConfig, TextConfig
+from scratchnet.config.parts import RetrievalConfig
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.files.manifests import peek
 from scratchnet.retrieval import bm25 as engine
@@ -217,14 +217,14 @@ def test_the_index_holds_each_passage_and_exactly_its_keywords(texts):
 def test_worker_processes_give_what_this_one_does(workers, tmp_path):
     passages = ["mice melted\nice, ice", "", "", "климат\r1.5\u2028x", *map(" ".join, WORDS)]
     batches = [passages[a:b] for a, b in itertools.pairwise([0, 1, 3, 4, 9, 10, 50, 51, None])]
-    there = list(analyse_in_workers(batches, Tokenizer(TextConfig()), workers, tmp_path))
-    np.testing.assert_equal(there, list(analyse(batches, Tokenizer(TextConfig()))))
+    there = list(analyse_in_workers(batches, Tokenizer(), workers, tmp_path))
+    np.testing.assert_equal(there, list(analyse(batches, Tokenizer())))
     assert not list(tmp_path.iterdir())
 
 
 @given(st.lists(st.lists(st.text("ab s"), min_size=1), max_size=8), st.integers(1, 4))
 def test_analyses_that_took_turns_join_into_the_analysis_of_all_texts(batches, count):
-    tokenizer = Tokenizer(TextConfig())
+    tokenizer = Tokenizer()
     streams = [analyse(batches[n::count], tokenizer) for n in range(count)]
     together = interleaved(streams, len(tokenizer.stop_words))
     np.testing.assert_equal(list(together), list(analyse(batches, tokenizer)))
@@ -236,10 +236,10 @@ def test_an_index_that_was_built_in_blocks_has_the_bytes_of_one_that_was_not(
 ):
     texts = ["", "the", *map(" ".join, WORDS), "ice " * 300, "the ice", ""]
     corpus = Corpus({f"p{n}": text for n, text in enumerate(texts)})
-    indexing.build_index(corpus, TextConfig(), tmp_path / "whole")
+    indexing.build_index(corpus, Tokenizer(), tmp_path / "whole")
     monkeypatch.setattr(indexing, "_BATCH", 2)
     monkeypatch.setattr(postings, "BLOCK", tokens)
-    indexing.build_index(corpus, TextConfig(), tmp_path / "blocks")
+    indexing.build_index(corpus, Tokenizer(), tmp_path / "blocks")
     assert peek(tmp_path / "blocks") == peek(tmp_path / "whole")
 
 
@@ -259,7 +259,7 @@ def test_the_death_of_the_worker_is_an_error(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "executable", shutil.which("false"))
     for count in (1, 100_000):
         with pytest.raises(ScratchnetError, match="process died"):
-            list(analyse_in_workers([["ice"]] * count, Tokenizer(TextConfig()), 2, tmp_path))
+            list(analyse_in_workers([["ice"]] * count, Tokenizer(), 2, tmp_path))
 
 
 def test_a_worker_whose_output_is_spoiled_leaves_no_index(cli, tmp_path, monkeypatch):

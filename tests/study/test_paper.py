@@ -8,10 +8,10 @@ import pytest
 from helpers import SAMPLES, TINY, contents
 
 import scratchnet as sn
+from scratchnet.nn import epochs as loop
 from scratchnet.study.plan import load_plan
 from scratchnet.study.store import Store
 from scratchnet.study.trainer import Trainer
-from scratchnet.training import loop
 
 ONE_NETWORK = TINY | {
     "ranker.select": "auto",
@@ -178,7 +178,7 @@ def test_reproduce_notices_a_result_that_differs_and_changes_nothing(
     assert (found.matches, found.trained) == (True, 3)
     plan_epoch = loop.plan_epoch
     monkeypatch.setattr(
-        loop, "plan_epoch", lambda w, b, s, epoch, *rest: plan_epoch(w, b, s, epoch + 1, *rest)
+        loop, "plan_epoch", lambda *a, epoch, **more: plan_epoch(*a, epoch=epoch + 1, **more)
     )
     assert not sn.reproduce(folder, data, runs=3).matches
     assert contents(folder) == before
@@ -241,11 +241,11 @@ def test_a_stopped_group_of_seeds_continues_from_its_checkpoint(data, tmp_path, 
     plan = ONE_NETWORK | {"preset": "plain", "split": "dev", "seeds": [0, 1], "seeds_together": 2}
     plan_epoch, epochs = loop.plan_epoch, []
 
-    def stopping_once(weights, buckets, seeds, epoch, *rest):
+    def stopping_once(*arguments, epoch, **options):
         epochs.append(epoch)
         if epochs == [1, 2]:
             raise KeyboardInterrupt
-        return plan_epoch(weights, buckets, seeds, epoch, *rest)
+        return plan_epoch(*arguments, epoch=epoch, **options)
 
     monkeypatch.setattr(loop, "plan_epoch", stopping_once)
     with pytest.raises(KeyboardInterrupt):

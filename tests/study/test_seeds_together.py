@@ -9,11 +9,10 @@ import pytest
 from flax import nnx
 from helpers import QUICK, SAMPLES, TINY, english_corpus
 
-from scratchnet import ScratchnetWarning, load_dataset, run_study
+from scratchnet import ScratchnetWarning, load_dataset, run_study, training
 from scratchnet.data.corpus import Corpus
 from scratchnet.study.plan import load_plan
 from scratchnet.study.record import group_size
-from scratchnet.training import loop
 
 DATA = SAMPLES / "course"
 PLAN = TINY | {"split": "dev", "seeds": [1, 2, 3]}
@@ -64,14 +63,14 @@ def test_each_seed_keeps_its_own_best_epoch_and_stops_by_itself(tmp_path):
 
 
 def test_a_diverging_seed_fails_alone(alone, monkeypatch, tmp_path):
-    fit = loop.fit_teams
+    fit = training.train_ensembles
 
     def with_a_broken_team(teams, *rest, **options):
-        network = teams[1].networks[0]
+        network = teams[1].members[0]
         nnx.update(network, jax.tree.map(lambda x: x * np.nan, nnx.state(network, nnx.Param)))
         return fit(teams, *rest, **options)
 
-    monkeypatch.setattr(loop, "fit_teams", with_a_broken_team)
+    monkeypatch.setattr(training, "train_ensembles", with_a_broken_team)
     summary = run_study(PLAN | {"seeds_together": 3}, load_dataset(DATA), tmp_path)
     [failure] = summary.failed
     assert "seed 2" in failure and "not finite" in failure
@@ -82,14 +81,14 @@ def test_a_diverging_seed_fails_alone(alone, monkeypatch, tmp_path):
 
 
 def test_a_group_shrinks_until_it_fits(alone, cli, monkeypatch, tmp_path):
-    fit = loop.fit_teams
+    fit = training.train_ensembles
 
     def with_room_for_two(teams, *rest, **options):
         if len(teams) > 2:
             raise RuntimeError("RESOURCE_EXHAUSTED: Out of memory")
         return fit(teams, *rest, **options)
 
-    monkeypatch.setattr(loop, "fit_teams", with_room_for_two)
+    monkeypatch.setattr(training, "train_ensembles", with_room_for_two)
     monkeypatch.setattr("scratchnet.report.figures.draw", lambda summary: [])
     (plan := tmp_path / "model.toml").write_text('split = "dev"\nseeds = [1, 2, 3]')
     out = tmp_path / "study"
@@ -110,7 +109,10 @@ def test_results_of_another_group_size_are_not_reused(tmp_path):
     ("changes", "programs"),
     [
         ({"verdict.contrasts": 120, "verdict.combine": "probabilities"}, ["verdict"]),
-        ({"reader.contrasts": 120, "reader.width": 16, "reader.layers": 1}, ["reader", "verdict"]),
+        (
+            {"referee.contrasts": 120, "referee.width": 16, "referee.layers": 1},
+            ["referee", "verdict"],
+        ),
         (
             {"verdict.second_opinion": True, "verdict.combine": "probabilities"},
             ["verdict", "second opinion"],
@@ -119,13 +121,13 @@ def test_results_of_another_group_size_are_not_reused(tmp_path):
     ids=["contrasts", "referee", "opinions"],
 )
 def test_contrasts_and_further_networks_train_together(changes, programs, monkeypatch, tmp_path):
-    fit, trained = loop.fit_teams, []
+    fit, trained = training.train_ensembles, []
 
     def noting(teams, *rest, name, **options):
         trained.append((name, len(teams)))
         return fit(teams, *rest, name=name, **options)
 
-    monkeypatch.setattr(loop, "fit_teams", noting)
+    monkeypatch.setattr(training, "train_ensembles", noting)
     monkeypatch.setattr("scratchnet.report.figures.draw", lambda summary: [])
     data = load_dataset(DATA)
     data.unlabelled = (Corpus(english_corpus()),) if "opinion" not in programs[-1] else ()
@@ -137,10 +139,9 @@ def test_contrasts_and_further_networks_train_together(changes, programs, monkey
     np.testing.assert_allclose(chances(together), chances(alone), atol=1e-3)
 
 
-@pytest.mark.parametrize(
-    "change", [{"verdict.contrasts": 600, "verdict.version": 1}, {"ranker.kind": "pair"}]
-)
-def test_seeds_with_examples_of_their_own_train_one_at_a_time(change):
-    plan = load_plan({"seeds_together": 4, "variants": {"own": change, "shared": {}}})
+def test_seeds_with_examples_of_their_own_train_one_at_a_time():
+    plan = load_plan(
+        {"seeds_together": 4, "variants": {"own": {"ranker.kind": "pair"}, "shared": {}}}
+    )
     sizes = [group_size(config, plan.design.seeds_together) for config in plan.variants.values()]
     assert sizes[:2] == [1, 4]

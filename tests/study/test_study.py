@@ -146,7 +146,7 @@ def test_an_encoder_is_trained_again_exactly_when_what_it_computes_has_changed(t
         exec(NOTEBOOK_CELL.format(**edits), cell)  # as in IPython, the class has no source file
         plan = TINY | {"split": "dev", "verdict.combine": "probabilities", "ranker.kind": "none"}
         summary = run_study(
-            plan, load_dataset(DATA), tmp_path / "s", encoders={"model": cell["Mine"]}
+            plan, load_dataset(DATA), tmp_path / "s", parts={"model": {"encoder": cell["Mine"]}}
         )
         return summary.systems[0].runs[0][0].probabilities
 
@@ -216,7 +216,10 @@ def test_one_failed_run_does_not_lose_the_others(tmp_path):
         raise ZeroDivisionError("boom")
 
     summary = run_study(
-        {"split": "dev"}, load_dataset(DATA), tmp_path / "study", encoders={"model": broken}
+        {"split": "dev"},
+        load_dataset(DATA),
+        tmp_path / "study",
+        parts={"model": {"encoder": broken}},
     )
     assert summary.failed == ["model, seed 0, fold 1: ZeroDivisionError: boom"]
     assert list(summary.scores) == ["linear", "majority"]

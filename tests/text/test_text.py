@@ -6,12 +6,13 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from scratchnet.config.parts import LayoutConfig, TextConfig
+from scratchnet.config.parts import TextConfig
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.sentences import document_sentences
+from scratchnet.nn.vocabulary import SPECIAL, UNKNOWN, Vocabulary
 from scratchnet.retrieval.index import cached_index
 from scratchnet.text.chunks import ChunkIds, ChunkTable
-from scratchnet.text.layout import SPECIAL, UNKNOWN, Layout, Vocabulary
+from scratchnet.text.layout import Layout
 from scratchnet.text.marks import (
     AKIN,
     CAPITAL,
@@ -71,14 +72,11 @@ def test_no_token_spans_white_space_so_the_indexer_may_split_there_first(text):
     ],
 )
 def test_stemmers(stemmer, expected):
-    assert (
-        Tokenizer(TextConfig(stemmer=stemmer)).keywords("The mice generously melted")
-        == expected.split()
-    )
+    assert Tokenizer(stemmer=stemmer).keywords("The mice generously melted") == expected.split()
 
 
 def test_the_classifier_keeps_what_retrieval_drops():
-    tokenizer, text = Tokenizer(TextConfig()), "The fire isn't more or less than 2.5"
+    tokenizer, text = Tokenizer(), "The fire isn't more or less than 2.5"
     assert tokenizer.keywords(text) == ["fire", "2.5"]
     assert tokenizer.stems(text, "content") == ["fire", "not", "more", "less", "than", "2.5"]
     assert tokenizer.stems(text, "alphabetic") == ["fire"]
@@ -101,14 +99,14 @@ SPACES = [chr(code) for code in range(128) if chr(code).isspace()]
 @given(st.lists(st.text() | st.lists(st.sampled_from(MARKUP + SPACES)).map("".join)))
 @example([f"{name}{space}2O" for name in ("CO", "CH", "SF", "N") for space in SPACES] + MARKUP)
 def test_a_batch_is_normalised_as_its_texts_are_alone(language, texts):
-    tokenizer = Tokenizer(TextConfig(language=language))
+    tokenizer = TextConfig(language=language).tokenizer
     assert tokenizer.normalise_all(texts) == list(map(tokenizer.normalise, texts))
 
 
 @pytest.mark.parametrize("slots", [3, 1000], ids=["colliding", "roomy"])
 @given(st.lists(st.lists(st.text() | st.lists(st.sampled_from(CHUNKS)).map("".join)), max_size=6))
 def test_the_chunk_table_gives_each_texts_words_whatever_it_saw_before(slots, batches):
-    tokenizer = Tokenizer(TextConfig(stemmer="none"))
+    tokenizer = Tokenizer(stemmer="none")
     chunks, words = ChunkIds(tokenizer), sorted(tokenizer.stop_words)
     table = ChunkTable(chunks, slots)
     for batch in batches * 2:
@@ -124,20 +122,20 @@ def test_vocabulary_keeps_the_commonest_stems():
         Counter("cbaazbcadd"), min_count=2, size=len(SPECIAL) + 3
     )
     assert vocabulary.stems == [*SPECIAL, "a", "b", "c"]
-    assert vocabulary.encode("adz") == [len(SPECIAL), UNKNOWN, UNKNOWN]
+    assert vocabulary.ids("adz") == [len(SPECIAL), UNKNOWN, UNKNOWN]
 
 
 def test_unknown_stems_share_the_hashed_ids_and_no_others():
     vocabulary = Vocabulary.empty(8).extended({"ice": 2}, min_count=1, size=10)
-    ice, *unknown = Vocabulary(vocabulary.stems).encode(["ice", *map(str, range(200))])
+    ice, *unknown = Vocabulary(vocabulary.stems).ids(["ice", *map(str, range(200))])
     assert (ice, set(unknown)) == (len(SPECIAL) + 8, set(range(len(SPECIAL), ice)))
 
 
-@pytest.mark.parametrize(("version", "expected"), [(1, "ice lrb film rrb"), (2, "ice film")])
-def test_fevers_bracket_marks_are_words_only_to_the_first_analyser(version, expected):
-    config, text = TextConfig(version=version), "Ice -LRB-film-RRB-"
-    assert Tokenizer(config).keywords(text) == expected.split()
-    terms = cached_index(Corpus({"p": text}), config).terms
+@pytest.mark.parametrize(("marks", "expected"), [(False, "ice lrb film rrb"), (True, "ice film")])
+def test_fevers_bracket_marks_are_words_only_to_the_first_analyser(marks, expected):
+    tokenizer, text = Tokenizer(bracket_marks=marks), "Ice -LRB-film-RRB-"
+    assert tokenizer.keywords(text) == expected.split()
+    terms = cached_index(Corpus({"p": text}), tokenizer).terms
     assert [terms[n] for n in range(len(terms))] == expected.split()
 
 
@@ -155,15 +153,15 @@ def test_fevers_bracket_marks_are_words_only_to_the_first_analyser(version, expe
     ],
 )
 def test_marks(claim, passage, expected):
-    tokenizer, config = Tokenizer(TextConfig(stemmer="none")), LayoutConfig(words="all")
-    [(stems, segments)] = Layout(tokenizer, config, marks=True).inputs(claim, [passage])
-    [plain] = Layout(tokenizer, config).inputs(claim, [passage])
+    tokenizer = Tokenizer(stemmer="none")
+    stems, segments = Layout(tokenizer, words="all", marks=True).input(claim, [passage])
+    plain = Layout(tokenizer, words="all").input(claim, [passage])
     marks = np.subtract(segments, plain.segments).tolist()
     assert {stem: mark for stem, mark in zip(stems, marks, strict=True) if mark} == expected
 
 
 def marked_roles(claim, passage):
-    return set(Marker(Tokenizer(TextConfig(stemmer="none"))).other_roles(claim, [passage]))
+    return set(Marker(Tokenizer(stemmer="none")).other_roles(claim, [passage]))
 
 
 @pytest.mark.parametrize(
@@ -207,7 +205,7 @@ def test_lists_and_pronouns_change_no_role(claim, passage):
 
 @given(texts, texts)
 def test_roles_mark_only_stems_of_the_two_texts(claim, passage):
-    keywords = Tokenizer(TextConfig(stemmer="none")).keywords
+    keywords = Tokenizer(stemmer="none").keywords
     stems = {stem for stem, _ in marked_roles(claim, passage)}
     assert stems <= {*keywords(claim), *keywords(passage)}
 
@@ -228,7 +226,7 @@ def test_an_apostrophe_or_an_inch_mark_opens_no_quotation(sentences):
 
 
 def test_roles_are_sought_only_in_the_start_of_a_very_long_text():
-    marker, filler = Marker(Tokenizer(TextConfig())), "The sheep graze. " * 20_000
+    marker, filler = Marker(Tokenizer()), "The sheep graze. " * 20_000
     claim, passage = "Avrel invaded Hesk. ", "Hesk invaded Avrel. "
     assert set(marker.other_roles(claim + filler, [passage + filler])) >= {("avrel", REVERSED)}
     assert not set(marker.other_roles(claim, [filler + passage]))
@@ -245,7 +243,7 @@ def test_roles_are_sought_only_in_the_start_of_a_very_long_text():
     ],
 )
 def test_a_number_keeps_its_sign_and_its_point_in_a_claim_and_in_an_index(text, words):
-    tokenizer = Tokenizer(TextConfig(stemmer="none"))
+    tokenizer = Tokenizer(stemmer="none")
     assert list(tokenizer.words(text)) == words
     store = TokenStore.of(["1", text, "2"], tokenizer)
     assert [store.stem(id, tokenizer) for id in store.take(np.array([1])).ids] == words

@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 import pytest
 from helpers import ROOT, english_corpus, index_of
 
-from scratchnet.config.parts import TextConfig
 from scratchnet.text.english import NUMBER_WORDS
 from scratchnet.text.stems import Tokenizer
 from scratchnet.unlabelled import frames
@@ -17,10 +16,12 @@ from scratchnet.unlabelled.edits import Editor, is_negator, words_of
 @pytest.fixture(scope="module")
 def pairs():
     index = index_of(english_corpus().values(), "pystemmer")
-    return generate_contrasts([index], 12_000, seed=0, version=1)
+    return generate_contrasts([index], 12_000, seed=0)
 
 
-def test_neither_a_claim_nor_a_passage_alone_tells_support_from_refutation(pairs):
+def test_neither_a_claim_nor_an_edited_passage_alone_tells_support_from_refutation(monkeypatch):
+    monkeypatch.setattr("scratchnet.unlabelled.hard_cases.Hardener.__call__", lambda _, trio: trio)
+    pairs = generate_contrasts([index_of(english_corpus().values(), "pystemmer")], 12_000, seed=0)
     assert len(pairs) == 12_000
     by_claim, by_passage = defaultdict(Counter), defaultdict(Counter)
     for pair in pairs:
@@ -35,9 +36,9 @@ def test_neither_a_claim_nor_a_passage_alone_tells_support_from_refutation(pairs
 def test_contrasts_depend_on_the_seed_and_on_nothing_else(pairs):
     index = index_of(english_corpus().values(), "pystemmer")
     assert (
-        generate_contrasts([index], 12_000, seed=0, version=1)
+        generate_contrasts([index], 12_000, seed=0)
         == pairs
-        != generate_contrasts([index], 12_000, seed=1, version=1)
+        != generate_contrasts([index], 12_000, seed=1)
     )
 
 
@@ -47,7 +48,7 @@ def test_batches_of_contrasts_differ_from_each_other_and_not_with_the_cores(monk
 
     def generated_on(cores):
         monkeypatch.setenv("PJRT_NPROC", cores)
-        return generate_contrasts([index], 1200, seed=0, version=2)
+        return generate_contrasts([index], 1200, seed=0)
 
     pairs = generated_on("1")
     assert len(pairs) == 1200
@@ -64,12 +65,12 @@ def test_a_corpus_that_is_tiny_or_not_english_gives_none():
         list(english_corpus(50).values()),
         [re.sub(r"\b(in|a|is|for|at|to|by|and|has|its|with|from)\b", "zu", t) for t in german],
     ):
-        assert generate_contrasts([index_of(texts)], 600, seed=0, version=2) == []
+        assert generate_contrasts([index_of(texts)], 600, seed=0) == []
 
 
 def edits_of(kind, sentence, times=200):
     words = sentence.split()
-    editor = Editor([words, ["to", "chase", "them"]], Tokenizer(TextConfig()), random.Random(0))
+    editor = Editor([words, ["to", "chase", "them"]], Tokenizer(), random.Random(0))
     edits = [edit for _ in range(times) if (edit := getattr(editor, kind)(words))]
     assert edits
     return edits
@@ -134,9 +135,9 @@ def test_the_other_voice_keeps_who_does_what():
         )
 
 
-def test_doubts_keep_each_claims_three_labels_and_never_make_a_denial_support():
+def test_hard_cases_keep_each_claims_three_labels_and_never_make_a_denial_support():
     index = index_of(english_corpus().values(), "pystemmer")
-    doubted = generate_contrasts([index], 6000, seed=0, version=2)
+    doubted = generate_contrasts([index], 6000, seed=0)
     assert [pair.label for pair in doubted] == ["SUPPORTS", "REFUTES", "NOT_ENOUGH_INFO"] * 2000
 
     def labels(pattern):

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,11 +12,10 @@ from scratchnet import Claim, Dataset, FactChecker, provenance
 from scratchnet.config.parts import VectorsConfig
 from scratchnet.data.files.cache import cache_dir
 from scratchnet.networks import Architecture
+from scratchnet.retrieval import vectors as cooccurrence
 from scratchnet.retrieval.bm25 import BM25
 from scratchnet.retrieval.searcher import Searcher
 from scratchnet.retrieval.vectors import StemVectors, with_stem_vectors
-from scratchnet.text.layout import Layout
-from scratchnet.unlabelled import vectors as cooccurrence
 from scratchnet.unlabelled.knowledge import Unlabelled
 from scratchnet.unlabelled.masked import packed_stream
 
@@ -87,9 +87,8 @@ def test_a_networks_first_vectors_are_principal_components_at_its_own_scale():
 def architecture_for(index, **changes):
     config = tiny(**changes)
     unlabelled = Unlabelled(Searcher(index, config.retrieval), config.vectors)
-    layout = Layout(index.tokenizer, config.verdict)
-    vocabulary = unlabelled.vocabulary(layout, [], config.model, config.training)
-    return Architecture(layout, config.model, vocabulary, 2), unlabelled, config.training
+    empty = replace(Architecture.of(config.model, config.verdict, index.tokenizer), classes=2)
+    return unlabelled.with_vocabulary(empty, [], config.training), unlabelled, config.training
 
 
 def test_packing_keeps_each_passage_whole_beside_the_one_that_shares_its_rare_stem():
@@ -126,14 +125,14 @@ def test_masked_training_learns_what_the_context_tells_and_no_more(kind, caplog)
     assert np.log(9) - 0.03 < float(caplog.messages[-1].split()[-1]) < np.log(9) + 0.15
 
 
-@pytest.mark.parametrize("key", ["training__masked_tokens", "training__self_supervised_steps"])
-def test_masked_training_is_shared_by_other_claims_but_not_by_other_code(
-    key, monkeypatch, tmp_path
-):
+def test_masked_training_is_shared_by_other_claims_but_not_by_other_code(monkeypatch, tmp_path):
     monkeypatch.setenv("SCRATCHNET_CACHE", str(tmp_path))
     corpus = {str(n): text for n, text in enumerate(themed(40))}
     config = tiny(
-        **{key: 1}, ranker__kind="none", verdict__combine="vote", model__embeddings="random"
+        training__masked_tokens=1,
+        ranker__kind="none",
+        verdict__combine="vote",
+        model__embeddings="random",
     )
 
     def cache_after(word):
@@ -144,5 +143,5 @@ def test_masked_training_is_shared_by_other_claims_but_not_by_other_code(
     first = cache_after("one")
     assert len(first) == 1
     assert cache_after("another") == first
-    monkeypatch.setitem(provenance._SOURCE_AT_START, "models/layers.py", "as it was before an edit")
+    monkeypatch.setitem(provenance._SOURCE_AT_START, "nn/layers.py", "as it was before an edit")
     assert len(cache_after("one")) == 2

@@ -46,7 +46,7 @@ def test_it_reads_the_passage_that_the_first_network_is_spared(tmp_path):
     told = [loaded.explain("topic0", [f"topic0 {word}"]) for word in ("confirmed", "denied")]
     assert told[0].prediction.probabilities["REFUTES"] < told[1].prediction.probabilities["REFUTES"]
     [bare] = loaded.predict(dev[:1], evidence="none")
-    [of_first] = loaded._judge.ensemble.opinions[0].part.ensemble.judge([Case(dev[0].text)])[0]
+    [of_first] = loaded._judge.ensemble.learners[0].part.ensemble.judge([Case(dev[0].text)])[0]
     assert list(bare.probabilities.values()) == of_first.tolist()
 
 
@@ -56,7 +56,7 @@ def test_a_third_network_reads_all_passages_at_once(tmp_path):
     checker, dev = FactChecker(config).fit(data), data.split("dev")
     predictions = checker.predict(dev)
     cases = [Case(claim.text, p.evidence) for claim, p in zip(dev, predictions, strict=True)]
-    of_third = checker._judge.ensemble.opinions[2].part.view(cases).rows.argmax(axis=1)
+    of_third = checker._judge.ensemble.learners[2].part.outputs(cases).rows.argmax(axis=1)
     assert [checker.labels[n] for n in of_third] == [claim.label for claim in dev]
     assert checker.attention(dev[0].text)[-1].stems.count("<separator>") == 2
     checker.save(tmp_path / "run")
@@ -91,7 +91,7 @@ def test_it_resumes_in_a_further_network_to_the_same_bytes(cli, tmp_path, saves,
     train += ["--verdict.combine", "probabilities", "--training.held_out", 0.4]
     train += ["--training.epochs", 2, "--verdict.third_opinion", "true"]
     cli(*train, "--out", tmp_path / "whole")
-    kill = signal_at("scratchnet.training.checkpoints.save_checkpoint", saves)
+    kill = signal_at("scratchnet.nn.epochs.save_checkpoint", saves)
     finish(start(*train, "--out", tmp_path / "run", before=kill), -signal.SIGKILL)
     resumed = cli(*train, "--out", tmp_path / "run", "--resume")
     assert resumed.err.count("training loss") == epochs_left

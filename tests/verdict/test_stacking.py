@@ -88,7 +88,7 @@ def test_a_stacked_training_resumes_to_the_same_bytes_and_check_explains_itself(
     train = ["train", "--data", SAMPLES / "course", *QUICK, "--verdict.combine", "learned"]
     train += ["--verdict.folds", 2, "--verdict.repeats", 2]
     cli(*train, "--out", tmp_path / "whole")
-    kill = signal_at("scratchnet.training.checkpoints.save_checkpoint", 2)
+    kill = signal_at("scratchnet.nn.epochs.save_checkpoint", 2)
     finish(start(*train, "--out", tmp_path / "run", before=kill), -signal.SIGKILL)
     assert cli(*train, "--out", tmp_path / "run", "--resume").err.count("training loss") == 1
     assert weights(tmp_path / "run") == weights(tmp_path / "whole")

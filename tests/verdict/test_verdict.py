@@ -8,11 +8,10 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from scratchnet import Claim, Dataset, FactChecker, load_dataset
-from scratchnet.config.parts import TextConfig, VerdictConfig
+from scratchnet import Claim, Dataset, FactChecker, load_dataset, training
+from scratchnet.inputs import texts_of
 from scratchnet.text.layout import Layout
 from scratchnet.text.stems import Tokenizer
-from scratchnet.training import loop
 from scratchnet.verdict.cases import Case
 from scratchnet.verdict.combiners import mean_of, vote_of
 from scratchnet.verdict.examples import Example
@@ -20,11 +19,12 @@ from scratchnet.verdict.learners.linear import Linear
 
 
 def layout(**changes):
-    return Layout(Tokenizer(TextConfig(stemmer="none")), VerdictConfig(**changes))
+    return Layout(Tokenizer(stemmer="none"), **changes)
 
 
-def rows(claim, *texts, **changes):
-    found = layout(**changes).inputs(claim, texts)
+def rows(claim, *texts, passages="separate", **changes):
+    inputs = texts_of(claim, texts, separate=passages == "separate")
+    found = [layout(**changes).input(*one) for one in inputs]
     return [(" ".join(row.stems).replace("<separator>", "|"), row.segments) for row in found]
 
 
@@ -83,18 +83,18 @@ def test_the_linear_model_equals_scikit_learn(classes):
     theirs = LogisticRegression(class_weight="balanced").fit(tfidf.transform(texts[:30]), labels)
     expected = theirs.predict_proba(tfidf.transform(texts[30:]))
     np.testing.assert_allclose(
-        ours.view([Case(text) for text in texts[30:]]).rows, expected, atol=1e-3
+        ours.outputs([Case(text) for text in texts[30:]]).rows, expected, atol=1e-3
     )
 
 
 def test_each_label_gets_the_same_share_however_many_passages_its_claims_have(monkeypatch):
-    fit, shares = loop.fit_teams, []
+    fit, shares = training.train_ensembles, []
 
     def record(teams, loss, examples, weights, *rest, **options):
         shares.extend(np.bincount(examples["labels"], own) / own.sum() for own in weights)
         return fit(teams, loss, examples, weights, *rest, **options)
 
-    monkeypatch.setattr(loop, "fit_teams", record)
+    monkeypatch.setattr(training, "train_ensembles", record)
     data = load_dataset(SAMPLES / "course")
     config = tiny(verdict__evidence="gold", training__class_weights="inverse")
     FactChecker(config).fit(Dataset(data.corpus, {"train": data.split("train")[1:]}))

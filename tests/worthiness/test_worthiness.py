@@ -197,7 +197,7 @@ def test_a_stopped_training_resumes_to_the_same_weights(cli, run, tmp_path, monk
 
     command = ["worthiness", "train", SAMPLE, "--out", tmp_path / "run", *SMALL]
     with monkeypatch.context() as patch:
-        patch.setattr("scratchnet.training.loop.tell", stop_in_epoch_9)
+        patch.setattr("scratchnet.training.tell", stop_in_epoch_9)
         cli(*command, status=130)
     assert "seed changed" in cli(*command, "--resume", "--seed", 1, status=2).err
     assert "Resuming after step" in cli(*command, "--resume").err

@@ -11,11 +11,11 @@ from scratchnet.data.labels import NOT_ENOUGH_INFO
 from scratchnet.data.splits import Folds
 from scratchnet.learned import Learned
 from scratchnet.linear import Logistic, fit_logistic
-from scratchnet.nn.weighting import class_weights
+from scratchnet.nn.weighting import example_weights
 from scratchnet.text.layout import Layout
 from scratchnet.text.tfidf import Document, Tfidf
 from scratchnet.verdict.cases import Case
-from scratchnet.verdict.examples import Example, cases_of, labels_of
+from scratchnet.verdict.examples import Example, cases_of, labels_of, weights_of
 from scratchnet.verdict.learner import BaseLearner, Outputs, Trained, in_any, outputs_of, where
 
 
@@ -43,7 +43,8 @@ class Majority(_Baseline):
         self.classes = classes
 
     def learn(self, examples: Sequence[Example]) -> None:
-        self.shares = np.bincount(labels_of(examples), minlength=self.classes) / len(examples)
+        weights = weights_of(examples)
+        self.shares = np.bincount(labels_of(examples), weights, self.classes) / weights.sum()
 
     def outputs(self, cases: Sequence[Case]) -> Outputs:
         return outputs_of(np.tile(self.shares, (len(cases), 1)))
@@ -87,7 +88,7 @@ class Linear(_Baseline):
     def learn(self, examples: Sequence[Example]) -> None:
         documents = [self._document(example.training_case) for example in examples]
         labels = labels_of(examples)
-        weights = class_weights(labels, self.weighting, classes=self.classes)[labels]
+        weights = example_weights(labels, self.weighting, weights_of(examples))
         self.tfidf = Tfidf.fit(documents)
         rows = self.tfidf(documents)
         self.model = fit_logistic(rows, labels, self.classes, c=self.c, weights=weights)

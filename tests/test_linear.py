@@ -19,5 +19,3 @@ def test_a_feature_that_was_constant_or_unknown_in_training_counts_for_nothing()
 def test_a_feature_that_hardly_varied_can_not_decide_alone():
     scaler, far = fit_scaler(np.array([[0.0], [2e-5]])), np.array([[2.0], [-2.0]])
     np.testing.assert_allclose(scaled(far, scaler), [[3], [-3]])
-    without_limits = scaler[:2]  # as in format 1, whose runs predict as they did
-    np.testing.assert_allclose(scaled(far, without_limits), [[199_999], [-200_001]])

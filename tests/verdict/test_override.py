@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 
 from scratchnet import Config, Evidence
-from scratchnet.config.parts import RefereeConfig, TextConfig
+from scratchnet.config.parts import RefereeConfig
 from scratchnet.data.labels import LABELS
 from scratchnet.text.marks import Marker
 from scratchnet.text.stems import Tokenizer
 from scratchnet.verdict.cases import Case
 from scratchnet.verdict.ensemble import Fitted, Verdicts
 from scratchnet.verdict.examples import Example
-from scratchnet.verdict.override import FirstFollowing, Override, OverrideRule, Trial
+from scratchnet.verdict.override import Override, OverrideRule, Trial
 from scratchnet.verdict.referee import Reading
+from scratchnet.verdict.rules import Rules
 
 S, R, N, D = LABELS
 FLAT = np.array([[0.1, 0.1, 0.7, 0.1]])
@@ -34,7 +35,7 @@ def case_of(sureness):
 
 
 def fitted_on(*groups):
-    """Each group is a count, the referee's sureness and the gold label. The panel says N."""
+    """Each group is a count, the referee's sureness and the gold label. The ensemble says N."""
     examples = [
         Example(LABELS.index(gold), case_of(sureness), Case(""))
         for count, sureness, gold in groups
@@ -60,9 +61,9 @@ def test_a_verdict_follows_only_the_passages_that_settle_it(sureness, sides, lab
 
 
 def test_a_given_passage_has_a_threshold_of_its_own():
-    following = OverrideRule(0.9, 0.1)
-    assert following.stances(Reading(np.array([0.5]), [S], is_given=True)) == [S]
-    assert following.stances(Reading(np.array([0.5]), [S])) == [N]
+    rule = OverrideRule(0.9, 0.1)
+    assert rule.stances(Reading(np.array([0.5]), [S], is_given=True)) == [S]
+    assert rule.stances(Reading(np.array([0.5]), [S])) == [N]
 
 
 def test_a_referee_that_makes_the_held_out_verdicts_worse_is_followed_less_or_not_at_all():
@@ -84,24 +85,24 @@ def test_the_tally_tells_mended_from_spoiled():
 
 def test_no_held_out_claim_is_scored_by_a_threshold_that_it_helped_to_choose():
     """Two spoiled claims are enough to silence the referee, and one is not."""
-    override = Override(Supporter(), LABELS, Config())
+    override = Override(Supporter(), LABELS, Config(), Rules())
     scored = override.fit(fitted_on((2, 1.0, N), (18, 0.0, N))).probabilities
     assert scored.argmax(axis=1).tolist() == [0] * 2 + [2] * 18
     assert override([case_of(1.0)], Verdicts(FLAT)).probabilities.argmax() == 2
 
 
 def test_what_the_override_chose_is_stored():
-    override, restored = (Override(Supporter(), LABELS, Config()) for _ in range(2))
+    override, restored = (Override(Supporter(), LABELS, Config(), Rules()) for _ in range(2))
     override.fit(fitted_on((18, 1.0, S), (2, 1.0, R), (20, 0.96, N)))
     restored.restore(override.learned())
-    assert restored.following == override.following
+    assert restored.rule == override.rule
     verdicts = restored([case_of(1.0), case_of(0.5)], Verdicts(FLAT.repeat(2, axis=0)))
     assert verdicts.stances == [[S], [N]]
 
 
 def test_a_settled_verdict_is_mostly_right_and_shows_the_chance_that_it_is():
     """At the usual threshold the referee mends more than it spoils, but is right only by half."""
-    override = Override(Supporter(), LABELS, Config())
+    override = Override(Supporter(), LABELS, Config(), Rules())
     override.fit(fitted_on((80, 0.985, S), (20, 0.985, R), (20, 0.955, S), (80, 0.955, R)))
     verdicts = override([case_of(0.985), case_of(0.955)], Verdicts(FLAT.repeat(2, axis=0)))
     assert verdicts.has_ground == [True, False]
@@ -109,7 +110,7 @@ def test_a_settled_verdict_is_mostly_right_and_shows_the_chance_that_it_is():
 
 
 def test_a_retrieved_passage_settles_nothing_without_the_claims_keywords():
-    marker = Marker(Tokenizer(TextConfig()))
+    marker = Marker(Tokenizer())
     texts = ["Rick helped to find a cure", "Garlic never cures cancer", "It cures cancer"]
     met = np.array([marker.share_met("Garlic cures cancer", text) for text in texts])
     assert OverrideRule(0.9, 0.1).stances(Reading(np.ones(3), [R] * 3, met=met)) == [N, R, N]
@@ -120,38 +121,35 @@ def test_a_retrieved_passage_settles_nothing_without_the_claims_keywords():
     ("ranker", "settled"), [("features", [True, False]), ("none", [True, True])]
 )
 def test_a_passage_that_the_ranker_doubts_settles_nothing(ranker, settled):
-    override = Override(Supporter(), LABELS, Config().override({"ranker.kind": ranker}))
-    override.following = OverrideRule(0.9, 0.1)
+    override = Override(Supporter(), LABELS, Config().override({"ranker.kind": ranker}), Rules())
+    override.rule = OverrideRule(0.9, 0.1)
     cases = [Case("1.0", (Evidence("p", "", score),)) for score in (0.6, 0.1)]
     assert override(cases, Verdicts(FLAT.repeat(2, axis=0))).has_ground == settled
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_the_referee_reads_only_what_it_could_settle(version):
-    """The first version has no gates. A passage's text is the share of keywords that it meets."""
+@pytest.mark.parametrize(
+    ("rules", "expected"), [(Rules(), [False, True, False, True]), (Rules(least_met=0), [True] * 4)]
+)
+def test_the_referee_reads_only_what_it_could_settle(rules, expected):
+    """A passage's text is the share of keywords that it meets."""
     passages = [("0.5", 0.9), ("0.8", 0.9), ("0.8", 0.1), ("0.5", None)]
     cases = [Case("1.0", (Evidence("p", *passage),)) for passage in passages]
-    override = Override(Supporter(), LABELS, Config().override({"verdict.version": version}))
-    override.following = {1: FirstFollowing, 2: OverrideRule}[version](0.9, 0.1)
+    override = Override(Supporter(), LABELS, Config(), rules)
+    override.rule = OverrideRule(0.9, 0.1, rules=rules)
     settled = override(cases, Verdicts(FLAT.repeat(4, axis=0))).has_ground
-    assert settled == {1: [True] * 4, 2: [False, True, False, True]}[version]
+    assert settled == expected
     assert override.referee.last_read == list(itertools.compress(cases, settled))
 
 
 def test_a_given_passage_that_is_more_likely_beside_the_point_gives_only_a_guess():
-    following = OverrideRule(0.9, 0.1, trust=0.9)
+    rule = OverrideRule(0.9, 0.1, trust=0.9)
     readings = [Reading(np.array([sureness]), [R], is_given=True) for sureness in (0.8, 0.2)]
-    assert [following.settles(reading, LABELS) for reading in readings] == [True, False]
-    assert following(readings, FLAT.repeat(2, axis=0), LABELS)[:, 1].tolist() == [0.9, 0.55]
+    assert [rule.settles(reading, LABELS) for reading in readings] == [True, False]
+    assert rule(readings, FLAT.repeat(2, axis=0), LABELS)[:, 1].tolist() == [0.9, 0.55]
 
 
 def test_a_part_of_the_claims_is_judged_by_what_the_other_parts_chose():
     """Every fifth claim is settled wrongly, and only its own part could know."""
     fitted = fitted_on(*[(1, 1.0, R), (4, 0.0, N)] * 4)
-    scored = Override(Supporter(), LABELS, Config()).fit(fitted).probabilities
+    scored = Override(Supporter(), LABELS, Config(), Rules()).fit(fitted).probabilities
     assert scored.argmax(axis=1).tolist() == [0, 2, 2, 2, 2] * 4
-
-
-def test_version_1_adds_its_trust_to_what_is_left_of_the_panels_answer():
-    [row] = FirstFollowing(0.9, 0.1, 0.6)([Reading(np.ones(1), [S])], FLAT, LABELS)
-    assert row == pytest.approx([0.64, 0.04, 0.28, 0.04])

@@ -1,4 +1,3 @@
-import functools
 import itertools
 from dataclasses import replace
 from types import SimpleNamespace
@@ -9,31 +8,29 @@ import numpy as np
 import optax
 import pytest
 from flax import nnx
-from helpers import ROOT, tiny
+from helpers import ROOT, network_of, tiny
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scratchnet import ScratchnetError, load_config
+from scratchnet import ScratchnetError, load_config, nn
 from scratchnet.cli.hosts import Cluster, joined
-from scratchnet.config.parts import TrainingConfig
 from scratchnet.data.cross_fit import and_all, cross_fit, one_by_one
 from scratchnet.data.files.manifests import array_bytes
-from scratchnet.models.classifier import SequenceClassifier
-from scratchnet.models.encoders import modern
-from scratchnet.networks import cross_entropy, forward_pass, learned_by, member_of
-from scratchnet.nn.weighting import class_weights
-from scratchnet.text.stems import Tokenizer
-from scratchnet.training import engine, loop
-from scratchnet.training.batches import (
-    CHUNK,
-    choose_buckets,
-    cut_to,
-    pad_rows,
-    plan_epoch,
-    rounded_lengths,
-)
+from scratchnet.nn import epochs, members, modern
+from scratchnet.nn.batches import choose_buckets, cut_to, plan_epoch, rounded_lengths
+from scratchnet.nn.devices import local_shares
+from scratchnet.nn.losses import Classification
+from scratchnet.nn.members import CHUNK
+from scratchnet.nn.parameters import weights_of
+from scratchnet.nn.prediction import forward_pass
+from scratchnet.nn.step import State, compile_for, split_model, train_step
+from scratchnet.nn.vocabulary import pad_rows
+from scratchnet.training import settings_of
 from scratchnet.unlabelled.masked import MaskedModel, masked_loss
 from scratchnet.verdict.referee import usual_networks
+from scratchnet.verdict.rules import Rules
+
+OBJECTIVE = Classification()
 
 
 def examples_of(count=27):
@@ -43,18 +40,23 @@ def examples_of(count=27):
     return {"tokens": tokens, "segments": tokens % 2, "labels": labels}
 
 
-def network_of(config, seed=0):
-    return SequenceClassifier(config.model, 20, 3, rngs=nnx.Rngs(seed))
+def small(config, seed=0):
+    return network_of(config.model, 20, 3, seed)
 
 
 def fit(config, examples=None, weights=None, **options):
     examples = examples or examples_of()
     weights = np.ones((1, len(examples["labels"]))) if weights is None else weights
     seeds = range(len(weights))
-    start = [network_of(config, seed) for seed in seeds]
-    return loop.fit_networks(
-        start, cross_entropy, examples, weights, config.training, seeds=seeds, **options
+    start = [small(config, seed) for seed in seeds]
+    settings, ensemble = (
+        settings_of(config.training, config.model),
+        epochs.Ensemble(start, seeds, seeds),
     )
+    [outcome] = epochs.train([ensemble], OBJECTIVE, examples, weights, settings, **options)
+    if isinstance(outcome, ScratchnetError):
+        raise outcome
+    return outcome
 
 
 def head_of(network):
@@ -65,35 +67,31 @@ def head_of(network):
 @pytest.mark.parametrize("kind", ["transformer", "lstm"])
 def test_loss_and_gradients_agree_on_1_2_and_8_devices(kind):
     config, real = tiny(model__kind=kind, model__dropout=0.3), examples_of(11)
-    task, inputs, state = loop.prepare_task(
-        [network_of(config)], cross_entropy, real, config.training, 1
-    )
-    params = member_of(state.params, 0)
+    graph, params, keys = split_model(small(config))
     real |= {"weights": real["labels"] + np.float32(0.5), "seeds": np.arange(11, dtype=np.uint32)}
 
     def reference(params, seeds):
-        logits = nnx.merge(task.graph, params, inputs.random)(
-            real["tokens"], real["segments"], seeds
-        )
+        logits = nnx.merge(graph, params, keys)(real["tokens"], real["segments"], seeds)
         losses = optax.softmax_cross_entropy_with_integer_labels(logits, real["labels"])
         return losses @ real["weights"] / real["weights"].sum()
 
     expected = jax.jit(jax.value_and_grad(reference))(params, real["seeds"])
     assert abs(jax.jit(reference)(params, None) - expected[0]) > 1e-3, "dropout must be on"
-    batch = {name: np.resize(rows, (16, *rows.shape[1:])) for name, rows in real.items()}
-    batch["weights"][11:] = 0
+    sgd = optax.sgd(1.0)  # so that a step takes away just the gradient
 
-    def ours(axis, batch):
-        return engine.loss_and_gradients(task, axis, params, inputs.random, batch, 0)
+    def take(axis, state, _, batch):
+        options = {"graph": graph, "rng_state": keys, "objective": OBJECTIVE, "optimizer": sgd}
+        return train_step(state, batch, axis=axis, **options)
 
-    several = jax.pmap(functools.partial(ours, "d"), "d", backend="cpu")
-    shards = [{k: v.reshape(n, -1, *v.shape[1:]) for k, v in batch.items()} for n in (2, 8)]
-    for result in (jax.jit(functools.partial(ours, None))(batch), *map(several, shards)):
+    for devices in (jax.devices("cpu")[:count] for count in (1, 2, 8)):
+        first, rows = State(np.int32(0), params, sgd.init(params)), local_shares(real, devices, 0)
+        state, loss = compile_for(take, devices)(first, None, rows)
+        result = loss, jax.tree.map(np.subtract, params, state.params)
         for actual, wanted in zip(jax.tree.leaves(result), jax.tree.leaves(expected), strict=True):
-            np.testing.assert_allclose(actual, np.broadcast_to(wanted, actual.shape), atol=2e-6)
+            np.testing.assert_allclose(actual, wanted, atol=2e-6)
 
 
-def test_the_engine_equals_a_plain_loop_over_optax():
+def test_training_equals_a_plain_loop_over_optax():
     """Two members, two lengths, and more steps than a chunk holds."""
     changes = {"training__batch_size": 2, "training__buckets": 2, "training__weight_decay": 0.1}
     config, examples = (
@@ -102,7 +100,9 @@ def test_the_engine_equals_a_plain_loop_over_optax():
     )
     weights = np.random.default_rng(0).choice([0, 0.5, 1, 2], (2, 90), p=[0.1, 0.3, 0.3, 0.3])
     trained, _ = fit(config, examples, weights)
-    plan = plan_epoch(weights, rounded_lengths(examples, 8) // 8 - 1, range(2), 1, config.training)
+    plan = plan_epoch(
+        weights, rounded_lengths(examples, 8) // 8 - 1, [0, 1], [0, 1], epoch=1, batch_size=2
+    )
     steps = len(plan.buckets)
     assert steps > CHUNK
 
@@ -111,21 +111,21 @@ def test_the_engine_equals_a_plain_loop_over_optax():
         return 0.01 * jnp.minimum(done / 0.1, (1 - done) / 0.9)
 
     optimizer = optax.chain(optax.clip_by_global_norm(1), optax.adamw(rate, weight_decay=0.1))
-    graph = nnx.graphdef(network_of(config))
+    graph = nnx.graphdef(small(config))
 
     @jax.jit
     @jax.default_matmul_precision("highest")
     def step(params, moments, batch, counted):
         def loss(params):
-            return cross_entropy(nnx.merge(graph, params), batch) @ counted / counted.sum()
+            return OBJECTIVE(nnx.merge(graph, params), batch) @ counted / counted.sum()
 
         changes, moments = optimizer.update(jax.grad(loss)(params), moments, params)
         return optax.apply_updates(params, changes), moments
 
     for member in range(2):
-        params = nnx.state(network_of(config, member))
+        params = nnx.state(small(config, member))
         moments = optimizer.init(params)
-        for chosen, counted, seeds in zip(*(part[member] for part in plan[:3]), strict=True):
+        for chosen, counted, seeds in zip(*(part[member] for part in plan.rows), strict=True):
             batch = {name: rows[chosen] for name, rows in examples.items()} | {"seeds": seeds}
             # Attention's dropout masks depend on the padded length.
             length = 8 if plan.buckets[int(moments[1][0].count)] == 0 else 16
@@ -146,7 +146,7 @@ def test_the_losses_are_the_same_vmapped_and_on_devices_that_do_not_divide_the_b
         return [epoch["train_loss"] for epoch in history]
 
     expected = losses(1)
-    monkeypatch.setattr(loop, "vmap_is_faster", lambda: vmapped)
+    monkeypatch.setattr(epochs, "vmap_is_faster", lambda: vmapped)
     np.testing.assert_allclose(losses(devices), expected, atol=1e-4)
 
 
@@ -174,10 +174,10 @@ def test_an_epoch_gives_each_member_its_examples_once_whole_and_in_few_shapes(
     weights = np.random.default_rng(seed).integers(0, 3, (3, len(lengths)))
     edges = choose_buckets(rounded := rounded_lengths(examples, 8), most)
     plan = plan_epoch(
-        weights, np.searchsorted(edges, rounded), range(3), 1, TrainingConfig(batch_size=size)
+        weights, np.searchsorted(edges, rounded), range(3), range(3), epoch=1, batch_size=size
     )
     assert len(edges) <= most and max(edges) <= 70
-    for own, chosen, counted in zip(weights, plan.chosen, plan.weights, strict=True):
+    for own, chosen, counted in zip(weights, plan.rows.examples, plan.rows.weights, strict=True):
         assert np.bincount(chosen.ravel(), counted.ravel(), len(own)).tolist() == own.tolist()
         longest = np.where(counted > 0, np.array(lengths)[chosen], 0).max(axis=1)
         assert (longest <= np.array(edges)[plan.buckets]).all()
@@ -185,8 +185,10 @@ def test_an_epoch_gives_each_member_its_examples_once_whole_and_in_few_shapes(
 
 def test_balanced_sampling_draws_by_weight_and_counts_each_draw_once():
     weights = np.array([[1.0] * 3600 + [9.0] * 400 + [0.0] * 100])
-    plan = plan_epoch(weights, np.zeros(4100, int), [0], 1, TrainingConfig(balanced_sampling=True))
-    drawn = plan.chosen[plan.weights == 1]
+    plan = plan_epoch(
+        weights, np.zeros(4100, int), [0], [0], epoch=1, batch_size=32, balanced_sampling=True
+    )
+    drawn = plan.rows.examples[plan.rows.weights == 1]
     assert (len(drawn), drawn.max() < 4000) == (4000, True)
     assert (drawn >= 3600).mean() == pytest.approx(0.5, abs=0.03)
 
@@ -196,21 +198,21 @@ def test_a_training_stopped_within_an_epoch_resumes_to_the_same_bytes(
 ):
     config, examples = tiny(training__batch_size=1), examples_of(3 * CHUNK)
     [whole], history = fit(config, examples)
-    take, calls = engine.Engine.__call__, itertools.count(1)
+    take, calls = members.Trainer.run, itertools.count(1)
 
     def interrupted(*arguments):
         if next(calls) == 5:
             raise KeyboardInterrupt
         return take(*arguments)
 
-    monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
-    monkeypatch.setattr(engine.Engine, "__call__", interrupted)
+    monkeypatch.setattr(epochs, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(members.Trainer, "run", interrupted)
     with pytest.raises(KeyboardInterrupt):
         fit(config, examples, checkpoint=tmp_path / "a.bin")
     with caplog.at_level("INFO", "scratchnet"):
         [resumed], resumed_history = fit(config, examples, checkpoint=tmp_path / "a.bin")
     assert f"Resuming after step {4 * CHUNK}" in caplog.messages
-    assert array_bytes(learned_by(resumed).weights) == array_bytes(learned_by(whole).weights)
+    assert array_bytes(weights_of(resumed)) == array_bytes(weights_of(whole))
     assert resumed_history == history
 
 
@@ -224,7 +226,7 @@ def test_cross_fitting_gives_each_example_the_output_of_those_who_did_not_learn_
 @pytest.mark.parametrize(("scheme", "ratio"), [("none", 1), ("sqrt", 3), ("inverse", 9)])
 def test_class_weights(scheme, ratio):
     labels = np.array([0] * 9 + [1])
-    weights = class_weights(labels, 2, scheme)
+    weights = nn.class_weights(labels, scheme)
     assert (weights[1] / weights[0], weights[labels].mean()) == pytest.approx((ratio, 1))
 
 
@@ -240,9 +242,9 @@ def test_training_stops_early_and_keeps_the_best_epoch():
     assert [np.array_equal(head_of(network), head) for head in seen] == [False, True, False, False]
 
 
-@pytest.mark.parametrize(("count", "epochs"), [(27, 100), (16 * 45, 10), (16 * 400, 3)])
-def test_the_number_of_epochs_follows_the_size_of_the_data(count, epochs):
-    assert len(fit(tiny(training__epochs=0), examples_of(count))[1]) == epochs
+@pytest.mark.parametrize(("count", "passes"), [(27, 100), (16 * 45, 10), (16 * 400, 3)])
+def test_the_number_of_epochs_follows_the_size_of_the_data(count, passes):
+    assert len(fit(tiny(training__epochs=0), examples_of(count))[1]) == passes
 
 
 def test_a_non_finite_loss_stops_training():
@@ -251,35 +253,34 @@ def test_a_non_finite_loss_stops_training():
 
 
 def lowered_for_accelerators(config, devices=1, platforms=("cuda", "tpu"), masked=False, **options):
-    examples, network, loss = examples_of(), network_of(config), cross_entropy
+    examples, network, loss = examples_of(), small(config), OBJECTIVE
     if masked:
         size = network.encoder.embedding.tokens.num_embeddings
         network, loss = MaskedModel(network, size, rngs=nnx.Rngs(0)), masked_loss
-    task, inputs, state = loop.prepare_task([network] * 2, loss, examples, config.training, 1)
-    plan = plan_epoch(np.ones((2, 27)), np.zeros(27, int), [0, 1], 1, config.training)
-    arguments = (state, inputs, plan, np.int32(2))
-    if devices > 1:
-        arguments = jax.tree.map(lambda x: np.stack([x] * devices), arguments)
-    leaves, tree = jax.tree.flatten(arguments)
-    compiled = engine.compiled(task._replace(vmapped=True), tuple(jax.devices("cpu")[:devices]))
+    settings, chosen = settings_of(config.training, config.model), jax.devices("cpu")[:devices]
+    program, constants, state = epochs.prepare([network] * 2, loss, examples, settings, 1)
+    plan = plan_epoch(np.ones((2, 27)), np.zeros(27, int), [0, 1], [0, 1], epoch=1, batch_size=16)
+    shared = constants, plan.buckets, np.int32(2)
+    leaves, tree = jax.tree.flatten((state, shared, local_shares(plan.rows, chosen, axis=-1)))
+    compiled = members.compiled(program._replace(vmapped=True), tuple(chosen))
     flat = jax.jit(lambda *leaves: jax.tree.leaves(compiled(*tree.unflatten(leaves))))
     return jax.export.export(flat, platforms=platforms, **options)(*leaves)
 
 
 def steps_of_presets():
     """Each preset's networks, narrow and with one layer. Presets that are then alike share one."""
-    small = {"width": 16, "heads": 2, "layers": 1, "feed_forward": 16, "hashed_stems": 4}
+    narrow = {"width": 16, "heads": 2, "layers": 1, "feed_forward": 16, "hashed_stems": 4}
     steps = {}
     for file in sorted((ROOT / "configs").glob("*.toml")):
         config = load_config(file)
         parts = {file.stem: (config.model, config.training)}
         if config.has_referee:
-            referee = usual_networks("referee", Tokenizer(config.text), config)
-            parts[f"{file.stem}-referee"] = referee.model, referee.training
+            referee = usual_networks(config, config.text.tokenizer, Rules())
+            parts[f"{file.stem}-referee"] = referee.architecture.model, referee.training
         for name, (model, training) in parts.items():
-            shrunk = replace(model, **small)
+            shrunk = replace(model, **narrow)
             steps.setdefault((shrunk, False), name)
-            if training.masked_budget:
+            if training.masked_tokens:
                 steps.setdefault((shrunk, True), f"{name}-masked")
     both_ways = tiny(model__kind="lstm", model__bidirectional=True, model__dtype="bfloat16")
     steps[both_ways.model, False] = "bidirectional"
@@ -325,7 +326,8 @@ def test_every_product_of_training_and_prediction_has_the_stated_precision(dtype
     config = tiny(model__dtype=dtype)
     predicting = forward_pass.lower(
         lambda own, b: own(b["tokens"], b["segments"]),
-        *nnx.split(network_of(config)),
+        config.model.precision,
+        *nnx.split(small(config)),
         examples_of(),
     )
     for program in (lowered_for_accelerators(config).mlir_module(), predicting.as_text()):

@@ -3,8 +3,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from scratchnet.models import lookups
-from scratchnet.models.encoders.lstm import reverse
+from scratchnet.nn import lookups
+from scratchnet.nn.lstm import reverse
 
 RNG = np.random.default_rng(0)
 

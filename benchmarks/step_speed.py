@@ -1,4 +1,4 @@
-"""Time two choices of the engine: how members share a CPU, and each hand-derived gradient."""
+"""Time two choices of the step: how members share a CPU, and each hand-derived gradient."""
 
 import contextlib
 import statistics
@@ -8,14 +8,12 @@ from unittest import mock
 
 import jax
 import tyro
-from flax import nnx
 
-from scratchnet import load_config
-from scratchnet.evaluation.speed import random_examples, timed_steps
-from scratchnet.models import gradients
-from scratchnet.models.classifier import SequenceClassifier
-from scratchnet.models.encoders import lstm
-from scratchnet.training import devices, engine
+from scratchnet import devices, load_config
+from scratchnet.evaluation.speed import full_architecture, random_examples, timed_steps
+from scratchnet.nn import gradients, lstm
+from scratchnet.nn.members import compiled
+from scratchnet.training import settings_of
 
 Timer = Callable[[int], float]
 PLAIN = {
@@ -27,11 +25,12 @@ PLAIN = {
 
 def timer(preset: str, members: int, steps: int, *, vmapped: bool = False) -> Timer:
     config = load_config(preset, {"verdict.max_length": 64})
-    size, rngs = config.verdict.vocabulary_size, nnx.Rngs(0)
-    networks = [SequenceClassifier(config.model, size, 4, rngs=rngs)] * members
+    networks = [full_architecture(config).new(0)] * members
     examples = random_examples(config, steps * config.training.batch_size)
-    engine.compiled.cache_clear()
-    take = timed_steps(networks, examples, config.training, vmapped=vmapped)
+    compiled.cache_clear()
+    take = timed_steps(
+        networks, examples, settings_of(config.training, config.model), vmapped=vmapped
+    )
     take(1)  # compiles
     return take
 
@@ -56,8 +55,6 @@ def compare(title: str, timers: dict[str, Timer], steps: int, rounds: int) -> No
 def main(rounds: int = 7, members_only: bool = False) -> None:
     devices.tune_process()
     timers = {"on cores": timer("default", 5, 16), "vmapped": timer("default", 5, 16, vmapped=True)}
-    with mock.patch.object(engine, "EngineOnCores", engine.Engine):
-        timers["in turn"] = timer("default", 5, 16)
     compare("five default networks", timers, 16, rounds)
     if members_only:
         return

@@ -5,17 +5,16 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import nnx
+from helpers import network_of
 from scipy import special
 
-from scratchnet import load_config
+from scratchnet import load_config, nn
 from scratchnet.config.parts import ModelConfig
 from scratchnet.messages import ScratchnetError
-from scratchnet.models import gradients
-from scratchnet.models.classifier import PooledEncoder, SequenceClassifier
-from scratchnet.models.encoders import lstm, modern
-from scratchnet.models.encoders.transformer import Attention
-from scratchnet.models.layers import Dropout, with_aliases
-from scratchnet.text.layout import PAD, SEPARATOR, UNKNOWN
+from scratchnet.networks import Aliases
+from scratchnet.nn import Dropout, gradients, lstm, modern
+from scratchnet.nn.transformer import Attention
+from scratchnet.nn.vocabulary import PAD, SEPARATOR, UNKNOWN
 from scratchnet.text.marks import CAPITAL
 
 RNG = np.random.default_rng(0)
@@ -39,7 +38,7 @@ def _exact_products():
 
 def build(**changes):
     config = ModelConfig(width=8, heads=2, layers=2, feed_forward=16, **changes)
-    return SequenceClassifier(config, 21, 4, rngs=nnx.Rngs(0))
+    return network_of(config, 21, 4)
 
 
 @nnx.jit
@@ -158,15 +157,12 @@ def test_dropout_masks_are_independent_and_keep_the_mean():
 
 def test_stem_dropout_hides_stems_in_training_only():
     class Spy(nnx.Module):
-        def __init__(self, *args, **kwargs):
-            pass
-
         def __call__(self, tokens, segments, mask, dropout):
             seen.append(np.asarray(tokens))
             return jnp.zeros((*tokens.shape, 8))
 
     seen, tokens = [], np.tile([9, SEPARATOR, PAD], (2, 2000))
-    model = SequenceClassifier(ModelConfig(width=8, stem_dropout=0.3), 21, 4, Spy, rngs=nnx.Rngs(0))
+    model = nn.Classifier(Spy(), 4, stem_dropout=0.3, width=8, rngs=nnx.Rngs(0))
     model(tokens, tokens)
     model(tokens, tokens, np.array([1, 2], np.uint32))
     np.testing.assert_array_equal(seen[0], tokens)
@@ -186,7 +182,7 @@ def test_bfloat16_is_close_to_float32_and_keeps_float32_weights(kind):
 
 def test_system_b_transformer_has_the_published_size():
     config = load_config("system-b-transformer").model
-    model = nnx.eval_shape(lambda: SequenceClassifier(config, 5886, 4, rngs=nnx.Rngs(0)))
+    model = nnx.eval_shape(lambda: network_of(config, 5886, 4))
     assert sum(x.size for x in jax.tree.leaves(nnx.state(model))) == 4_670_468
 
 
@@ -200,8 +196,7 @@ def test_rotated_products_depend_on_the_distance_and_not_on_the_place():
 
 def test_the_fused_attention_is_asked_for_what_the_plain_one_computes(monkeypatch):
     """JAX's own implementation stands in for cuDNN's, which needs a GPU."""
-    config = ModelConfig(kind="modern", width=16, heads=2, dtype="bfloat16")
-    block = modern.RotaryAttention(config, rngs=nnx.Rngs(0))
+    block = modern.RotaryAttention(16, 2, rotates=True, stem_bias=False, rngs=nnx.Rngs(0))
     x, mask = jnp.asarray(RNG.normal(size=(4, 6, 16)), jnp.bfloat16), MASK[:, :6]
     monkeypatch.setattr(modern, "has_fused_attention", lambda: False)
     plain, _ = block(x, mask, None)
@@ -219,8 +214,7 @@ def test_the_fused_attention_is_asked_for_what_the_plain_one_computes(monkeypatc
 
 
 def test_sides_are_pooled_apart():
-    config = ModelConfig(kind="modern", width=8, pooling="sides")
-    network = PooledEncoder(config, 21, rngs=nnx.Rngs(0))
+    network = nn.Pooler(nn.ModernTransformer(21, width=8, rngs=nnx.Rngs(0)), pooling="sides")
     each, in_passage = network.states(TOKENS, SEGMENTS, None)[0], SEGMENTS[0] % 2 == 1
     expected = np.concatenate([each[~in_passage].max(axis=0), each[in_passage].max(axis=0)])
     np.testing.assert_allclose(network(TOKENS, SEGMENTS)[0], expected, atol=1e-5)
@@ -231,10 +225,9 @@ def test_an_alias_holds_throughout_an_example_and_comes_at_the_stated_rates():
     row = [name, word, hashed, separator, name, word, hashed, pad]
     tokens = np.tile(np.array(row, np.int32), (4000, 1))
     segments = np.where(tokens == name, CAPITAL, 0)
-    config = ModelConfig(hashed_stems=100, aliases=0.5)
     seeds = np.random.default_rng(0).integers(2**32, size=len(tokens), dtype=np.uint32)
 
-    seen = np.asarray(with_aliases(tokens, segments, seeds, config))
+    seen = np.asarray(Aliases(0.5, 100)(tokens, segments, seeds))
 
     assert (seen[:, :3] == seen[:, 4:7]).all()
     assert (seen != tokens).mean(axis=0) == pytest.approx([0.5, 0.1, 0.99, 0] * 2, abs=0.02)
@@ -245,8 +238,7 @@ def test_aliases_are_for_training_only_and_need_hashed_stems():
     tokens, seeds = np.arange(3, 19).reshape(2, 8), np.array([1, 2], np.uint32)
     plain = ModelConfig(width=8, hashed_stems=4, dropout=0, stem_dropout=0)
     without, aliased = (
-        SequenceClassifier(config, 21, 4, rngs=nnx.Rngs(0))
-        for config in (plain, dataclasses.replace(plain, aliases=1))
+        network_of(config, 21, 4) for config in (plain, dataclasses.replace(plain, aliases=1))
     )
     assert (aliased(tokens, tokens * 0) == without(tokens, tokens * 0)).all()
     assert (aliased(tokens, tokens * 0, seeds) != without(tokens, tokens * 0, seeds)).all()
@@ -257,13 +249,9 @@ def test_aliases_are_for_training_only_and_need_hashed_stems():
 @pytest.mark.parametrize("pooling", ["mean", "max", "last", "sides"])
 def test_what_a_users_encoder_puts_in_the_padding_never_counts(pooling):
     def pooled(padding):
-        def encoder(config, vocabulary_size, rngs):
-            def states(tokens, segments, mask, dropout):
-                return jnp.where(mask, tokens, padding)[..., None] * jnp.ones(config.width)
+        def encoder(tokens, segments, mask, dropout):
+            return jnp.where(mask, tokens, padding)[..., None] * jnp.ones(8)
 
-            return states
-
-        network = PooledEncoder(ModelConfig(pooling=pooling), 20, encoder, rngs=nnx.Rngs(0))
-        return network(TOKENS, SEGMENTS)
+        return nn.Pooler(encoder, pooling=pooling, width=8)(TOKENS, SEGMENTS)
 
     np.testing.assert_array_equal(pooled(np.nan), pooled(0.0))
