@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from scratchnet import Claim, Dataset, FactChecker, ScratchnetError
 from scratchnet.config.parts import RetrievalConfig
-from scratchnet.cores import core_count, in_processes, in_threads, one_thread, workers_starting
+from scratchnet.cores import core_count, in_processes, in_threads, one_thread
 from scratchnet.retrieval.bags import BagMaker
 from scratchnet.retrieval.searcher import Searcher
 from scratchnet.retrieval.vectors import StemVectors
@@ -102,23 +102,6 @@ def test_a_containers_quota_limits_our_workers_and_xlas_threads(monkeypatch):
     monkeypatch.setattr(joblib, "cpu_count", lambda: 3)
     devices.prepare_devices()
     assert (core_count(), os.environ["NPROC"]) == (3, "3")
-
-
-def test_workers_that_were_started_early_do_the_later_work(monkeypatch):
-    monkeypatch.setenv("PJRT_NPROC", "2")
-
-    def have_it():
-        return list(in_processes(lambda name: name in sys.modules, ["wave"] * 8, least=1))
-
-    assert not any(have_it())
-    with workers_starting("wave", 1):  # one process is never worth starting
-        pass
-    assert not any(have_it())
-    with pytest.raises(ScratchnetError, match="no such run"), workers_starting("os", 2):
-        raise ScratchnetError("no such run")
-    with workers_starting("wave", 2):
-        pass
-    assert any(any(have_it()) for _ in range(20))  # either worker may take any job
 
 
 def test_the_number_of_cores_changes_neither_weights_nor_evidence(monkeypatch, tmp_path):

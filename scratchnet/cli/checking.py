@@ -16,7 +16,6 @@ from scratchnet.cli.common import (
 )
 from scratchnet.cli.display import print_json, print_passages, print_table, safe, say
 from scratchnet.config.data import DataConfig
-from scratchnet.cores import workers_starting
 from scratchnet.data.claims import read_claims
 from scratchnet.data.corpus import documents_in
 from scratchnet.data.documents import read_document
@@ -29,7 +28,6 @@ from scratchnet.evaluation.costs import cost_output, write_cost
 from scratchnet.evaluation.record import track_record
 from scratchnet.evaluation.runs import run_cost
 from scratchnet.messages import ScratchnetError, some, warn
-from scratchnet.retrieval import ranker
 from scratchnet.store.corpus import RunCorpus
 from scratchnet.store.run import load_run, run_evidence
 from scratchnet.text.language import language_note
@@ -178,12 +176,9 @@ def predict(
         changes,
     )
     evidence = run_evidence(stored, read, evidence)
-    will_rank = evidence == "retrieved" and stored.learned["ranker"].weights
-    useful = len(read) // ranker.WORTH_A_PROCESS if will_rank else 0
-    with workers_starting(ranker.__name__, useful):
-        checker = load_checker(run, corpus, parts, changes.get("data.encoding", ""))
-        if evidence == "retrieved":
-            _ = checker.searcher  # opened while the workers start, and before the clock does
+    checker = load_checker(run, corpus, parts, changes.get("data.encoding", ""))
+    if evidence == "retrieved":
+        _ = checker.searcher  # opened before the clock starts
     abstention = None if abstain is None else checker.abstention(abstain, evidence)
     start = time.perf_counter()
     predictions = checker.predict(read, evidence=evidence)
