@@ -1,4 +1,4 @@
-"""Tables that a notebook shows. Their cells stay text."""
+"""HTML tables for notebooks."""
 
 import html
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,7 @@ from scratchnet.messages import spelled_out
 
 
 def html_table(caption: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    """For a notebook, which would also take text between dollar signs for mathematics."""
+    """A table with its cells escaped. Its classes stop MathJax from typesetting `$...$`."""
 
     def element(tag: str, value: Any) -> str:
         text = f"{value:.3f}" if isinstance(value, float) else spelled_out(str(value))

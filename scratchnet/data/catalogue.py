@@ -10,7 +10,7 @@ from typing import Any
 
 from scratchnet.config.shipped import shipped
 from scratchnet.data.files.cache import cache_dir, repeat_warnings, stored_warnings
-from scratchnet.data.files.downloads import download, is_whole, unpack
+from scratchnet.data.files.downloads import download, has_hash, unpack
 from scratchnet.data.files.folders import corpus_files, data_files
 from scratchnet.data.files.manifests import file_hash, json_bytes, value_hash
 from scratchnet.data.files.writing import atomic, locked
@@ -119,7 +119,7 @@ def _made_once(name: str, key: str, fill: Callable[[Path], None]) -> Path:
 
 def _downloaded(name: str, files: Sequence[dict[str, Any]]) -> list[Path]:
     folder = cache_dir() / "data"
-    missing = [file for file in files if not is_whole(folder / file["name"], file["sha256"])]
+    missing = [file for file in files if not has_hash(folder / file["name"], file["sha256"])]
     if missing:
         log.info("Downloading %s (%s) into %s", name, _megabytes(missing), folder)
     for file in missing:

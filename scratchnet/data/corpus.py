@@ -18,7 +18,7 @@ from scratchnet.data.files.folders import (
     corpus_files,
     find_file,
     is_data_file,
-    is_stray,
+    is_ignored,
 )
 from scratchnet.data.files.manifests import file_hash, value_hash
 from scratchnet.data.files.reading import MAX_TEXT, require_file, suffix
@@ -47,7 +47,7 @@ def documents_in(path: Path) -> list[Path]:
         return []
     files = all_files(path)
     documents = [file for file in files if file.suffix.lower() in READERS]
-    besides_readmes = [file for file in documents if file != named and not is_stray(file)]
+    besides_readmes = [file for file in documents if file != named and not is_ignored(file)]
     if not besides_readmes:
         return [] if any(map(is_data_file, files)) else documents
     tables = set(filter(_holds_passages, files))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from scratchnet.data.files.cells import as_text
 from scratchnet.data.files.decoding import codec_name, decoded
-from scratchnet.data.files.reading import MAX_RECORD, MAX_UNPACKED, packed_table, read_text
+from scratchnet.data.files.reading import MAX_RECORD, MAX_UNPACKED, binary_format, read_text
 from scratchnet.data.records import Source
 from scratchnet.data.sentences import paragraphs, sentences_of
 from scratchnet.messages import ScratchnetError, spelled_out, warn
@@ -118,7 +118,7 @@ def _pdf(path: Path, encoding: str) -> Document:
 def _word(path: Path, encoding: str) -> Document:
     import docx
 
-    packed_table(path)  # refuses an archive that unpacks past the limit
+    binary_format(path)  # refuses an archive that unpacks past the limit
     document, texts = docx.Document(str(path)), []
     for block in document.iter_inner_content():
         if isinstance(block, docx.table.Table):

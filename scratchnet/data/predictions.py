@@ -18,7 +18,7 @@ from scratchnet.data.files.columns import Column
 from scratchnet.data.files.csv_text import csv_text, without_apostrophe
 from scratchnet.data.files.manifests import json_text
 from scratchnet.data.files.outputs import Output
-from scratchnet.data.files.reading import packed_table, read_lines, read_start, suffix
+from scratchnet.data.files.reading import binary_format, read_lines, read_start, suffix
 from scratchnet.data.files.tables import read_rows
 from scratchnet.data.hooks import hooks
 from scratchnet.data.labels import identity, overall, renaming
@@ -97,7 +97,7 @@ def is_trec_run(path: Path) -> bool:
     """By its extension, or by its first line under any name."""
     if suffix(path) in _TREC:
         return True
-    start = "" if packed_table(path) else _COMMENTS.sub("", read_start(path))
+    start = "" if binary_format(path) else _COMMENTS.sub("", read_start(path))
     return bool(_TREC_LINE.match(start) or _MARCO_LINE.match(start))
 
 

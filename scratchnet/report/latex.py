@@ -1,4 +1,4 @@
-"""Tables in LaTeX, in which users' text stays text."""
+"""Tables in LaTeX, with users' text escaped so that pdfLaTeX needs no package for it."""
 
 import textwrap
 import unicodedata
@@ -45,7 +45,7 @@ def escape_latex(text: str) -> str:
 
 
 def _in_latex(character: str) -> str:
-    """pdfLaTeX has no glyph for most of Unicode, and would stop. There the code point is shown."""
+    """Escape a character, or show its code point if pdfLaTeX would stop for lack of a glyph."""
     if character in _LATEX:
         return _LATEX[character]
     is_accented = character < "\u0100" and unicodedata.normalize("NFD", character)[0].isascii()
@@ -58,7 +58,7 @@ def _in_latex(character: str) -> str:
 
 
 def to_latex(table: Table, name: str) -> str:
-    """In booktabs' style. Numbers are set to the right, and an interval goes under its value."""
+    """A booktabs table. Numbers are aligned right, and an interval goes under its value."""
 
     def cell(value: Cell) -> str:
         if not isinstance(value, Estimate):
@@ -84,7 +84,7 @@ def to_latex(table: Table, name: str) -> str:
             r"\footnotesize\setlength{\tabcolsep}{3pt}",
             rf"\caption{{{escape_latex(table.caption)}{' (continued)' if start else ''}}}",
             *([] if start else [rf"\label{{tab:{name}}}"]),
-            rf"\centerline{{\begin{{tabular}}{{{sides}}}",  # a wide one takes from both margins
+            rf"\centerline{{\begin{{tabular}}{{{sides}}}",  # centred even if it is too wide
             r"\toprule",
             " & ".join(map(heading, table.header)) + r" \\",
             r"\midrule",

@@ -1,4 +1,4 @@
-"""A table and its cells, as text, CSV, Markdown or a DataFrame. Users' text stays text in each."""
+"""A table and its cells, as text, CSV, Markdown or a DataFrame. Each escapes users' text."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ class Spread(NamedTuple):
 
 
 class Count(NamedTuple):
-    """A number of seeds or claims, where there may be none that is enough."""
+    """How many seeds or claims are needed, or None if no number is enough."""
 
     value: int | None
 

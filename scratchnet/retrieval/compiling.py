@@ -20,7 +20,7 @@ from scratchnet.data.files.manifests import file_hash, value_hash
 from scratchnet.provenance import processor
 from scratchnet.retrieval import kernel
 
-_compiled: dict[tuple[Any, ...], Callable[..., Any]] = {}  # by the kinds of its arrays
+_compiled: dict[tuple[Any, ...], Callable[..., Any]] = {}  # by the arrays' dtypes and flags
 _compiling = threading.Lock()
 
 
@@ -50,7 +50,7 @@ def _through_the_cache(types: tuple[Any, ...], scratch: Path) -> Callable[..., A
             f"{file.parent.name} {file.name}": file.read_bytes() for file in scratch.glob("*/*")
         }
 
-    source = Path(kernel.__file__)  # Numba's files hold only for its place and its time
+    source = Path(kernel.__file__)  # Numba's files are valid only for this path and mtime
     key = value_hash(
         [str(source), source.stat().st_mtime_ns, file_hash(source), str(types)],
         [numba.__version__, np.__version__, sys.version, processor()],
@@ -63,7 +63,7 @@ def _through_the_cache(types: tuple[Any, ...], scratch: Path) -> Callable[..., A
 
 
 def _jit_in(folder: Path, types: tuple[Any, ...]) -> Callable[..., Any]:
-    """The setting is the whole process's, and a user's own functions must keep theirs."""
+    """Compile with `folder` as Numba's cache, and then restore that process-wide setting."""
     config: Any = numba.config
     usual, config.CACHE_DIR = config.CACHE_DIR, str(folder)
     try:

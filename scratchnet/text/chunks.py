@@ -24,7 +24,7 @@ _pack = struct.Struct("=i").pack
 
 
 class ChunkIds(dict[bytes, bytes]):
-    """Maps a chunk to its words' packed ids. Keywords are numbered as they first occur."""
+    """Maps a chunk to its words' int32 ids, as bytes. Keywords are numbered as they first occur."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._stem = tokenizer.stem
@@ -39,7 +39,7 @@ class ChunkIds(dict[bytes, bytes]):
         return packed
 
     def take_new_keywords(self) -> list[str]:
-        """Those that have occurred since the last call."""
+        """The keywords that have first occurred since the last call."""
         new, self._new_keywords = self._new_keywords, []
         return new
 
@@ -54,8 +54,10 @@ class ChunkIds(dict[bytes, bytes]):
 
 
 class ChunkTable:
-    """A cache before `ChunkIds`. Each slot holds the key and the id of the last chunk that hashed
-    to it, among those that are one word and shorter than a key."""
+    """A direct-mapped cache in front of `ChunkIds`, for chunks that are one short word.
+
+    Each slot holds the key and the id of the last such chunk that hashed to it.
+    """
 
     def __init__(self, chunk_ids: ChunkIds, slots: int = 2**20) -> None:
         self._chunk_ids = chunk_ids

@@ -37,12 +37,12 @@ class Analysed(NamedTuple):
 
 @dataclass(frozen=True)
 class TokenStore:
-    """A corpus's store is memory-mapped from its index, where a keyword's number is its term."""
+    """Texts as token ids. A corpus's store is memory-mapped from its index."""
 
     ids: Int[np.ndarray, " tokens"]
     offsets: Int[np.ndarray, " texts+1"]  # text n is ids[offsets[n] : offsets[n + 1]]
     stop_words: list[str]  # in alphabetical order; the lowest ids are places in this list
-    keywords: Stems  # the stems of the ids after those
+    keywords: Stems  # the stems of the ids after those; in an index, these are its terms
 
     @property
     def first_keyword(self) -> int:
@@ -103,7 +103,7 @@ def joined(batches: Sequence[Analysed]) -> Analysed:
 
 
 def interleaved(streams: Sequence[Iterable[Analysed]], first_keyword: int) -> Iterator[Analysed]:
-    """What one `analyse` would have given, from several that took the batches in turn."""
+    """Merge the results of workers that took the batches in turn, as if one had done them all."""
     shared_ids: dict[str, int] = {}
     renumbered = [_renumbered(stream, shared_ids, first_keyword) for stream in streams]
     for turn in itertools.zip_longest(*renumbered):

@@ -1,1 +1,1 @@
-"""Bytes to rows, atomic writes, and the cache."""
+"""Read files into rows, write them atomically, and download and cache them."""

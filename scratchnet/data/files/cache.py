@@ -1,4 +1,4 @@
-"""Where files are found that the user does not name: the cache, and what ships with scratchnet."""
+"""The cache on disk, whose entries are built once, checked when read, and rebuilt if damaged."""
 
 import contextlib
 import os
@@ -14,8 +14,8 @@ from scratchnet.messages import ScratchnetError, noting_warnings, warn
 from scratchnet.progress import log
 
 T = TypeVar("T")
-Files = dict[str, bytes]  # by name
-_FOLDER = "<folder>/"  # in a stored warning, for the place that its files had
+Files = dict[str, bytes]  # the content of each, by its name
+_FOLDER = "<folder>/"  # stands for the inputs' folder in a stored warning
 KINDS = {  # the cache's folders
     "indexes": "The indexes of corpora",
     "vectors": "Stem vectors",
@@ -48,7 +48,8 @@ def cached(
 ) -> T:
     """Read an entry, after building it if it is missing or damaged. Reading takes no lock.
 
-    An entry that is found repeats the warnings in its manifest, about the files in `inputs`.
+    On a hit, the warnings that building it gave are given again. `inputs` is the folder that now
+    holds the files which they name.
     """
 
     def found() -> T:
@@ -73,7 +74,7 @@ def cached(
 
 
 def cached_files(kind: str, key: str, make: Callable[[], Files]) -> Files:
-    """What `make` gives, or gave under this key. A cache that can't be written is done without."""
+    """The files that `make` returns, cached under `key` if the cache can be written."""
     made: Files = {}
 
     def read(folder: Path) -> Files:
@@ -81,13 +82,13 @@ def cached_files(kind: str, key: str, make: Callable[[], Files]) -> Files:
         return {name: (folder / name).read_bytes() for name in names}
 
     def build(folder: Path) -> None:
-        with noting_warnings() as said:
+        with noting_warnings() as messages:
             made.update(make())
         with atomic(folder) as draft:
             draft.mkdir()
             for name, content in made.items():
                 (draft / name).write_bytes(content)
-            write_manifest(draft, "cache entry", stored_warnings(said))
+            write_manifest(draft, "cache entry", stored_warnings(messages))
 
     try:
         return cached(cache_dir() / kind / key[:32], read, build)
@@ -100,16 +101,16 @@ def cached_files(kind: str, key: str, make: Callable[[], Files]) -> Files:
         return made
 
 
-def stored_warnings(said: Iterable[str], inputs: Path | None = None) -> dict[str, list[str]]:
-    """A manifest's field. It leaves out the folder of the inputs, which may move or be private."""
+def stored_warnings(messages: Iterable[str], inputs: Path | None = None) -> dict[str, list[str]]:
+    """Warnings as a manifest's field, without the inputs' folder, which may move or be private."""
     if inputs and inputs != Path():
-        said = (message.replace(f"{inputs}{os.sep}", _FOLDER, 1) for message in said)
-    distinct = list(dict.fromkeys(said))
+        messages = (message.replace(f"{inputs}{os.sep}", _FOLDER, 1) for message in messages)
+    distinct = list(dict.fromkeys(messages))
     return {"warnings": distinct} if distinct else {}
 
 
 def repeat_warnings(manifest: Mapping[str, Any], inputs: Path | None = None) -> None:
-    """Give again what `stored_warnings` kept."""
+    """Give the warnings that `stored_warnings` put into a manifest."""
     place = f"{inputs}{os.sep}" if inputs and inputs != Path() else ""
     stored = manifest.get("warnings")
     for message in stored if isinstance(stored, list) else ():

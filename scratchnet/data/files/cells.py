@@ -2,10 +2,7 @@
 
 from typing import Any
 
-from scratchnet.data.files.reading import (
-    MAX_TEXT,
-    is_unicode,
-)
+from scratchnet.data.files.reading import MAX_TEXT, is_unicode
 from scratchnet.data.files.records import Source
 from scratchnet.messages import ScratchnetError
 
@@ -27,7 +24,7 @@ def as_text(value: Any, path: Source, place: str, what: str) -> str:
             f"{path}, {place}: the {what} has {len(value):,} characters, over the limit of "
             f"{MAX_TEXT:,}. Split it."
         )
-    if not is_unicode(value):  # half an emoji, as cut-off tweets have
+    if not is_unicode(value):  # a lone surrogate, as in a tweet that was cut inside an emoji
         value = value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return str(value.strip())
 

@@ -1,4 +1,7 @@
-"""The fields that a caller looks for, and which of a file's names they are."""
+"""Match a file's column names to the fields that a caller looks for.
+
+A role is the caller's own name for a field, such as `text` or `label`, whatever the file calls it.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -19,34 +22,35 @@ class Column:
     names: tuple[str, ...]
     required: bool = False
     flag: str = ""
-    number: int | None = None  # from 1, where the user gave it by its place
+    number: int | None = None  # its position from 1, if the user gave that in place of a name
     may_be_numbered: bool = False  # `evidence_1`, `evidence_2` and so on may stand in for it
 
     def named(self, name: str) -> "Column":
+        """This column under the name or number that the user gave, if any."""
         if name.isdecimal():
             return Column(self.names, True, self.flag, int(name))
         return Column((name,), True, self.flag) if name else self
 
 
-Columns = Mapping[str, Column]
+Columns = Mapping[str, Column]  # by role
 Row = tuple[str, dict[str, Any]]  # where it stands ("line 3"), and its values by role
 
 
-def _plain(name: str) -> str:
+def _normalised(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
 def matched(names: Sequence[str], columns: Columns) -> dict[str, int]:
     """The position of each role among `names`. No name serves two roles."""
-    plain = [_plain(name) for name in names]
+    plain = [_normalised(name) for name in names]
     found = {}
     for role, column in columns.items():
-        if column.number is not None and str(column.number) in names:  # a name before a place
+        if column.number is not None and str(column.number) in names:  # a column is called so
             found[role] = names.index(str(column.number))
         elif column.number and column.number <= len(names):
             found[role] = column.number - 1
     for role, column in sorted(columns.items(), key=lambda item: len(item[1].names)):
-        free = (plain.index(name) for name in map(_plain, column.names) if name in plain)
+        free = (plain.index(name) for name in map(_normalised, column.names) if name in plain)
         position = next((p for p in free if p not in found.values()), None)
         if position is not None and column.number is None:
             found[role] = position
@@ -59,7 +63,7 @@ def matched(names: Sequence[str], columns: Columns) -> dict[str, int]:
 
 def _numbered(role: str, column: Column, names: Mapping[int, str]) -> dict[str, int]:
     """The roles `evidence 1`, `evidence 2` and so on, for the best name that has such a series."""
-    for stem in map(_plain, column.names):
+    for stem in map(_normalised, column.names):
         series = [p for p, name in names.items() if re.fullmatch(rf"{stem}\d+", name)]
         if series:
             return {f"{role} {number}": position for number, position in enumerate(series, 1)}
@@ -74,7 +78,8 @@ def missing(found: Mapping[str, int], columns: Columns) -> list[Column]:
     return [column for role, column in columns.items() if column.required and role not in found]
 
 
-def names_a_record(keys: list[str], columns: Columns) -> bool:
+def are_record_keys(keys: list[str], columns: Columns) -> bool:
+    """Whether the keys of a JSON object are a record's fields, and not ids or a wrapper's."""
     by_name = {role: replace(column, number=None) for role, column in columns.items()}
     needed = [role for role, column in columns.items() if column.required]
     nested = [path for path in nested_names(columns) if path.partition(".")[0] in keys]
@@ -87,7 +92,8 @@ def names_a_record(keys: list[str], columns: Columns) -> bool:
 def positions_of(
     names: Sequence[str], columns: Columns, where: str, record: Any = None
 ) -> dict[str, int]:
-    found, plain = matched(names, columns), [_plain(name) for name in names]
+    """`matched`, but a missing or repeated column is an error."""
+    found, plain = matched(names, columns), [_normalised(name) for name in names]
     for column in missing(found, columns):
         if column.number is not None:
             raise MissingColumnError(

@@ -13,8 +13,10 @@ _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 
 
 def csv_text(rows: Iterable[Iterable[Any]], delimiter: str = ",") -> str:
-    """CSV in which text stays text: what a spreadsheet would run gets a leading apostrophe, and
-    escape codes are spelled out."""
+    """The rows as CSV, with control characters escaped.
+
+    A cell that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
 
     def cell(value: Any) -> Any:
         if isinstance(value, list):
@@ -29,5 +31,5 @@ def csv_text(rows: Iterable[Iterable[Any]], delimiter: str = ",") -> str:
 
 
 def without_apostrophe(cell: str) -> str:
-    """The text that `csv_text` was given for this cell."""
+    """Remove the apostrophe that `csv_text` puts before a formula."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell

@@ -33,8 +33,8 @@ def decoded(start: bytes, blocks: Iterable[bytes], path: Path, named: str = "") 
     Args:
         start: The file's first bytes, which the encoding is judged by.
         blocks: The whole file, from its first byte.
-        named: The user's encoding. It leaves alone a file that is plainly Unicode, since one
-            setting serves all of a command's files, and those that scratchnet wrote too.
+        named: The user's encoding. It is ignored for a file that is plainly Unicode, because one
+            setting applies to all of a command's files, including those that scratchnet wrote.
     """
     import chardet
 

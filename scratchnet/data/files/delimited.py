@@ -1,4 +1,4 @@
-"""The rows of CSV, TSV and their kin."""
+"""Read the rows of CSV, TSV and other delimited text."""
 
 import csv
 import itertools
@@ -9,9 +9,7 @@ from pathlib import Path
 from scratchnet.config.data import Dialect
 from scratchnet.data.files.columns import Columns, Row, positions_of
 from scratchnet.data.files.headers import ID_LIKE, find_header, table_lines
-from scratchnet.data.files.reading import (
-    MAX_RECORD,
-)
+from scratchnet.data.files.reading import MAX_RECORD
 from scratchnet.messages import ScratchnetError, warn
 from scratchnet.progress import log
 
@@ -49,6 +47,7 @@ def table_rows(path: Path, columns: Columns, dialect: Dialect) -> Iterator[Row]:
 
 
 def _check_cells(cells: Sequence[str], width: int, delimiter: str, place: str) -> None:
+    """Refuse a row with too many cells, and warn if a quote seems to have swallowed rows."""
     if any(cell.strip() for cell in cells[width:]):
         raise ScratchnetError(
             f"{place}: the row has {len(cells)} cells but the table has {width} columns. "
@@ -85,7 +84,7 @@ def _cells(
 
 
 def _quotes_enclose_cells(path: Path, encoding: str, delimiter: str, skip: int) -> bool:
-    """Spreadsheets quote TSV cells, but in published TSV files a quote is just text."""
+    """Whether a TSV file quotes its cells, as spreadsheets do. Published ones often don't."""
     try:
         rows = _cells(path, encoding, delimiter, skip, quoted=True)
         if not any("\n" in cell and "\t" in cell for _, cells in rows for cell in cells):

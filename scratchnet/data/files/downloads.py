@@ -17,33 +17,33 @@ from scratchnet.progress import log, track
 if TYPE_CHECKING:
     from requests import Response
 
-_TRIES = 3  # in a row that bring nothing
+_TRIES = 3  # in a row without a new byte
 _BLOCK = 2**20
 _LONGEST_WAIT = 120  # seconds, whatever a server asks for
 _LARGEST = 2**31  # bytes, of a file whose size is not known
 
 
 class _Failure(Exception):
-    """Why a try failed, and the seconds to wait before the next; None if it would fail alike."""
+    """A failed request. `wait` is the seconds until a retry, or None if retrying is useless."""
 
     def __init__(self, cause: str, wait: float | None = None) -> None:
         super().__init__(cause)
         self.wait = wait
 
 
-def is_whole(path: Path, sha256: str) -> bool:
+def has_hash(path: Path, sha256: str) -> bool:
     return path.is_file() and file_hash(path) == sha256
 
 
 def download(url: str, path: Path, sha256: str, size: int | None) -> None:
-    """What arrived before a failure or a kill is kept in `.part`, and is not fetched again."""
+    """Download `url` to `path`, resuming from the `.part` file of any interrupted download."""
     part = path.with_name(f"{path.name}.part")
     by_hand = f"download it yourself, check that its SHA-256 is {sha256}, and save it as {path}"
     if path.is_file():
         by_hand += " (the file that is there now has another hash)"
     path.parent.mkdir(parents=True, exist_ok=True)
     with locked(path):
-        if is_whole(path, sha256):  # another process has fetched it meanwhile
+        if has_hash(path, sha256):  # another process has fetched it meanwhile
             return
         try:
             _fetch(url, part, sha256, size)
@@ -56,6 +56,7 @@ def download(url: str, path: Path, sha256: str, size: int | None) -> None:
 
 
 def _fetch(url: str, part: Path, sha256: str, size: int | None) -> None:
+    """Retry `_fetch_rest` for as long as it makes progress."""
     import requests
 
     failures, most = 0, _size(part)
@@ -76,7 +77,7 @@ def _fetch(url: str, part: Path, sha256: str, size: int | None) -> None:
 
 
 def _fetch_rest(url: str, part: Path, sha256: str, size: int | None) -> None:
-    """Make `part` the whole file."""
+    """Request the bytes that `part` lacks, and check the hash of the whole."""
     import requests
 
     have = _size(part)
@@ -86,11 +87,11 @@ def _fetch_rest(url: str, part: Path, sha256: str, size: int | None) -> None:
         if status == requests.codes.range_not_satisfiable and have >= (size or 1):
             return _check_hash(part, sha256)  # nothing is left
         start = have if status == requests.codes.partial else 0
-        _check_answer(response, start, size)
+        _check_headers(response, start, size)
         if start == have:
             _append(response, part, size)
             return _check_hash(part, sha256)
-        # The server starts again, and may be sending anything, so the part stays until we know.
+        # The server ignored the range. Keep the old part until the new one proves right or longer.
         again = part.with_name(f".{part.name}")
         again.unlink(missing_ok=True)
         try:
@@ -103,14 +104,14 @@ def _fetch_rest(url: str, part: Path, sha256: str, size: int | None) -> None:
             again.unlink(missing_ok=True)
 
 
-def _check_answer(response: "Response", start: int, size: int | None) -> None:
-    """Refuse by the headers alone, before anything is written."""
+def _check_headers(response: "Response", start: int, size: int | None) -> None:
+    """Refuse a response that can't be the file, before anything is written."""
     status, headers = response.status_code, response.headers
     if status not in (200, 206):
         cause = f"the server answers {status} {response.reason or ''}".strip()
         if status < 500 and status not in (408, 429):
             raise _Failure(cause)
-        if (wait := _asked_wait(response)) > _LONGEST_WAIT:
+        if (wait := _retry_after(response)) > _LONGEST_WAIT:
             raise _Failure(f"{cause}, and asks for a wait of {wait:,.0f} s")
         raise _Failure(cause, wait)
     if "html" in headers.get("Content-Type", "").lower():
@@ -123,8 +124,8 @@ def _check_answer(response: "Response", start: int, size: int | None) -> None:
         raise _Failure(f"the server's file has {start + int(length):,} bytes, not {size:,}")
 
 
-def _asked_wait(response: "Response") -> float:
-    """Retry-After, which is seconds or a date."""
+def _retry_after(response: "Response") -> float:
+    """The seconds that the server asks us to wait. Its header may also be a date."""
     from urllib3 import Retry
     from urllib3.exceptions import InvalidHeader
 
@@ -148,7 +149,7 @@ def _append(response: "Response", path: Path, size: int | None) -> None:
 
 
 def _check_hash(path: Path, sha256: str) -> None:
-    if not is_whole(path, sha256):
+    if not has_hash(path, sha256):
         path.unlink()
         raise _Failure("the server sent a file with the wrong hash")
 
@@ -158,7 +159,10 @@ def _size(path: Path) -> int:
 
 
 def unpack(archive: Path, take: Mapping[str, str], folder: Path) -> None:
-    """Only the last part of a member's name is used, so none can land outside `folder`."""
+    """Extract the members that match a pattern in `take`, to that pattern's file or subfolder.
+
+    Only the last part of a member's name is used, so none can land outside `folder`.
+    """
     for name, member in _members(archive):
         for pattern, target in take.items():
             if PurePosixPath("/", name).match(f"/{pattern}"):

@@ -22,7 +22,7 @@ _SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".parquet", "
 EXTRACTED = re.compile(r"wiki_\d+(\.(gz|xz|bz2))?")  # WikiExtractor's files have no extension
 _SHARD = re.compile(r"[-_.]?(?P<number>\d+)[-_]of[-_](?P<count>\d+)")
 _HIDDEN = re.compile(r"(\.|~\$).*|__MACOSX|__pycache__")  # Office's locks start with ~$
-_STRAY = re.compile(
+_METADATA = re.compile(
     r"""
       (readme|licen[cs]e|copying|changelog|citation|notice|requirements)(\.md|\.txt)?
     | (dataset_infos?|dataset_dict|dataset-metadata|state)\.json  # from hubs of data sets
@@ -33,12 +33,12 @@ _STRAY = re.compile(
 
 
 def data_files(folder: Path) -> list[Path]:
-    """Those directly in the folder, without what programs and publishers leave beside data."""
+    """The data files directly in the folder."""
     return [path for path in sorted(folder.iterdir()) if path.is_file() and is_data_file(path)]
 
 
 def subfolders(folder: Path) -> list[Path]:
-    return [path for path in sorted(folder.iterdir()) if path.is_dir() and not is_stray(path)]
+    return [path for path in sorted(folder.iterdir()) if path.is_dir() and not is_ignored(path)]
 
 
 def corpus_files(folder: Path) -> list[Path]:
@@ -52,7 +52,7 @@ def corpus_files(folder: Path) -> list[Path]:
 
 
 def all_files(folder: Path) -> list[Path]:
-    """At any depth, without hidden ones. Among documents, a README is one too."""
+    """The files at any depth, except hidden ones. A README is kept, since it is a document."""
 
     def contents(folder: Path) -> tuple[list[Path], list[Path]]:
         shown = [path for path in sorted(folder.iterdir()) if not _HIDDEN.fullmatch(path.name)]
@@ -62,8 +62,10 @@ def all_files(folder: Path) -> list[Path]:
 
 
 def _walk(top: Path, contents: Callable[[Path], tuple[list[Path], list[Path]]]) -> list[Path]:
-    """Each folder's files, and then those of its folders in turn. It follows no link to a folder,
-    and it is a loop because folders can nest deeper than Python's calls."""
+    """List files depth first, without following links to folders.
+
+    `os.walk` is recursive in Python 3.11, and fails on folders that are nested very deeply.
+    """
     found, waiting = [], [top]
     while waiting:
         files, folders = contents(waiting.pop())
@@ -83,15 +85,16 @@ def split_folders(folder: Path) -> dict[str, list[Path]]:
 
 def is_data_file(path: Path) -> bool:
     has_data_name = suffix(path) in _SUFFIXES or EXTRACTED.fullmatch(path.name)
-    return bool(has_data_name) and not is_stray(path)
+    return bool(has_data_name) and not is_ignored(path)
 
 
-def is_stray(path: Path) -> bool:
-    return bool(_HIDDEN.fullmatch(path.name) or _STRAY.fullmatch(path.name))
+def is_ignored(path: Path) -> bool:
+    """Whether it is hidden, or is a README or other metadata that is published beside data."""
+    return bool(_HIDDEN.fullmatch(path.name) or _METADATA.fullmatch(path.name))
 
 
 def check_shards(files: Sequence[Path]) -> None:
-    """Files with names like `train-00000-of-00003` must all be there."""
+    """Refuse a series of files like `train-00000-of-00003` if one of them is missing."""
     numbers: dict[tuple[Path, int], set[int]] = defaultdict(set)
     for file in files:
         if shard := _SHARD.search(file.name):
@@ -108,7 +111,7 @@ def check_shards(files: Sequence[Path]) -> None:
 
 
 def find_file(folder: Path, *stems: str) -> Path | None:
-    """The file with one of these names. Of several, the plain one wins over a packed one."""
+    """The file with one of these names. An uncompressed one is preferred."""
     for stem in stems:
         found = [file for file in data_files(folder) if _stem_of(file) == stem]
         if len({suffix(file) for file in found}) > 1:

@@ -17,10 +17,7 @@ from scratchnet.data.files.columns import (
     matched,
     missing,
 )
-from scratchnet.data.files.reading import (
-    packed_table,
-    read_lines,
-)
+from scratchnet.data.files.reading import binary_format, read_lines
 from scratchnet.data.files.sheets import sheet_lines
 from scratchnet.messages import ScratchnetError, some, warn
 
@@ -35,6 +32,8 @@ DETECTED = Dialect()
 
 
 class Header(NamedTuple):
+    """A line that may be the header, split by one delimiter."""
+
     delimiter: str
     line: int  # from 0
     names: list[str]
@@ -42,14 +41,14 @@ class Header(NamedTuple):
 
 
 def table_lines(path: Path, encoding: str) -> Iterator[str]:
-    return sheet_lines(path) if packed_table(path) == "sheet" else read_lines(path, encoding)
+    return sheet_lines(path) if binary_format(path) == "sheet" else read_lines(path, encoding)
 
 
 def first_rows(path: Path, dialect: Dialect) -> list[Header]:
     """Each of the first lines that is not blank, split by each delimiter that it may have."""
     lines = list(itertools.islice(table_lines(path, dialect.encoding), HEADER_WITHIN))
     separator = dialect.separator
-    # The same keys serve a data set's other files, which may not have this separator.
+    # The setting applies to all of a data set's files, and this one may have another separator.
     if separator and (separator == "," or any(separator in line for line in lines)):
         return _split(lines, separator)
     rows = [row for delimiter in _DELIMITERS for row in _split(lines, delimiter)]
@@ -72,7 +71,7 @@ def _split(lines: Sequence[str], delimiter: str) -> list[Header]:
 
 
 def _looks_like_data(row: Header, rows: Sequence[Header]) -> bool:
-    """It has a number, a long text, or a cell like those below it."""
+    """Whether the row has a number, a long text, or a cell like those below it."""
     cells = [cell.strip() for cell in row.names]
     named = list(filter(None, cells))
     if len(named) > 1 and named == [str(n) for n in range(len(named))]:
@@ -101,7 +100,7 @@ def named_header(rows: Sequence[Header], columns: Columns) -> Header | None:
 
 
 def _can_be_header(row: Header, rows: Sequence[Header]) -> bool:
-    """One known name could be a cell of data that happens to say `text` or `claim`."""
+    """Whether a row with one known name is a header, and not data that happens to say `text`."""
     above = [r for r in rows if r.delimiter == row.delimiter and r.line < row.line]
     if len(row.names) > 1 and any(sum(map(bool, r.names)) >= len(row.names) for r in above):
         return False
@@ -109,7 +108,7 @@ def _can_be_header(row: Header, rows: Sequence[Header]) -> bool:
 
 
 def are_ids_and_texts(rows: Sequence[Header]) -> bool:
-    """As in MS MARCO: no header, and on each line an id, a tab and a text."""
+    """Whether each line is an id, a tab and a text, as in MS MARCO, which has no header."""
     by_tabs = [row.names for row in rows if row.delimiter == "\t"]
     return bool(by_tabs) and all(len(row) == 2 and ID_LIKE.fullmatch(row[0]) for row in by_tabs)
 
@@ -129,7 +128,7 @@ def find_header(path: Path, columns: Columns, dialect: Dialect) -> Header:
     by_number = has_numbers(columns)
     if header != "yes" and not by_number and "text" in columns and are_ids_and_texts(rows):
         return Header("\t", 0, ["id", columns["text"].names[0]], is_data=True)
-    # What remains is to read by number, or to say what the likeliest header holds.
+    # No row names the columns. Take the likeliest first row, to read by number or for a message.
     first = max(
         (row for row in rows if row.line < rows[0].line + 5),
         key=lambda r: (

@@ -75,7 +75,7 @@ def read_json_entries(path: Path, encoding: str = "") -> Iterator[Entry]:
 
 
 def _whole(path: Path, text: str) -> Iterator[Entry]:
-    """A small file goes to the standard parser, which names lines and takes pandas' NaN."""
+    """Parse a small file with `json`, which unlike ijson names lines and accepts pandas' NaN."""
     try:
         value = _DECODER.decode(_TRAILING_COMMA.sub("", text))
     except json.JSONDecodeError as error:
@@ -96,7 +96,7 @@ def _streamed(path: Path, blocks: Iterable[str], is_array: bool) -> Iterator[Ent
     parse = ijson.items_coro if is_array else ijson.kvitems_coro
     parser = parse(found, "item" if is_array else "", map_type=_Fields)
     try:
-        for block in _without_half_characters(blocks):
+        for block in _without_lone_surrogates(blocks):
             parser.send(block.encode())
             since_entry = 0 if found else since_entry + len(block)
             if since_entry > MAX_RECORD:
@@ -109,8 +109,8 @@ def _streamed(path: Path, blocks: Iterable[str], is_array: bool) -> Iterator[Ent
         raise _invalid(f"{path}, item {count + len(found) + 1}", error) from None
 
 
-def _without_half_characters(blocks: Iterable[str]) -> Iterator[str]:
-    """Half an emoji becomes U+FFFD, as in every other reader; ijson would garble it."""
+def _without_lone_surrogates(blocks: Iterable[str]) -> Iterator[str]:
+    """Replace each escaped lone surrogate by U+FFFD, as `as_text` does. ijson would garble it."""
     rest = ""
     for block in blocks:
         block = rest + block
@@ -126,7 +126,7 @@ def _without_half_characters(blocks: Iterable[str]) -> Iterator[str]:
 
 def _checked(value: Any, depth: int = 1) -> Any:
     """The value as plain dicts and lists, if it repeats no key and is within the limit."""
-    if isinstance(value, Decimal):  # ijson's floats would cost it the long integers
+    if isinstance(value, Decimal):  # with `use_float`, ijson would refuse long integers
         return float(value)
     if not isinstance(value, dict | list):
         return value

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from scratchnet.data.files.manifests import MANIFEST, kind_of, peek
 from scratchnet.data.files.reading import noted_inputs
-from scratchnet.data.files.writing import atomic, recover
+from scratchnet.data.files.writing import atomic, recover, write_text
 from scratchnet.messages import ScratchnetError, some
 
 _HARMLESS = (MANIFEST, ".DS_Store", ".*.lock", ".*.draft")
@@ -16,7 +16,10 @@ _HARMLESS = (MANIFEST, ".DS_Store", ".*.lock", ".*.draft")
 
 @dataclass(frozen=True)
 class Output:
-    """A file, or with `kind` a folder. `check` it before long work; writing checks it again."""
+    """A file to write or, with `kind`, a result's folder.
+
+    Call `check` before long work, to fail early. Writing checks again.
+    """
 
     path: Path
     overwrite: bool = False
@@ -24,7 +27,7 @@ class Output:
     unlisted: tuple[str, ...] = ()  # the result's files that its manifest does not list
 
     def check(self) -> None:
-        """Refuse to replace a result unasked, and ever to replace an input or the user's files."""
+        """Refuse to replace an input, the user's own files or, without `overwrite`, a result."""
         path = self.path
         recover(path)
         parent = next((folder for folder in path.resolve().parents if folder.exists()), path)
@@ -48,8 +51,7 @@ class Output:
         return atomic(self.path, self.check)
 
     def write_text(self, text: str) -> None:
-        with self.draft() as draft:
-            draft.write_bytes(text.encode(errors="backslashreplace"))
+        write_text(self.path, text, self.check)
 
     def _check_holds_no_input(self) -> None:
         for source in noted_inputs():

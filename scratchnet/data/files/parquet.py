@@ -38,20 +38,20 @@ def parquet_records(path: Path) -> Iterator[dict[str, Any]]:
 def _records(file: Any, path: Path) -> Iterator[dict[str, Any]]:
     size = 0
     for batch in file.iter_batches(_BATCH):
-        size += batch.nbytes  # texts may also be stored as their differences from each other
+        size += batch.nbytes  # `_check_size` can't see how far delta-encoded texts expand
         check_unpacked_size(path, size)
         yield from batch.to_pylist()
 
 
 def _class_names(schema: Any) -> dict[str, Any]:
-    """Hugging Face stores a class as a number, and the numbers' names beside the table."""
+    """Each column's class names, which Hugging Face stores in the metadata."""
     about = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
     features = about.get("info", {}).get("features", {})
     return {key: value.get("names") for key, value in features.items() if isinstance(value, dict)}
 
 
 def _range_index(schema: Any, rows: int) -> tuple[str, range]:
-    """pandas stores an index of evenly spaced numbers as a note, and not as a column."""
+    """The name and values of pandas' `RangeIndex`, which is metadata and not a column."""
     for index in (schema.pandas_metadata or {}).get("index_columns", ()):
         if isinstance(index, dict) and index.get("kind") == "range":
             values = range(index["start"], index["stop"], index["step"])
@@ -63,7 +63,10 @@ def _range_index(schema: Any, rows: int) -> tuple[str, range]:
 
 @functools.lru_cache(8)
 def _check_size(path: Path, changed: int, length: int) -> None:
-    """A text that repeats is stored once, so count its uses before any of them is copied."""
+    """Refuse a file that would unpack past the limit. `changed` and `length` key the cache.
+
+    A repeated text is stored once, so its uses are counted before any of them is copied.
+    """
     from pyarrow import parquet
 
     with path.open("rb") as stream:

@@ -14,11 +14,11 @@ from scratchnet.messages import ScratchnetError
 MAX_TEXT = 1_000_000  # characters in one passage or claim
 MAX_RECORD = 16_000_000  # characters in one line, row or JSON entry
 MAX_NESTING = 64
-# Text packs about fivefold, so a file that passes both of these is not text that anyone wrote.
+# Text compresses about fivefold, so a file over both of these limits is a decompression bomb.
 MAX_UNPACKED, MAX_RATIO = 128 * 2**20, 100
 
 COMPRESSED = (".gz", ".xz", ".bz2")
-# A format shows in its ASCII, which this encoding reads from any code page without a doubt.
+# It decodes any bytes and leaves ASCII as it is, which is enough to recognise a format.
 ANY_BYTES = "latin-1"
 _BLOCK = 2**20
 _EXPORT = "Save it as CSV (UTF-8) and give that file."
@@ -89,7 +89,8 @@ def check_unpacked_size(path: Path, size: int) -> None:
         )
 
 
-def packed_table(path: Path) -> Literal["parquet", "sheet"] | None:
+def binary_format(path: Path) -> Literal["parquet", "sheet"] | None:
+    """The format of a table that is not text. A zip archive past the size limit is refused."""
     require_file(path)
     with path.open("rb") as file:
         magic = file.read(4)

@@ -11,7 +11,7 @@ from scratchnet.data.files.json_stream import read_json_entries
 
 Entries = Iterable[tuple[str, str | None, Any]]  # where each stands, any key, and its value
 PANDAS_INDEX = "__index_level_0__"  # its name in Parquet, unless it just counts from 0
-_FEW = 64  # keys of a JSON object that may be one record, a wrapper or columns
+_FEW = 64  # a JSON object with this many keys or more can only be records by id
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def as_frame(table: Any) -> Frame | None:
 
 
 def _with_index(frame: Any) -> Any:
-    """The index as a column, if it has a name or could be ids. One that counts from 0 is none."""
+    """The frame with its index as a column, if the index has a name or could be ids."""
     if frame.index.name:
         return frame if frame.index.name in frame.columns else frame.reset_index()
     only_counts = list(frame.index) == list(range(len(frame)))
@@ -53,7 +53,7 @@ def _with_index(frame: Any) -> Any:
 
 
 def plain_record(record: Mapping[Any, Any], class_names: Mapping[str, Any]) -> dict[str, Any]:
-    """With Python's own types throughout, and each class's name in place of its number."""
+    """The record in Python's own types, with each class's name in place of its number."""
     plain = {}
     for key, value in record.items():
         value, names = _plain_value(value), class_names.get(key) or ()
@@ -78,8 +78,9 @@ def numbered(records: Iterable[Any], word: str = "row") -> Entries:
 
 
 def json_records(path: Path, has_text: Callable[[list[str]], bool], encoding: str) -> Entries:
-    """A list, records by id, one record, a list inside a wrapper, or pandas' columns.
+    """Read a JSON file's records.
 
+    It may hold a list, records by id, one record, a list inside a wrapper, or pandas' columns.
     `has_text` says whether some keys name the field that every record needs.
     """
     entries = read_json_entries(path, encoding)
@@ -94,6 +95,7 @@ def json_records(path: Path, has_text: Callable[[list[str]], bool], encoding: st
 
 
 def _unwrapped(whole: dict[str, Any], has_text: Callable[[list[str]], bool]) -> list[Any] | None:
+    """The records of an object that wraps a list or holds columns, and None for any other."""
     values = list(whole.values())
     lists = [value for value in values if value and isinstance(value, list)]
     of_records = [rows for rows in lists if isinstance(rows[0], dict) and has_text(list(rows[0]))]
@@ -111,7 +113,7 @@ def _unwrapped(whole: dict[str, Any], has_text: Callable[[list[str]], bool]) -> 
 
 
 def _from_pandas(columns: dict[str, Any], *, is_named: bool) -> list[Any] | None:
-    """Each column's values by the rows' index. Records by id have this shape too."""
+    """The records of `DataFrame.to_json`, or None if the object is really records by id."""
     index = list(next(iter(columns.values())))
     records = [{name: column[row] for name, column in columns.items()} for row in index]
     if index and index == list(map(str, range(len(index)))):

@@ -28,7 +28,7 @@ class _Extent(NamedTuple):
 
 
 def sheet_lines(path: Path) -> Iterator[str]:
-    """The first visible sheet that has cells."""
+    """The lines of the first visible sheet that has cells."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -79,7 +79,7 @@ def _chosen_sheet(path: Path) -> str:
 
 @functools.lru_cache(8)
 def _visible_sheets(path: Path, content_hash: str) -> dict[str, _Extent]:
-    """How large each would be in memory, measured before any is loaded."""
+    """Measure each visible sheet before calamine loads any. `content_hash` keys the cache."""
     with zipfile.ZipFile(path) as archive:
         links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
         parts = {link.attrib["Id"]: _member(link.attrib["Target"]) for link in links}
@@ -111,7 +111,7 @@ def _elements(archive: zipfile.ZipFile, part: str, tag: str) -> Iterator[Element
 
 
 def _extent(rows: Iterator[ElementTree.Element], shared_lengths: list[int]) -> _Extent:
-    """A row or a cell that does not say where it stands follows the one before it."""
+    """Measure one sheet. A row or a cell without a position follows the one before it."""
     cells = height = width = characters = row_number = 0
     for row in rows:
         row_number, column = int(row.get("r", row_number + 1)), 0

@@ -1,4 +1,4 @@
-"""The one table reader: rows with named fields, from any table, JSON file or lines of text."""
+"""Read rows with named fields from any table, JSON file or lines of text."""
 
 import contextlib
 import itertools
@@ -13,9 +13,9 @@ from scratchnet.data.files.columns import (
     Column,
     Columns,
     Row,
+    are_record_keys,
     has_numbers,
     matched,
-    names_a_record,
     nested_names,
     nested_value,
     positions_of,
@@ -33,7 +33,7 @@ from scratchnet.data.files.json_stream import read_json_lines
 from scratchnet.data.files.parquet import parquet_records
 from scratchnet.data.files.reading import (
     ANY_BYTES,
-    packed_table,
+    binary_format,
     read_lines,
     read_start,
     suffix,
@@ -41,7 +41,7 @@ from scratchnet.data.files.reading import (
 from scratchnet.data.files.records import Entries, Frame, Source, json_records, numbered
 from scratchnet.messages import ScratchnetError
 
-_FLAGS = {"0", "1", "0.0", "1.0", "true", "false"}
+_BOOLEANS = {"0", "1", "0.0", "1.0", "true", "false"}
 
 
 def read_rows(source: Source, columns: Columns, dialect: Dialect = DETECTED) -> Iterator[Row]:
@@ -52,7 +52,7 @@ def read_rows(source: Source, columns: Columns, dialect: Dialect = DETECTED) -> 
     rows = _rows(source, columns, dialect)
     start = list(itertools.islice(rows, HEADER_WITHIN))
     texts = {str(row.get("text")).strip().lower() for _, row in start}
-    if len(start) > 1 and texts <= _FLAGS and columns["text"].flag:
+    if len(start) > 1 and texts <= _BOOLEANS and columns["text"].flag:
         names = columns["text"].names
         taken = (
             n for n in names if has_columns(source, {"text": Column((n,), required=True)}, dialect)
@@ -74,7 +74,7 @@ def _rows(source: Source, columns: Columns, dialect: Dialect) -> Iterator[Row]:
         case "parquet":
             return _record_rows(source, columns, numbered(parquet_records(source)))
         case "json":
-            entries = json_records(source, lambda keys: names_a_record(keys, columns), encoding)
+            entries = json_records(source, lambda keys: are_record_keys(keys, columns), encoding)
             return _record_rows(source, columns, entries)
         case "jsonl":
             lines = ((f"line {n}", None, value) for n, value in read_json_lines(source, encoding))
@@ -88,9 +88,9 @@ def _rows(source: Source, columns: Columns, dialect: Dialect) -> Iterator[Row]:
 def file_format(
     path: Path, columns: Columns, dialect: Dialect = DETECTED
 ) -> Literal["parquet", "json", "jsonl", "table", "lines"]:
-    """Judge by content first: people do save JSON Lines as `.json`, and tables as `.txt`."""
-    if packed := packed_table(path):
-        return "parquet" if packed == "parquet" else "table"
+    """Detect the format by content first: people save JSON Lines as `.json`, tables as `.txt`."""
+    if binary := binary_format(path):
+        return "parquet" if binary == "parquet" else "table"
     start, extension = read_start(path).lstrip(), suffix(path)
     if not start:
         raise ScratchnetError(f"{path} is empty. Give a file with data in it.")
@@ -103,7 +103,7 @@ def file_format(
         return "jsonl" if says_lines and first != "{" and first[0] != "[" else "json"
     if extension in (".csv", ".tsv", ".tab") or has_numbers(columns):
         return "table"
-    # Prose has commas too, so here it takes two known names, or one that fills the first line.
+    # Prose has commas too, so a header needs two known names, or one that fills the first line.
     rows = first_rows(path, dialect)
     if (found := named_header(rows, columns)) is None:
         is_table = has_tabs_throughout(rows) or (

@@ -1,4 +1,4 @@
-"""The one atomic write, and the locks that it and others take."""
+"""Atomic writes of files and folders, and locks between processes."""
 
 import contextlib
 import errno
@@ -13,21 +13,21 @@ from typing import Literal
 from scratchnet.messages import ScratchnetError
 from scratchnet.progress import log
 
-Hold = Literal["held", "taken", "no locks"]
+LockState = Literal["held", "taken", "no locks"]
 # What a file system answers if it has no locks, or if a lock's file can't be made.
 _NO_LOCKS = (errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOSYS, errno.EROFS, errno.EACCES, errno.EPERM)
 
 
 @contextlib.contextmanager
-def locked(path: Path, *, wait: bool = True) -> Iterator[Hold]:
-    """Hold the right to write `path`. It is `taken` if another process has it and `wait` is off.
+def locked(path: Path, *, wait: bool = True) -> Iterator[LockState]:
+    """Lock `path` for writing. Without `wait`, yield `taken` if another process has the lock.
 
     The operating system frees the lock when its process dies, so a kill leaves none behind.
     """
     import filelock
 
     lock = filelock.FileLock(_beside(path, "lock"))
-    hold: Hold = "held"
+    state: LockState = "held"
     try:
         lock.acquire(timeout=0)
     except filelock.Timeout:
@@ -35,28 +35,28 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[Hold]:
             log.info("Waiting for another process that is writing %s", path)
             lock.acquire()
         else:
-            hold = "taken"
+            state = "taken"
     except OSError as error:
         if error.errno not in _NO_LOCKS:
             raise
-        hold = "no locks"
+        state = "no locks"
     try:
-        yield hold
+        yield state
     finally:
         lock.release()
 
 
 @contextlib.contextmanager
 def atomic(path: Path, check: Callable[[], None] = lambda: None) -> Iterator[Path]:
-    """Yield a draft path to make a file or folder at. It replaces `path` only once it is whole.
+    """Yield a temporary path for a file or folder, which replaces `path` once it is complete.
 
-    `check` may refuse, up to the moment of replacing. A finished draft is then kept beside `path`.
+    `check` runs just before that. If it raises, the new result is kept beside `path`.
     """
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = _beside(path, "draft")
-    with locked(draft) as hold:
-        if hold == "no locks":  # so the usual draft may be another process's
+    with locked(draft) as state:
+        if state == "no locks":  # so the usual draft may be another process's
             draft = _beside(path, f"{uuid.uuid4().hex}.draft")
         _remove(draft)
         try:
@@ -75,8 +75,8 @@ def atomic(path: Path, check: Callable[[], None] = lambda: None) -> Iterator[Pat
             _remove(draft)
 
 
-def write_text(path: Path, text: str) -> None:
-    with atomic(path) as draft:
+def write_text(path: Path, text: str, check: Callable[[], None] = lambda: None) -> None:
+    with atomic(path, check) as draft:
         draft.write_bytes(text.encode(errors="backslashreplace"))
 
 

@@ -13,7 +13,7 @@ from scratchnet.data.dataset import Dataset
 from scratchnet.data.files.cells import as_id
 from scratchnet.data.files.columns import Column, Row
 from scratchnet.data.files.folders import data_files, find_file
-from scratchnet.data.files.reading import packed_table, read_lines, read_start, suffix
+from scratchnet.data.files.reading import binary_format, read_lines, read_start, suffix
 from scratchnet.data.files.tables import has_columns, read_rows
 from scratchnet.data.records import Claim
 from scratchnet.messages import ScratchnetError, some
@@ -52,7 +52,7 @@ def is_qrels(path: Path) -> bool:
 
 
 def _is_trec(path: Path) -> bool:
-    if packed_table(path):
+    if binary_format(path):
         return False
     _, first = next(_trec_lines(read_start(path).split("\n")), (0, ""))
     return bool(_TREC.fullmatch(first)) and not has_columns(path, _CLAIMS)

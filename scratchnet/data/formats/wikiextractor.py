@@ -13,7 +13,7 @@ from scratchnet.data.files.cells import as_text
 from scratchnet.data.files.reading import (
     MAX_RECORD,
     MAX_TEXT,
-    packed_table,
+    binary_format,
     read_lines,
     read_start,
     too_large,
@@ -24,7 +24,7 @@ _OPENING = re.compile(r'<doc id="(?P<id>[^"]+)"(?: (?:url|revid)="[^"]*")* title
 
 
 def read_passages(path: Path, encoding: str) -> Iterator[tuple[str, str]] | None:
-    is_articles = not packed_table(path) and _OPENING.match(read_start(path).lstrip())
+    is_articles = not binary_format(path) and _OPENING.match(read_start(path).lstrip())
     return _articles(path, encoding) if is_articles else None
 
 
