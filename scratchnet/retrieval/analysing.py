@@ -1,12 +1,11 @@
 """Analyse a corpus's texts in worker processes, which take the batches in turn.
 
-A worker keeps one vocabulary throughout, which a pool's would not. It writes to a temporary file,
-so that nobody holds a large corpus's tokens and no pipe can fill up in both directions.
+Each worker numbers keywords on its own, and writes its results to a temporary file. So no process
+holds a large corpus's tokens, and a full pipe can't cause a deadlock.
 """
 
 import contextlib
 import itertools
-import json
 import os
 import pickle
 import subprocess
@@ -16,7 +15,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from scratchnet.config.parts import TextConfig
 from scratchnet.messages import ScratchnetError
 from scratchnet.text.stems import Tokenizer
 from scratchnet.text.store import Analysed, analyse, interleaved
@@ -27,14 +25,15 @@ DIED = "An indexing process died, perhaps out of memory or disk space."
 def analyse_in_workers(
     batches: Iterable[Sequence[str]], tokenizer: Tokenizer, count: int, scratch: Path
 ) -> Iterator[Analysed]:
-    """What `analyse` gives, from `count` child processes whose files lie in `scratch`."""
+    """Run `analyse` in `count` child processes, with their temporary files in `scratch`."""
     with contextlib.ExitStack() as stack:
         files = [stack.enter_context(tempfile.TemporaryFile(dir=scratch)) for _ in range(count)]
-        workers = [stack.enter_context(_worker(tokenizer, file)) for file in files]
+        workers = [stack.enter_context(_worker(file)) for file in files]
         pipes = [worker.stdin for worker in workers if worker.stdin]
-        for pipe, batch in zip(itertools.cycle(pipes), batches):
+        messages = itertools.chain([tokenizer] * count, batches)
+        for pipe, message in zip(itertools.cycle(pipes), messages):
             try:
-                pickle.dump(batch, pipe)
+                pickle.dump(message, pipe)
                 pipe.flush()
             except OSError:
                 raise ScratchnetError(DIED) from None
@@ -48,9 +47,10 @@ def analyse_in_workers(
 
 
 @contextlib.contextmanager
-def _worker(tokenizer: Tokenizer, output: IO[bytes]) -> Iterator["subprocess.Popen[bytes]"]:
+def _worker(output: IO[bytes]) -> Iterator["subprocess.Popen[bytes]"]:
+    """Run this module, which unpickles a tokenizer and then batches from its standard input."""
     worker = subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, json.dumps(tokenizer.config.flat())],
+        [sys.executable, "-P", "-m", __name__],
         stdin=subprocess.PIPE,
         stdout=output,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
@@ -71,15 +71,16 @@ def _worker(tokenizer: Tokenizer, output: IO[bytes]) -> Iterator["subprocess.Pop
 
 
 def _unpickled(stream: IO[bytes]) -> Iterator[Any]:
-    """Up to the first that is cut off or damaged. The indexer counts what arrives."""
+    """The stream's objects, up to any that is damaged. `build_index` notices missing ones."""
     with contextlib.suppress(EOFError, pickle.UnpicklingError):
         while True:
             yield pickle.load(stream)
 
 
 if __name__ == "__main__":
-    stemming = Tokenizer(TextConfig().override(json.loads(sys.argv[1])))
-    for analysed in analyse(_unpickled(sys.stdin.buffer), stemming):
-        pickle.dump(analysed, sys.stdout.buffer, 5)
+    received = _unpickled(sys.stdin.buffer)
+    if tokenizer := next(received, None):  # none comes if the parent was killed
+        for analysed in analyse(received, tokenizer):
+            pickle.dump(analysed, sys.stdout.buffer, 5)
     sys.stdout.flush()
     os._exit(0)  # freeing millions of words one by one would keep the parent waiting
