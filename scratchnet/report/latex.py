@@ -1,4 +1,7 @@
-"""Tables in LaTeX, with users' text escaped so that pdfLaTeX needs no package for it."""
+"""Tables in LaTeX, with users' text escaped so that pdfLaTeX needs no package for it.
+
+pylatexenc knows more characters, but many of its macros stop a paper that lacks their packages.
+"""
 
 import textwrap
 import unicodedata

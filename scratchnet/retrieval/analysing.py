@@ -2,6 +2,8 @@
 
 Each worker numbers keywords on its own, and writes its results to a temporary file. So no process
 holds a large corpus's tokens, and a full pipe can't cause a deadlock.
+
+These are plain subprocesses because indexing was slower with joblib's pool.
 """
 
 import contextlib
