@@ -50,14 +50,16 @@ class ModernBlock(nn.Module):
         self.heads, width = config.heads, config.width
         self.attention_norm, self.feed_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.project, self.out = nn.Linear(width, 3 * width), nn.Linear(width, width)
-        self.twin_bias = nn.Parameter(torch.ones(config.heads, 1, 1))
+        self.stem_bias = nn.Parameter(torch.ones(config.heads, 1, 1))
         self.expand = nn.Linear(width, 2 * config.feed_forward)
         self.contract = nn.Linear(config.feed_forward, width)
 
-    def forward(self, x: torch.Tensor, padding: torch.Tensor, twins: torch.Tensor) -> torch.Tensor:
+    def forward(
+        self, x: torch.Tensor, padding: torch.Tensor, same_stem: torch.Tensor
+    ) -> torch.Tensor:
         projected = self.project(self.attention_norm(x)).unflatten(-1, (3, self.heads, -1))
         query, key, value = projected.permute(2, 0, 3, 1, 4)
-        bias = padding + twins * self.twin_bias
+        bias = padding + same_stem * self.stem_bias
         mixed = nn.functional.scaled_dot_product_attention(
             rotated(query), rotated(key), value, bias
         )
@@ -85,9 +87,9 @@ class Modern(nn.Module):
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
         x, padding = self.embedding(tokens), (tokens == 0) * -1e9
-        twins = tokens[:, None, :, None] == tokens[:, None, None, :]
+        same_stem = tokens[:, None, :, None] == tokens[:, None, None, :]
         for block in self.blocks:
-            x = block(x, padding[:, None, None, :], twins)
+            x = block(x, padding[:, None, None, :], same_stem)
         return self.head((self.norm(x) + padding[..., None]).amax(1))
 
 

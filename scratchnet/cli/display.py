@@ -55,7 +55,7 @@ def print_passages(passages: Sequence[Evidence], claim: str, tokenizer: Tokenize
 
 
 def print_overlap(found: Mapping[str, Any]) -> None:
-    say(f"Claims with a near twin in training: {found['near_twins']:,}.")
+    say(f"Claims with a near duplicate in training: {found['near_twins']:,}.")
     groups = {"Gold was training gold": found["known_gold"], "Other gold": found["new_gold"]}
     titles = {
         "claims": "Claims",

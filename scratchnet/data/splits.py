@@ -19,7 +19,9 @@ from scratchnet.data.records import Claim, are_pairs
 Split = tuple[list[Claim], list[Claim]]
 # For each fold, which examples it holds out. Nothing that learns for a fold may see those.
 Folds = Bool[np.ndarray, "folds examples"]
-NEAR_TWIN = 0.7  # the least share of their distinct words that two near twins have in common
+NEAR_DUPLICATE = (
+    0.7  # the least share of their distinct words that two near duplicates have in common
+)
 _DASH = regex.compile(r"[\p{Pd}\u2212]")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 # A whole number with its sign and point; or letters, and symbols such as < and $.
@@ -161,15 +163,17 @@ def nested_sample(claims: Sequence[Claim], size: int, seed: int) -> list[Claim]:
     return [claims[n] for n in sorted(chosen)]
 
 
-def near_twins(claims: Sequence[Claim], others: Sequence[Claim]) -> Bool[np.ndarray, " claims"]:
+def near_duplicates(
+    claims: Sequence[Claim], others: Sequence[Claim]
+) -> Bool[np.ndarray, " claims"]:
     """Which claims have nearly the words of one of the others, as its negation has."""
     claim_words = [set(re.findall(r"\w+(?:[.,']\w+)*", c.text.casefold())) for c in claims]
     other_words = [set(re.findall(r"\w+(?:[.,']\w+)*", c.text.casefold())) for c in others]
     uses = Counter(word for words in other_words for word in words)
 
     def rarest(words: set[str]) -> list[str]:
-        """Two sets can't be near twins without sharing one of these."""
-        may_differ = len(words) - math.floor(NEAR_TWIN * len(words))
+        """Two sets can't be near duplicates without sharing one of these."""
+        may_differ = len(words) - math.floor(NEAR_DUPLICATE * len(words))
         return sorted(words, key=lambda word: (uses[word], word))[: may_differ + 1]
 
     holders = defaultdict(list)
@@ -179,7 +183,9 @@ def near_twins(claims: Sequence[Claim], others: Sequence[Claim]) -> Bool[np.ndar
 
     def has_twin(words: set[str]) -> bool:
         candidates = (other for word in rarest(words) for other in holders[word])
-        return any(len(words & other) / len(words | other) >= NEAR_TWIN for other in candidates)
+        return any(
+            len(words & other) / len(words | other) >= NEAR_DUPLICATE for other in candidates
+        )
 
     return np.array([has_twin(words) for words in claim_words], bool)
 
@@ -217,7 +223,7 @@ def _shuffled_groups(
 
 
 def _joined_by_passage(
-    twins: dict[str, list[int]], claims: Sequence[Claim]
+    duplicates: dict[str, list[int]], claims: Sequence[Claim]
 ) -> dict[str, list[int]]:
     """Chains of shared passages can reach every row, so a group stops growing at a fiftieth of
     the rows; in a small table, at a tenth."""
@@ -225,15 +231,20 @@ def _joined_by_passage(
 
     largest = max(len(claims) // 50, min(len(claims) // 10, 50))
     users: dict[str, set[str]] = defaultdict(set)
-    for key, numbers in twins.items():
+    for key, numbers in duplicates.items():
         for number in numbers:
             for id in claims[number].evidence:
                 users[id].add(key)
-    sets, sizes = DisjointSet(sorted(twins)), {key: len(rows) for key, rows in twins.items()}
+    sets, sizes = (
+        DisjointSet(sorted(duplicates)),
+        {key: len(rows) for key, rows in duplicates.items()},
+    )
     for id in sorted(users, key=lambda id: (len(users[id]), id)):
         first, *others = sorted(users[id])
         for other in others:
             size = sizes[sets[first]] + sizes[sets[other]]
             if size <= largest and sets.merge(first, other):
                 sizes[sets[first]] = size
-    return {min(keys): [n for key in sorted(keys) for n in twins[key]] for keys in sets.subsets()}
+    return {
+        min(keys): [n for key in sorted(keys) for n in duplicates[key]] for keys in sets.subsets()
+    }

@@ -18,7 +18,7 @@ from scratchnet.data.loading import load_dataset
 from scratchnet.data.records import Claim, Prediction
 from scratchnet.data.seen import scorable
 from scratchnet.data.splits import (
-    near_twins,
+    near_duplicates,
     partition,
     row_hash,
     with_known_gold,
@@ -231,7 +231,7 @@ def overlap(
     """
     is_known = with_known_gold(claims, training)
     has_gold = np.array([bool(claim.evidence) for claim in claims])
-    found: dict[str, Any] = {"near_twins": int(near_twins(claims, training).sum())}
+    found: dict[str, Any] = {"near_twins": int(near_duplicates(claims, training).sum())}
     for name, chosen in (("known_gold", is_known), ("new_gold", has_gold & ~is_known)):
         group = list(itertools.compress(claims, chosen))
         found[name] = {"claims": len(group)}

@@ -58,12 +58,12 @@ def variance(board: Scoreboard) -> Table:
 def averaged(runs: Sequence[Sequence[Prediction]]) -> list[Prediction]:
     """The verdicts of the mean probabilities, or of a vote where the runs give none."""
     predictions = []
-    for opinions in zip(*runs, strict=True):
+    for of_claim in zip(*runs, strict=True):
         votes: dict[str, float] = defaultdict(float)
-        for opinion in opinions:
-            for label, weight in (opinion.probabilities or {str(opinion.label): 1.0}).items():
+        for one in of_claim:
+            for label, weight in (one.probabilities or {str(one.label): 1.0}).items():
                 votes[label] += weight
-        predictions.append(replace(opinions[0], label=max(votes, key=votes.__getitem__)))
+        predictions.append(replace(of_claim[0], label=max(votes, key=votes.__getitem__)))
     return predictions
 
 

@@ -96,7 +96,7 @@ def _spread(values: Sequence[int] | np.ndarray) -> dict[str, int]:
 
 def _describe(claims: Sequence[Claim], index: Index | None, config: Config) -> dict[str, Any]:
     stems = config.verdict.layout(config.text.tokenizer).stems
-    twins = Counter(duplicate_key(claim.text) for claim in claims)
+    duplicates = Counter(duplicate_key(claim.text) for claim in claims)
     inputs, missing = [], []
     for claim in claims:
         texts = dict(claim.passages)
@@ -115,7 +115,7 @@ def _describe(claims: Sequence[Claim], index: Index | None, config: Config) -> d
         "claims_without_evidence": sum(not claim.evidence for claim in claims),
         "input_tokens": _spread(inputs),
         "truncated_inputs": float(np.mean(np.array(inputs) > config.verdict.max_length)),
-        "claims_with_a_duplicate": sum(count for count in twins.values() if count > 1),
+        "claims_with_a_duplicate": sum(count for count in duplicates.values() if count > 1),
         "gold_ids_missing_from_corpus": missing,
     }
 

@@ -117,10 +117,10 @@ def _check_sizes(variants: Mapping[str, Record]) -> None:
     seen: dict[tuple[str, int], str] = {}
     for name, variant in variants.items():
         claims = variant["training_claims"]
-        twin = seen.setdefault((variant["series"], claims), name)
-        if variant["series"] and twin != name:
+        same = seen.setdefault((variant["series"], claims), name)
+        if variant["series"] and same != name:
             raise ScratchnetError(
-                f"{twin} and {name} would train on the same {claims:,} claims. "
+                f"{same} and {name} would train on the same {claims:,} claims. "
                 "Give data.train_size sizes that the training claims can fill."
             )
 

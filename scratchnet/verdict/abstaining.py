@@ -6,7 +6,7 @@ from typing import Self
 
 from scratchnet.data.records import Prediction
 from scratchnet.messages import ScratchnetError
-from scratchnet.verdict.coverage import DOUBT, widest_cut
+from scratchnet.verdict.coverage import ALPHA, widest_cut
 from scratchnet.verdict.holding_out import FEWEST_RESERVED
 from scratchnet.verdict.scores import Reserved
 
@@ -42,7 +42,7 @@ class Abstention:
             note = (
                 f"The model answers from a probability of {least} up, as for "
                 f"{cut.answered / reserved.claims:.0%} of {claims}. Its error is then under "
-                f"{risk:g}, with {1 - DOUBT:.0%} confidence, but only for claims like those, with "
+                f"{risk:g}, with {1 - ALPHA:.0%} confidence, but only for claims like those, with "
                 f"{evidence} evidence."
             )
             return cls(risk, cut.threshold, note)

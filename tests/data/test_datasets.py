@@ -11,7 +11,7 @@ from scratchnet import Claim, load_dataset
 from scratchnet.config.data import DataConfig
 from scratchnet.data.formats import synthetic
 from scratchnet.data.loading import load_truth
-from scratchnet.data.splits import deal, duplicate_key, hold_out, near_twins, partition
+from scratchnet.data.splits import deal, duplicate_key, hold_out, near_duplicates, partition
 from scratchnet.text.tokens import tokenize
 
 
@@ -161,4 +161,4 @@ def test_near_twins_equal_comparing_every_pair(word_sets):
     expected = [
         any(len(a & b) / len(a | b) >= 0.7 for b in word_sets[1::2]) for a in word_sets[::2]
     ]
-    assert near_twins(claims[::2], claims[1::2]).tolist() == expected
+    assert near_duplicates(claims[::2], claims[1::2]).tolist() == expected

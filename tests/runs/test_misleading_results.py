@@ -102,7 +102,7 @@ def test_eval_and_inspect_show_what_was_in_training(cli, course, tmp_path):
         assert (found["new_gold"]["claims"], found["new_gold"]["first_stage_top_1"]) == (2, 0.5)
     assert scored["new_gold"]["top_1"] == 0.5
     for command in (("eval", tmp_path / "run"), ("inspect", course)):
-        assert "near twin in training: 1." in cli(*command).out
+        assert "near duplicate in training: 1." in cli(*command).out
 
 
 def test_what_changes_the_rounding_is_recorded_and_keys_the_compiled_code(tmp_path):

@@ -14,13 +14,13 @@ from scratchnet import (
     load_config,
     load_dataset,
 )
-from scratchnet.verdict.coverage import CUTS, DOUBT, Cut, cuts_of, widest_cut
+from scratchnet.verdict.coverage import ALPHA, CUTS, Cut, cuts_of, widest_cut
 
 
 @pytest.mark.parametrize(("answered", "wrong"), [(50, 0), (400, 13), (10, 10)])
 def test_the_bound_is_clopper_and_pearsons(answered, wrong):
     test = stats.binomtest(wrong, answered, alternative="less")
-    expected = test.proportion_ci(1 - DOUBT / CUTS).high
+    expected = test.proportion_ci(1 - ALPHA / CUTS).high
     assert Cut(0.5, answered, wrong, answered).error_bound == pytest.approx(expected)
 
 
@@ -31,8 +31,26 @@ def test_the_true_error_stays_under_the_risk_and_much_is_still_answered():
         confidence = rng.uniform(0.5, 1, 2000)
         cut = widest_cut(cuts_of(confidence, rng.random(2000) < confidence), 0.15)
         errors.append((1 - cut.threshold) / 2)
-    assert np.mean(np.array(errors) > 0.15) <= DOUBT
+    assert np.mean(np.array(errors) > 0.15) <= ALPHA
     assert np.mean(errors) > 0.11
+
+
+@pytest.mark.parametrize(
+    ("groups", "size", "alike"), [(500, 4, 1), (150, 20, 0.2), (150, 20, 0), (12, 100, 0.5)]
+)
+def test_the_bound_holds_where_related_claims_are_wrong_together(groups, size, alike):
+    """With the chance `alike`, a claim has its group's confidence and luck in place of its own."""
+    rng, errors, numbers = np.random.default_rng(0), [], np.repeat(np.arange(groups), size)
+    for _ in range(100):
+        own, shared = rng.random((2, len(numbers))), rng.random((2, groups))[:, numbers]
+        sureness, luck = np.where(rng.random(len(numbers)) < alike, shared, own)
+        confidence = 0.5 + sureness / 2
+        cut = widest_cut(cuts_of(confidence, luck < confidence, groups=numbers), 0.15)
+        errors.append((1 - cut.threshold) / 2 if cut else 0)
+    assert np.mean(np.array(errors) > 0.15) <= ALPHA
+    assert alike > 0.2 or np.mean(errors) > 0.09, (
+        "claims that are hardly alike count nearly in full"
+    )
 
 
 def test_equal_probabilities_are_answered_together():
@@ -151,4 +169,4 @@ def test_the_bound_covers_from_training_to_prediction(copies):
             ]
             errors += [np.mean(wrong) - risk] if wrong else []
     assert errors
-    assert sum(error > 0 for error in errors) <= DOUBT * len(errors)
+    assert sum(error > 0 for error in errors) <= ALPHA * len(errors)
