@@ -6,9 +6,9 @@ INSTALL := $(BIN)/python -m pip install --quiet
 BERT_INSTALL := $(BERT_VENV)/bin/python -m pip install --quiet
 # The pins hold the newest JAX that Python 3.11 can have. `make test PINS=` takes the newest of all.
 PINS ?= --constraint constraints.txt
-QUICK := tests/config/test_config.py tests/data tests/evaluation/test_scoring.py \
-	tests/files/test_published.py tests/files/test_readers.py tests/search tests/text \
-	tests/verdict/test_abstaining.py tests/verdict/test_overrule.py tests/verdict/test_panel.py
+QUICK := tests/config/test_config.py tests/data/test_*.py tests/data/files/test_readers.py tests/evaluation/test_scoring.py \
+	tests/retrieval/test_search.py tests/text \
+	tests/verdict/test_abstaining.py tests/verdict/test_override.py tests/verdict/test_ensemble.py
 # The tests' models are so small that optimising them takes longer than running them.
 pytest quick: export JAX_DISABLE_MOST_OPTIMIZATIONS = 1
 pytest quick: export XLA_FLAGS = --xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1

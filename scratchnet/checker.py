@@ -293,9 +293,12 @@ class FactChecker:
         save_run(self.run, output, self._judge.corpus())
 
     def forget_corpus(self) -> None:
-        """Let go of passages that are held in memory, so that no pickle or saved run has their
-        text. It then judges only given evidence."""
-        self._stored = RunCorpus(replace(self.run, folder=None))
+        """Let go of the corpus, so that no pickle or saved run has its text. The checker then
+        judges only given evidence."""
+        manifest = self.run.manifest
+        data = msgspec.structs.replace(manifest.data, corpus=None, corpus_sha256="")
+        self._run = replace(self.run, manifest=msgspec.structs.replace(manifest, data=data))
+        self._stored = RunCorpus(replace(self._run, folder=None))
         vars(self).pop("_retriever", None)
         self._restore()
 

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import (
     Tags,
+    assert_all_finite,
     check_array,
     check_consistent_length,
     check_random_state,
@@ -53,7 +54,7 @@ class ClaimClassifier(ClassifierMixin, BaseEstimator):
     evidence is a text or a list of texts. After `fit`, `checker_` is the trained `FactChecker`.
 
     Args:
-        preset: A preset or a TOML file. By default, the one that `scratchnet train` would pick.
+        preset: A preset, a TOML file or a `Config`. By default, what `train` would pick.
         config: Any other keys, such as `{"model.pooling": "max"}`. `set_params` and a search's
             grid also take them as `model__pooling`.
         parts: Parts of your own, such as `{"model": YourModule}`.
@@ -62,7 +63,7 @@ class ClaimClassifier(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        preset: str | os.PathLike[str] | None = None,
+        preset: str | os.PathLike[str] | Config | None = None,
         *,
         kind: str | None = None,
         width: int | None = None,
@@ -95,10 +96,14 @@ class ClaimClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from the rows. Those of weight 0 are left out."""
         changes = self._changes()
-        config = load_config(self.preset or "default", changes)
+        base = (
+            self.preset
+            if isinstance(self.preset, Config)
+            else load_config(self.preset or "default")
+        )
+        config = base.override(changes)
         claims = self._claims(X, config, reset=True)
-        labels = column_or_1d(y, warn=True)
-        check_classification_targets(labels)
+        labels = _checked_labels(y)
         weights = _checked_weights(sample_weight, len(claims))
         check_consistent_length(claims, labels, weights)
         classes, places = np.unique(labels, return_inverse=True)
@@ -117,10 +122,8 @@ class ClaimClassifier(ClassifierMixin, BaseEstimator):
         if not self.preset:
             choice = choose_preset(data, changes, has_own_parts=bool(parts.given))
             config = load_config(choice.preset, changes)
-        config = config.override(
-            {"ranker.kind": "none", "ranker.select": "auto"}
-        )  # it never retrieves
-        # As in any estimator, a setting that this kind of model doesn't read is no cause to warn.
+        config = config.override({"ranker.kind": "none", "ranker.select": "auto"})
+        # With `shared`, it does not warn of a grid's settings that this kind of model ignores.
         checker = FactChecker(config, **parts.given).fit(data, shared={}, progress=False)
         checker.forget_corpus()
         self.checker_, self.classes_, self.label_names_ = checker, classes, names
@@ -159,9 +162,22 @@ class ClaimClassifier(ClassifierMixin, BaseEstimator):
         elif self.random_state is not None:
             given["seed"] = check_random_state(self.random_state).randint(LAST_SEED)
         keys = flatten(self.config or {})
-        for key in given.keys() & keys.keys():
-            raise ScratchnetError(f"{key} is set both by a parameter and in config. Keep one.")
+        if twice := given.keys() & keys.keys():
+            raise ScratchnetError(
+                f"{min(twice)} is set both by a parameter and in config. Keep one."
+            )
         return keys | given
+
+
+def _checked_labels(y: Any) -> np.ndarray:
+    if hasattr(y, "isna") and y.ndim == 1:  # scikit-learn would turn pandas' own types into floats
+        if y.isna().any():
+            raise ScratchnetError(f"Row {np.argmax(y.isna())} has no label. Fill it in or drop it.")
+        y = y.to_numpy() if isinstance(y.dtype, np.dtype) and y.dtype.kind != "O" else y.tolist()
+    labels = column_or_1d(y, warn=True)
+    assert_all_finite(labels, input_name="y")
+    check_classification_targets(labels)
+    return labels  # type: ignore[no-any-return]
 
 
 def _checked_weights(sample_weight: ArrayLike | None, rows: int) -> Float[np.ndarray, " rows"]:

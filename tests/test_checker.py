@@ -27,7 +27,11 @@ DEV = SAMPLES / "course" / "dev-claims.json"
 
 
 def test_every_public_name_exists():
-    assert all(getattr(scratchnet, name).__name__ == name for name in scratchnet.__all__)
+    assert all(
+        getattr(module, name).__name__.endswith(name)
+        for module in (scratchnet, scratchnet.nn)
+        for name in module.__all__
+    )
 
 
 @pytest.mark.parametrize("kind", ["transformer", "lstm", "linear"])
@@ -265,7 +269,7 @@ def test_mixed_evidence_has_as_many_passages_as_retrieved_evidence(monkeypatch):
     monkeypatch.setattr(
         Majority,
         "fit",
-        lambda self, material: seen.extend(material.examples) or fit(self, material),
+        lambda self, examples, folds: seen.extend(examples) or fit(self, examples, folds),
     )
     corpus = {f"p{n}": text for n, text in enumerate(["ice", "ice sea", "sun", "moon", "star"])}
     golds = [("p2",), ("p2", "p3", "p4"), (), ()]

@@ -84,12 +84,25 @@ def test_labels_come_back_as_they_were_given(classes):
         np.array(PAIRS),
         [(claim, [passage]) for claim, passage in PAIRS],
         FRAME[["evidence", "claim"]],
-        FRAME.set_axis(["A", "B"], axis=1),
+        FRAME.set_axis(["Headline", "Text"], axis=1),
+        FRAME.assign(evidence2=FRAME["evidence"], evidence=None),
+        [(claim, [pd.NA, passage]) for claim, passage in PAIRS],
         FRAME.set_axis(["Hypothesis", "Premise"], axis=1).assign(label=~IS_TRUE),
         FRAME.rename(columns={"evidence": "evidence_1"}).assign(evidence_2=np.nan),
         FRAME.set_axis(np.arange(60)[::-1] // 2),
     ],
-    ids=["pairs", "array", "lists", "swapped", "unnamed", "nli", "numbered", "indexed"],
+    ids=[
+        "pairs",
+        "array",
+        "lists",
+        "swapped",
+        "unnamed",
+        "further",
+        "missing",
+        "nli",
+        "numbered",
+        "indexed",
+    ],
 )
 def test_every_form_of_a_table_gives_the_same_probabilities(table):
     expected = linear().fit(FRAME, IS_TRUE).predict_proba(FRAME)
@@ -101,6 +114,7 @@ def test_every_form_of_a_table_gives_the_same_probabilities(table):
     [
         (FRAME["claim"].tolist(), "not a pair"),
         (FRAME["claim"], "Series"),
+        (FRAME.assign(label=IS_TRUE.astype(str)).to_numpy(), "not a pair"),
         (FRAME[["claim"]].assign(label=IS_TRUE), "evidence"),
         ([(None, "text"), *PAIRS[1:]], "Row 0"),
         ([(claim, 1) for claim, _ in PAIRS], "evidence must be texts"),
@@ -118,6 +132,12 @@ def test_weights_decide_between_rows_that_contradict_each_other(make):
     for weights, wanted in (([20, 1], IS_TRUE), ([1, 20], ~IS_TRUE)):
         model = make(class_weights="inverse").fit(PAIRS * 2, labels, np.repeat(weights, 60))
         assert model.score(PAIRS, wanted) > 0.9
+
+
+@pytest.mark.parametrize(("dtype", "kind"), [("boolean", "b"), ("Int64", "i"), ("category", "b")])
+def test_pandas_own_types_of_label_do_not_become_floats(dtype, kind):
+    labels = pd.Series(IS_TRUE).astype(dtype)
+    assert linear().fit(FRAME, labels).predict(FRAME).dtype.kind == kind
 
 
 def test_rows_without_weight_are_as_good_as_absent():
@@ -143,6 +163,8 @@ def test_the_seed_decides_and_a_copy_predicts_the_same_without_any_training_text
     assert not any(text.encode() in dumped.getvalue() for pair in PAIRS for text in pair)
     model.checker_.save(tmp_path / "run")
     stored = FactChecker.load(tmp_path / "run").check(*PAIRS[0]).probabilities
+    with pytest.raises(ScratchnetError, match="keeps no corpus"):
+        FactChecker.load(tmp_path / "run").check(PAIRS[0][0])
     assert [stored["False"], stored["True"]] == pytest.approx(expected[0], abs=1e-6)
 
 

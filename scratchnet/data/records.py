@@ -153,8 +153,13 @@ class Prediction:
 class Predictions(list[Prediction]):
     """A list that a notebook shows as a table."""
 
+    def __getitem__(self, at: Any) -> Any:
+        found = super().__getitem__(at)
+        return Predictions(found) if isinstance(at, slice) else found
+
     def to_pandas(self) -> Any:
-        """A row for each claim, with a column `p_LABEL` for each label's probability."""
+        """A row for each claim, with a column `p_LABEL` for each label's probability.
+        Where the model abstained, the label is missing."""
         labels = list(dict.fromkeys(label for one in self for label in one.probabilities))
         header = ["id", "claim", "label", "settled", "seen", "evidence_ids", "evidence"]
         rows = [

@@ -1,13 +1,12 @@
-"""The plan of an epoch: which examples each member takes at each step, and padded how far."""
+"""The plan of an epoch: which examples each member takes at each step, and at what length."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int, UInt32
 
-from scratchnet.messages import ScratchnetError
 from scratchnet.nn.vocabulary import PAD, Inputs, round_up
 
 Lengths = Int[np.ndarray, " examples"]
@@ -49,7 +48,7 @@ def plan_epoch(
 ) -> Plan:
     """Give each member each of its examples once, among others of their length.
 
-    With `balanced_sampling` the weights are chances instead, by which as many are drawn. The plan
+    With `balanced_sampling` examples are drawn in proportion to their weights instead. The plan
     depends on the seeds and the epoch's number alone, so a stopped training can draw it again.
     """
     steps = steps_in_epoch(weights, batch_size)
@@ -66,7 +65,7 @@ def plan_epoch(
             rows.weights[member, step, : len(batch)] = 1 if balanced_sampling else of_member[batch]
         rng = np.random.default_rng([dropout_seeds[member], epoch, 1])
         rows.seeds[member] = rng.integers(2**32, size=shape[1:], dtype=np.uint32)
-    # Members share each step's length. Its order needs no seed, so who else trains doesn't matter.
+    # Members share each step's length, so the order of the steps can use no member's seed.
     longest = np.where(rows.weights > 0, buckets[rows.examples], 0).max(axis=(0, 2))
     shuffled = np.random.default_rng([epoch, steps]).permutation(steps)
     return Plan(Rows(*(x[:, shuffled] for x in rows)), longest[shuffled].astype(np.int32))
@@ -77,7 +76,7 @@ def steps_in_epoch(weights: Weights, batch_size: int) -> int:
 
 
 def rounded_lengths(inputs: Inputs, multiple: int) -> Lengths:
-    """Each example's length as a multiple, but never beyond the arrays."""
+    """Each example's length, rounded up to `multiple`, and at most the arrays' width."""
     tokens = inputs["tokens"]
     lengths = (tokens != PAD).sum(axis=-1).reshape(len(tokens), -1).max(axis=1)
     return np.minimum(round_up(lengths.clip(min=1), multiple), tokens.shape[-1])  # type: ignore[no-any-return]
@@ -98,23 +97,3 @@ def choose_buckets(lengths: Lengths, most: int) -> tuple[int, ...]:
 
 def cut_to(batch: dict[str, Any], length: int | None) -> dict[str, Any]:
     return {k: array[..., :length] if k in _SEQUENCES else array for k, array in batch.items()}
-
-
-def checked_batch(batch: Mapping[str, Any], classes: int | None) -> Inputs:
-    """A user's labelled rows as arrays, with a weight for each."""
-    if missing := [name for name in (*_SEQUENCES, "labels") if name not in batch]:
-        raise ScratchnetError(f"A batch needs tokens, segments and labels, and lacks {missing[0]}.")
-    rows = {name: np.asarray(array) for name, array in batch.items() if array is not None}
-    count, labels = len(rows["tokens"]), rows["labels"]
-    weights = rows.get("weights", np.ones(count)).astype(np.float32)
-    for name, array in (("labels", labels), ("weights", weights)):
-        if array.shape != (count,) or not count:
-            raise ScratchnetError(f"There are {count} inputs, but {name} of shape {array.shape}.")
-    if labels.dtype.kind not in "biu" or labels.min() < 0 or labels.max() >= (classes or np.inf):
-        raise ScratchnetError(
-            f"labels must be integers from 0{f' to {classes - 1}' if classes else ''}, but are "
-            f"{np.unique(labels)[:6].tolist()}. Number them with np.unique(return_inverse=True)."
-        )
-    if not (np.isfinite(weights).all() and (weights >= 0).all()):
-        raise ScratchnetError("weights must be finite, and not negative.")
-    return rows | {"labels": labels.astype(np.int32), "weights": weights}

@@ -18,7 +18,10 @@ Logits = Float[Array, "batch classes"]
 
 
 class Encoder(Protocol):
-    """Any module of this shape will do. Padding is on the right, where `mask` is false."""
+    """Any module of this shape will do. Padding is on the right, where `mask` is false.
+
+    Its states there are zeroed, unless it saves that work by setting `has_finite_padding`.
+    """
 
     def __call__(self, tokens: Ids, segments: Ids, mask: Mask, dropout: Dropout) -> States: ...
 
@@ -39,7 +42,7 @@ def hide_stems(tokens: Ids, seeds: Seeds | None, rate: float) -> Ids:
     """Replace a share of the stems by `<unknown>`, so that a network can't rely on any one."""
     if seeds is None or not rate:
         return tokens
-    is_kept = Dropout(rate, ~seeds)(jnp.ones(tokens.shape)) > 0
+    is_kept = Dropout(rate, ~seeds)(jnp.ones(tokens.shape)) > 0  # not the encoder's seeds
     return jnp.where(is_kept | (tokens < len(SPECIAL)), tokens, UNKNOWN)
 
 
@@ -51,7 +54,7 @@ class Pooler(nnx.Module):
         dropout: The share of the activations that are zeroed in training.
         stem_dropout: The share of the stems that are hidden in training.
         augment: A function of tokens, segments and seeds that changes the tokens in training.
-        width: That of the encoder's states. By default it is found out.
+        width: The size of the encoder's states. By default it is inferred.
     """
 
     def __init__(
@@ -66,7 +69,7 @@ class Pooler(nnx.Module):
     ) -> None:
         require_choice("pooling", pooling, POOLINGS)
         self.encoder, self.pooling, self.augment = encoder, pooling, augment
-        self.dropout, self.stem_dropout = dropout, stem_dropout
+        self.dropout, self.stem_dropout = _rates(dropout, stem_dropout)
         self.width = width or _width_of(encoder)
 
     def __call__(
@@ -128,7 +131,12 @@ class Text(NamedTuple):
 
 class PairClassifier(nnx.Module):
     """Gives a model the claim and the passage apart: `model(claim, passage, dropout)`, where both
-    are a `Text` that starts in the first column. The model returns logits."""
+    are a `Text` that is padded on the right. The model returns logits.
+
+    Args:
+        dropout: The rate of the `Dropout` that the model gets in training.
+        stem_dropout: The share of the stems that are hidden in training.
+    """
 
     def __init__(
         self,
@@ -139,7 +147,7 @@ class PairClassifier(nnx.Module):
         stem_dropout: float = 0.1,
     ) -> None:
         self.model, self.classes = model, classes
-        self.dropout, self.stem_dropout = dropout, stem_dropout
+        self.dropout, self.stem_dropout = _rates(dropout, stem_dropout)
 
     def __call__(self, tokens: Ids, segments: Ids, seeds: Seeds | None = None) -> Logits:
         tokens, places = hide_stems(tokens, seeds, self.stem_dropout), jnp.arange(tokens.shape[1])
@@ -157,6 +165,12 @@ class PairClassifier(nnx.Module):
         logits = self.model(claim, passage, Dropout(self.dropout, seeds))
         _require_shape(logits, (len(tokens), self.classes), "model", "(batch, classes)")
         return logits
+
+
+def _rates(*rates: float) -> tuple[float, ...]:
+    if not all(0 <= rate < 1 for rate in rates):
+        raise ScratchnetError(f"dropout and stem_dropout must be from 0 to below 1, not {rates}.")
+    return rates
 
 
 def _width_of(encoder: Encoder) -> int:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from scratchnet.nn.batches import (
     rounded_lengths,
     steps_in_epoch,
 )
-from scratchnet.nn.checkpoints import load_checkpoint, save_checkpoint
+from scratchnet.nn.checkpoints import fingerprint, load_checkpoint, save_checkpoint
 from scratchnet.nn.devices import agree, choose_devices, log
 from scratchnet.nn.losses import Objective
 from scratchnet.nn.members import CHUNK, Constants, Program, Trainer, vmap_is_faster
@@ -39,17 +39,20 @@ class Settings:
     """How a model is trained.
 
     Args:
-        epochs: With 0 it takes about 450 steps, in 3 to 100 passes.
+        epochs: With 0 it takes enough for about 450 steps, between 3 and 100.
         batch_size: The examples of one step, over all devices together.
+        learning_rate: AdamW's step size, at the schedule's peak.
+        weight_decay: AdamW's.
         schedule: `constant`; or `linear`, which rises over a tenth of the steps and falls to zero.
         clip: Gradients are scaled down to this norm. With 0 they are left alone.
-        optimizer: In place of AdamW, a function from a learning rate to an Optax transformation.
+        optimizer: In place of AdamW and its weight decay: a function of the rate, such as
+            `optax.lion`. A ready transformation, such as `optax.sgd(0.1)`, keeps its own rate.
         balanced_sampling: Examples are drawn by their weights, and then count alike.
-        select_by: The held-out measure that chooses the epoch, or `last`.
+        select_by: The held-out measure that chooses the epoch, or `last`. The loss breaks a tie.
         patience: Training stops after so many epochs without a gain. With 0 it never does.
         buckets: Batches are padded to one of this many lengths, each of which is compiled.
         devices: How many to use on each host. With 0 it takes all.
-        precision: That of matrix products. Left to themselves, GPUs and TPUs multiply coarsely.
+        precision: JAX's name for that of matrix products. GPUs and TPUs default to a lower one.
     """
 
     epochs: int = 0
@@ -70,7 +73,9 @@ class Settings:
         require_choice("schedule", self.schedule, SCHEDULES)
         require_choice("select_by", self.select_by, ("macro_f1", "accuracy", "loss", "last"))
         if min(self.batch_size, self.buckets, self.learning_rate) <= 0 or self.epochs < 0:
-            raise ScratchnetError("epochs, batch_size, buckets and learning_rate must be positive.")
+            raise ScratchnetError(
+                "batch_size, buckets and learning_rate must be above 0, and epochs at least 0."
+            )
 
 
 class Ensemble(NamedTuple):
@@ -84,6 +89,7 @@ class Ensemble(NamedTuple):
 class Progress(NamedTuple):
     """All that a checkpoint holds."""
 
+    training: str  # its fingerprint
     state: State
     best: Any  # each ensemble's parameters at its best epoch so far, if an epoch is being chosen
     histories: list[History]  # of each ensemble
@@ -113,9 +119,9 @@ def train(
         callback: Gets the measures of each step and each epoch.
         checkpoint: A file to write now and then, and to continue from if it exists.
     """
-    members, order_seeds, dropout_seeds = (
-        [item for items in column for item in items] for column in zip(*ensembles, strict=True)
-    )
+    members = [member for one in ensembles for member in one.members]
+    order_seeds = [seed for one in ensembles for seed in one.order_seeds]
+    dropout_seeds = [seed for one in ensembles for seed in one.dropout_seeds]
     places = np.arange(len(members)).reshape(len(ensembles), -1)
     weights = np.tile(weights, (len(ensembles), 1))
     steps = steps_in_epoch(weights, settings.batch_size)
@@ -124,15 +130,22 @@ def train(
     buckets = np.searchsorted(program.lengths, rounded_lengths(examples, 8))
     is_choosing = validate is not None and settings.select_by != "last"
     best = jax.tree.map(np.array, state.params) if is_choosing else None
-    progress = _resumed(checkpoint, Progress(state, best, [[] for _ in ensembles], []))
+    progress = Progress("", state, best, [[] for _ in ensembles], [])
+    if checkpoint:
+        plain = (
+            replace(settings, optimizer=None, devices=0),
+            order_seeds,
+            dropout_seeds,
+            is_choosing,
+        )
+        training = fingerprint((examples, weights, state), plain)
+        progress = _resumed(checkpoint, progress._replace(training=training))
     trainer = Trainer(program, constants, progress.state, choose_devices(settings.devices))
 
     def models(params: Any, ensemble: int) -> list[Any]:
         return [with_params(members[n], _member_of(params, n)) for n in places[ensemble]]
 
-    while going := [
-        n for n, past in enumerate(progress.histories) if _goes_on(past, epochs, settings)
-    ]:
+    while going := _unfinished(progress.histories, epochs, settings):
         epoch = len(progress.histories[going[0]]) + 1
         plan = plan_epoch(
             weights,
@@ -191,11 +204,12 @@ def usual_epochs(steps: int) -> int:
 
 
 def best_epoch(history: History, measure: str) -> int:
-    """The first epoch with the best held-out measure, or the last if there is none."""
+    """The epoch with the best held-out measure, or the last if there is none."""
     if measure not in history[-1]:
         return len(history)
-    scores = [epoch[measure] for epoch in history]
-    return scores.index(min(scores) if measure == "loss" else max(scores)) + 1
+    sign = -1 if measure == "loss" else 1
+    scores = [(sign * epoch[measure], -epoch.get("loss", 0)) for epoch in history]
+    return scores.index(max(scores)) + 1
 
 
 def _run_epoch(
@@ -241,7 +255,7 @@ def _measured(
     if not all(np.isfinite(values).all() for values in (train_loss, *weights)):
         return {
             "failure": f"Training stopped in epoch {epoch}: the loss or a weight is not finite. "
-            "Lower the learning_rate, or set clip."
+            "Lower the learning_rate."
         }
     try:
         scores = agree(validate(members)) if validate else {}
@@ -252,6 +266,10 @@ def _measured(
         "Epoch %d: training loss %.3f%s", epoch, train_loss, held_out and f"; held out: {held_out}"
     )
     return {"epoch": epoch, "train_loss": train_loss, **scores}
+
+
+def _unfinished(histories: list[History], epochs: int, settings: Settings) -> list[int]:
+    return [number for number, past in enumerate(histories) if _goes_on(past, epochs, settings)]
 
 
 def _goes_on(history: History, epochs: int, settings: Settings) -> bool:
@@ -281,13 +299,19 @@ def _copy_members(source: Any, target: Any, members: np.ndarray) -> None:
 
 def _save(checkpoint: Path | None, progress: Progress) -> None:
     if checkpoint:
-        record = {"histories": progress.histories, "losses": progress.losses}
+        record = {
+            "training": progress.training,
+            "histories": progress.histories,
+            "losses": progress.losses,
+        }
         save_checkpoint(checkpoint, (progress.state, progress.best), record)
 
 
-def _resumed(checkpoint: Path | None, fresh: Progress) -> Progress:
-    if not (saved := checkpoint and load_checkpoint(checkpoint, (fresh.state, fresh.best))):
+def _resumed(checkpoint: Path, fresh: Progress) -> Progress:
+    if not (saved := load_checkpoint(checkpoint, (fresh.state, fresh.best), fresh.training)):
         return fresh
     (state, best), record = saved
     log.info("Resuming after step %d", state.step[0])
-    return Progress(state, jax.tree.map(np.array, best), record["histories"], record["losses"])
+    return Progress(
+        fresh.training, state, jax.tree.map(np.array, best), record["histories"], record["losses"]
+    )

@@ -66,10 +66,11 @@ class Embedding(nnx.Module):
     """A token's vector, plus its segment's, plus one for each further feature that it has.
 
     Args:
-        embedding_scale: The deviation of the stems' first vectors. Large ones are easy to memorise.
-        segments: Whether the three lowest bits of a segment id get a vector.
+        embedding_scale: The standard deviation of the stems' first vectors.
+        segments: Whether segment ids from 0 to 7 get a vector. Their bits say that the token is in
+            a passage, and that the other side has its stem or its bigram.
         marks: How many higher bits of a segment id are features, each with a vector of its own.
-        dtype: That of the states. The weights stay float32.
+        dtype: The type of the states. The weights stay float32.
     """
 
     def __init__(

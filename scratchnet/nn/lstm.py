@@ -62,6 +62,7 @@ class LSTM(nnx.Module):
     """From token ids to a state for each token.
 
     Args:
+        width: The size of a token's state.
         bidirectional: Whether it reads both ways, with half of `width` each way.
         embedding: Any arguments of `Embedding`.
     """

@@ -1,4 +1,4 @@
-"""Many steps for several members at once, without the host.
+"""Many steps for several members at once, without returning to Python.
 
 The members are models of one shape, such as an ensemble's or a study's seeds. They lie along the
 leading axis of each array of the state. They share the examples, which stay on the device.
@@ -20,7 +20,7 @@ from scratchnet.nn.losses import Batch, Objective
 from scratchnet.nn.optimizers import Hyperparameters, UpdateRule
 from scratchnet.nn.step import State, compile_for, train_step
 
-CHUNK = 32  # steps that the device takes without the host
+CHUNK = 32  # steps that the device takes in one call
 
 
 class Program(NamedTuple):
@@ -91,8 +91,8 @@ def compiled(program: Program, devices: tuple[Any, ...]) -> Callable[..., tuple[
 class Trainer:
     """Holds the members' state on the devices, and takes it through one chunk after another.
 
-    A small network can't keep a CPU's cores busy. So there each member is a part of its own, on a
-    thread of its own; elsewhere all members are one part.
+    A small network can't keep a CPU's cores busy. So there each member trains on a thread of its
+    own. Elsewhere they all train as one stack.
     """
 
     def __init__(
@@ -100,9 +100,9 @@ class Trainer:
     ) -> None:
         self._train, self._devices = compiled(program, tuple(devices)), devices
         members, is_apart = len(state.step), not program.vmapped and len(devices) == 1
-        self._parts = [slice(n, n + 1) for n in range(members)] if is_apart else [slice(members)]
+        self._stacks = [slice(n, n + 1) for n in range(members)] if is_apart else [slice(members)]
         self._constants = self._placed(constants)
-        self._states = [self._placed(_part_of(state, part)) for part in self._parts]
+        self._states = [self._placed(_sliced(state, stack)) for stack in self._stacks]
         self._has_compiled = False
 
     def run(self, plan: Plan) -> Callable[[], Float[np.ndarray, "members steps"]]:
@@ -111,7 +111,7 @@ class Trainer:
         shared = self._constants, buckets, np.int32(count)
 
         def take(number: int) -> Array:
-            shares = local_shares(_part_of(rows, self._parts[number]), self._devices, axis=-1)
+            shares = local_shares(_sliced(rows, self._stacks[number]), self._devices, axis=-1)
             self._states[number], losses = self._train(self._states[number], shared, shares)
             return losses
 
@@ -120,9 +120,9 @@ class Trainer:
                 return take(number).block_until_ready()
 
         # The first chunk compiles, which is not for two threads to do at once.
-        losses = [take(0)] if len(self._parts) == 1 or not self._has_compiled else []
+        losses = [take(0)] if len(self._stacks) == 1 or not self._has_compiled else []
         with ThreadPoolExecutor() as threads:
-            losses += threads.map(take_on_thread, range(len(losses), len(self._parts)))
+            losses += threads.map(take_on_thread, range(len(losses), len(self._stacks)))
         self._has_compiled = True
         return lambda: np.concatenate(losses)[:, :count]
 
@@ -138,5 +138,5 @@ class Trainer:
         return copy(None, tree, local_shares(np.zeros(1), self._devices, axis=0))
 
 
-def _part_of(tree: Any, members: slice) -> Any:
+def _sliced(tree: Any, members: slice) -> Any:
     return jax.tree.map(lambda x: np.array(x[members]), tree)

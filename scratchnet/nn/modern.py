@@ -26,7 +26,7 @@ from scratchnet.nn.vocabulary import SPECIAL
 
 Heads = Float[Array, "batch length heads depth"]
 SameStem = Bool[Array, "batch query key"]
-_BIAS_GAIN = 4.0  # so that the few weights behind the bias move as fast as the others matter
+_BIAS_GAIN = 4.0  # scales the bias, so that it learns as fast as the other weights
 
 
 def rotated(x: Heads) -> Heads:
@@ -124,6 +124,7 @@ class ModernTransformer(nnx.Module):
     """From token ids to a state for each token.
 
     Args:
+        width: The size of a token's state. `heads` must divide it.
         feed_forward: The width of the feed-forward layers; by default twice `width`.
         positions: Whether it sees the order of the tokens.
         stem_bias: Whether each head can learn to favour the other tokens of the same stem.

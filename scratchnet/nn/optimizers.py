@@ -7,11 +7,11 @@ import numpy as np
 import optax
 from jaxtyping import Array, Int
 
-_PARTS, _WARM_UP = 1000, 100  # a schedule runs over parts of the training, not over steps
+_END, _WARM_UP = 1000, 100  # a schedule is defined over thousandths of the training
 SCHEDULES = {
     "constant": optax.constant_schedule(1.0),
     "linear": optax.join_schedules(
-        [optax.linear_schedule(0, 1, _WARM_UP), optax.linear_schedule(1, 0, _PARTS - _WARM_UP)],
+        [optax.linear_schedule(0, 1, _WARM_UP), optax.linear_schedule(1, 0, _END - _WARM_UP)],
         [_WARM_UP],
     ),
 }
@@ -32,7 +32,7 @@ class UpdateRule(NamedTuple):
     optimizer: Any = None  # in place of AdamW: a function of the rate, or a transformation
 
     def at(self, step: Int[Array, ""], values: Hyperparameters) -> optax.GradientTransformation:
-        progress = _PARTS * (step + 0.5) / values.total_steps
+        progress = _END * (step + 0.5) / values.total_steps
         return self.with_rate(values.learning_rate * SCHEDULES[self.schedule](progress), values)
 
     def with_rate(self, rate: Any, values: Hyperparameters) -> optax.GradientTransformation:

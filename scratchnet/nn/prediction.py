@@ -12,6 +12,7 @@ from jaxtyping import Array, Float
 
 from scratchnet.messages import ScratchnetError, require_finite
 from scratchnet.nn.batches import cut_to, rounded_lengths
+from scratchnet.nn.checks import checked_inputs
 from scratchnet.nn.devices import backend
 from scratchnet.nn.losses import Batch
 from scratchnet.nn.metrics import softmax
@@ -25,8 +26,7 @@ def predict(
     model: nnx.Module, inputs: Inputs, *, precision: str = "highest"
 ) -> Float[np.ndarray, "inputs classes"]:
     """The probability of each class, for each input."""
-    sequences = {name: np.asarray(inputs[name]) for name in ("tokens", "segments")}
-    return softmax(outputs(model, sequences, precision=precision))
+    return softmax(outputs(model, checked_inputs(inputs, model), precision=precision))
 
 
 def _on_tokens(model: Any, batch: Batch) -> Array:

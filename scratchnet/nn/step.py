@@ -12,7 +12,8 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from scratchnet.messages import ScratchnetError
-from scratchnet.nn.batches import checked_batch, cut_to
+from scratchnet.nn.batches import cut_to
+from scratchnet.nn.checks import checked_batch
 from scratchnet.nn.devices import choose_devices, local_shares
 from scratchnet.nn.layers import random_bits
 from scratchnet.nn.losses import Batch, Classification, Loss, Objective, weighted_mean
@@ -103,12 +104,15 @@ def make_step(
         loss: A function of logits and labels, with a value for each example. By default
             `cross_entropy`.
         devices: How many to use. With 0 it takes all.
-        seed: That of dropout.
-        precision: That of matrix products. Left to themselves, GPUs and TPUs multiply coarsely.
+        seed: It decides dropout.
+        precision: JAX's name for that of matrix products. GPUs and TPUs default to a lower one.
     """
+    if callable(optimizer):
+        raise ScratchnetError("The optimizer must be ready to use, such as optax.adam(1e-3).")
     (graph, params, rng_state), chosen = split_model(model), choose_devices(devices)
 
     def take(axis: str | None, state: State, rng_state: Any, batch: Batch) -> tuple[State, Array]:
+        # One seed for the step, and from that one for each row.
         [[of_step]] = random_bits(jnp.uint32([seed]), state.step[None])
         [seeds] = random_bits(of_step[None], batch["row"])
         with jax.default_matmul_precision(precision):
@@ -125,7 +129,7 @@ def make_step(
     compiled = compile_for(take, chosen)
 
     def step(state: State, batch: Mapping[str, Any]) -> tuple[State, Array]:
-        rows = checked_batch(batch, getattr(model, "classes", None))
+        rows = checked_batch(batch, model)
         rows["row"] = np.arange(len(rows["labels"]))
         return compiled(state, rng_state, local_shares(rows, chosen, axis=0))  # type: ignore[no-any-return]
 

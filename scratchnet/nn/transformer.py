@@ -71,6 +71,7 @@ class Transformer(nnx.Module):
     """From token ids to a state for each token.
 
     Args:
+        width: The size of a token's state. `heads` must divide it.
         feed_forward: The width of the feed-forward layers; by default twice `width`.
         positions: Whether it sees the order of the tokens, through sinusoids.
         embedding: Any arguments of `Embedding`.

@@ -17,9 +17,9 @@ Inputs = dict[str, np.ndarray]
 
 
 class Vocabulary:
-    """Numbers the stems: first the special tokens, then any that unknown stems share by their
-    hash, and then the known stems. Its `layout` says how a claim and its passages are cut and
-    joined."""
+    """Numbers the stems: first the special tokens, then any hash buckets for
+    unknown stems, and then the known stems. Its `layout` says how a claim and its passages are
+    cut and joined."""
 
     def __init__(self, stems: Sequence[str] = SPECIAL, layout: Layout | None = None) -> None:
         self.stems, self.layout = list(stems), layout or Layout()
@@ -48,6 +48,8 @@ class Vocabulary:
         """
         empty = cls.empty(hashed, Layout(Tokenizer(stemmer, language), **layout))
         counts = empty.layout.count_stems(set(_texts(texts, "texts")))
+        if not counts:
+            raise ScratchnetError("The texts have no words to make a vocabulary of.")
         return empty.extended(counts, min_count=min_count, size=size)
 
     @classmethod
@@ -73,12 +75,12 @@ class Vocabulary:
         """`tokens` and `segments`, with a row of `claim <separator> passage` for each claim.
 
         Args:
-            passages: For each claim, one text or a list of them.
+            passages: For each claim, one text, a list of them, or None.
         """
         claims = _texts(claims, "claims")
         if passages is None:
             passages = [()] * len(claims)
-        elif isinstance(passages, str):
+        elif isinstance(passages, str) or getattr(passages, "ndim", 1) != 1:
             raise ScratchnetError("passages must be a list with an entry for each claim.")
         groups = [_texts(_listed(entry), "passages") for entry in passages]
         if len(groups) != len(claims):
@@ -103,12 +105,14 @@ class Vocabulary:
 
 
 def _listed(entry: Any) -> Iterable[str]:
+    if entry is None:
+        return []
     return entry if isinstance(entry, Iterable) and not isinstance(entry, str) else [entry]
 
 
 def _texts(values: Iterable[str], name: str) -> list[str]:
-    if isinstance(values, str):
-        raise ScratchnetError(f"{name} must be a list of texts, and not one text.")
+    if isinstance(values, str | Mapping) or getattr(values, "ndim", 1) != 1:
+        raise ScratchnetError(f"{name} must be a list of texts, and not a {type(values).__name__}.")
     texts = list(values)
     for text in texts:
         if not isinstance(text, str):

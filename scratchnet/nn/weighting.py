@@ -34,5 +34,5 @@ def example_weights(
     labels: ArrayLike, scheme: str, weights: ArrayLike | None = None
 ) -> Float[np.ndarray, " examples"]:
     """Each example's own weight, if it has one, times that of its class."""
-    by_example = class_weights(labels, scheme, weights=weights)[np.asarray(labels)]
+    by_example = class_weights(labels, scheme, weights=weights)[np.asarray(labels, int)]
     return by_example if weights is None else by_example * weights  # type: ignore[operator]

@@ -39,6 +39,10 @@ class RunCorpus:
         """The run's own corpus must not have changed. If it is gone, its index will do."""
         corpus, path, folder = self.corpus, self._path, self._run.folder or "This model"
         data, tokenizer = self._run.manifest.data, self._run.manifest.tokenizer
+        if corpus is None and not data.corpus_sha256:
+            raise ScratchnetError(
+                f"{folder} keeps no corpus. Give each claim's evidence, or a corpus to search."
+            )
         if corpus is None:
             if index := surviving_index(data.corpus_sha256, data.passages_sha256, tokenizer):
                 return index

@@ -22,7 +22,7 @@ class Data(msgspec.Struct, frozen=True, kw_only=True):
     further_sha256: str | None = None  # of what those two add
     corpus: str | None  # None if it has no file
     named_corpus: str | None = None  # by --corpus
-    corpus_sha256: str
+    corpus_sha256: str  # empty after `forget_corpus`
     passages: Count
     passages_sha256: str
     claims_sha256: str

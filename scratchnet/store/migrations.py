@@ -146,7 +146,7 @@ def upgraded_worthiness(stored: Stored) -> Stored:
 def unrecorded_dev_rows(
     table: Sequence[Claim], keys: DataConfig, seen: Seen, folder: Path | None
 ) -> list[Claim]:
-    """Up to format 3, a table's dev rows are those in the run's corpus that it has not seen."""
+    """Format 3 did not record a table's dev rows. They are in its corpus, and it never saw them."""
     if folder and (folder / CORPUS).is_file():
         ids = json.loads((folder / CORPUS).read_bytes()).keys()
         table = [claim for claim in table if all(p.id in ids for p in claim.passages)]
@@ -252,7 +252,7 @@ def upgraded_plan(plan: Mapping[str, Any]) -> dict[str, Any]:
         "comparisons": [],
         "margin": 0.0,
         "warnings": [],
-        "base": plan["variants"]["majority"]["config"],
+        "base": plan.get("base") or plan["variants"]["majority"]["config"],
         "named_corpus": None,
         "also": [],
         "unlabelled": [],

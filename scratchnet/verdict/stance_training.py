@@ -88,10 +88,10 @@ class StanceTrainer:
         self,
         networks: "StanceNetworks",
         examples: Sequence[Example],
-        allowed: Bool[np.ndarray, "members examples"],
+        learns_from: Bool[np.ndarray, "members examples"],
         validate: "Callable[[list[Network]], dict[str, float]] | None" = None,
     ) -> History:
-        """Train a member for each row of `allowed`, on those examples and on all the pairs."""
+        """Train a member for each row of `learns_from`, on those examples and on all the pairs."""
         from scratchnet.nn.epochs import Ensemble
         from scratchnet.nn.losses import Classification
         from scratchnet.training import settings_of, train_ensembles
@@ -105,7 +105,7 @@ class StanceTrainer:
         def ensemble(streams: Streams) -> Ensemble:
             if networks.reseed:
                 [streams] = member_streams(streams, 1)
-            each = member_streams(streams, len(allowed)) if len(allowed) > 1 else [streams]
+            each = member_streams(streams, len(learns_from)) if len(learns_from) > 1 else [streams]
             members = self.first_members(networks, [one.init for one in each], streams.init)
             return Ensemble(members, [one.order for one in each], [one.dropout for one in each])
 
@@ -118,7 +118,7 @@ class StanceTrainer:
                 [ensemble(streams) for streams in runs],
                 Classification(own.loss, training.label_smoothing, training.focal),
                 encode(rows.inputs, architecture.vocabulary) | targets,
-                rows.weights(allowed, training.weighting),
+                rows.weights(learns_from, training.weighting),
                 settings_of(training, architecture.model, own.optimizer),
                 name=networks.name,
                 validate=validate,

@@ -79,7 +79,9 @@ class StanceNetworks:
         architecture, own = self.architecture, self.architecture.own
         encoder = None if own.encoder or own.model else self.members[0].encoder  # type: ignore[union-attr]
         if encoder is None or not hasattr(encoder, "attend"):
-            raise ScratchnetError("Only the built-in Transformers have attention weights.")
+            raise ScratchnetError(
+                "This network has no attention weights. Our Transformers have.",
+            )
         texts = texts_of(case.claim, case.texts, separate=self.reads_singly)
         inputs = [architecture.layout.input(*one) for one in texts]
         tokens, segments = architecture.vocabulary.arrays(inputs).values()

@@ -56,13 +56,13 @@ class TrainingRows(NamedTuple):
             choices[rows] = np.isin(self.classes, [*among, *always_allowed])
         return {"labels": self.labels, "allowed": choices}
 
-    def weights(self, allowed: Bool[np.ndarray, "members examples"], weighting: str) -> Weights:
+    def weights(self, learns_from: Bool[np.ndarray, "members examples"], weighting: str) -> Weights:
         """A claim weighs the same however many passages it has, and labels are balanced within
         each source. Every member learns every pair."""
-        members, examples = allowed.shape
+        members, examples = learns_from.shape
         pairs = np.ones((members, len(self.counts) - examples), bool)
         weights = np.repeat(
-            np.hstack([allowed * self.weights_of_examples, pairs]) / self.counts,
+            np.hstack([learns_from * self.weights_of_examples, pairs]) / self.counts,
             self.counts,
             axis=1,
         )

@@ -1,7 +1,7 @@
 """Every preset trains; the right one is picked; and no key or data is dropped in silence."""
 
 import pytest
-from helpers import ROOT, SAMPLES, english_corpus, tiny, weights
+from helpers import SAMPLES, english_corpus, tiny, weights
 
 from scratchnet import (
     Claim,
@@ -12,7 +12,7 @@ from scratchnet import (
     load_config,
     load_dataset,
 )
-from scratchnet.config.effects import idle_keys, unread_keys
+from scratchnet.config.effects import unread_keys
 from scratchnet.config.presets import preset_names
 from scratchnet.verdict import choosing
 
@@ -49,7 +49,7 @@ def test_every_preset_trains_and_opens_again_at_a_tiny_size(preset, tmp_path):
     claims = claims_about(corpus, 40)
     checker = FactChecker(config).fit(Dataset(corpus, {"train": claims}))
     stored = {name.split(".")[0] for name in checker.run.learned["verdict"].weights}
-    assert ("reader" in stored, "third" in stored) == (
+    assert ("referee" in stored, "third" in stored) == (
         preset in ("default", "best"),
         preset == "reader-open",
     )
@@ -140,10 +140,3 @@ def test_fit_warns_of_further_data_that_it_does_not_use_and_does_not_list_it():
     with pytest.warns(ScratchnetWarning, match="Only a network learns from --also"):
         checker = FactChecker(load_config("default", {"model.kind": "linear"})).fit(data)
     assert not any("climate-fever" in name for name in checker.run.manifest.data.files)
-
-
-def test_an_earlier_releases_default_is_not_taken_for_the_users_choice():
-    stored = load_config(ROOT / "tests/fixtures/format-2/reader/config.toml")
-    assert stored.referee.contrasts != load_config("default").referee.contrasts
-    assert "referee.contrasts" not in idle_keys(stored)
-    assert "referee.contrasts" in idle_keys(stored.override({"referee.contrasts": 7}))

@@ -8,11 +8,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+import pandas as pd
 import pytest
 from flax import nnx
 from sklearn.utils.class_weight import compute_class_weight
 
-from scratchnet import ScratchnetError, nn
+from scratchnet import ScratchnetError, ScratchnetWarning, nn
 from scratchnet.nn.parameters import weights_of
 
 LABELS = np.arange(64) % 4 // 3
@@ -68,6 +69,14 @@ def test_a_vocabulary_writes_the_claim_a_separator_and_the_passages():
         (lambda: VOCABULARY.encode(["a", float("nan")]), "nan"),
         (lambda: VOCABULARY.encode(["a"], ["b", "c"]), "1 claims"),
         (lambda: nn.Transformer(9, width=9, rngs=nnx.Rngs(0)), "heads"),
+        (lambda: nn.Vocabulary.fit(pd.DataFrame({"claim": CLAIMS})), "DataFrame"),
+        (lambda: nn.predict(classifier(), CLAIMS), "Vocabulary.encode"),
+        (lambda: nn.predict(classifier().encoder, INPUTS), "Classifier"),
+        (lambda: nn.predict(classifier(), {k: 9 * v for k, v in INPUTS.items()}), "vocabulary"),
+        (lambda: nn.fit(classifier(), INPUTS | {"weight": LABELS}, LABELS), "weights"),
+        (lambda: fitted(validation=0.2), "pair"),
+        (lambda: fitted(class_weights={0: 1, 1: 2}), "list of 2"),
+        (lambda: classifier(dropout=1), "below 1"),
         (lambda: classifier(pooling="avg"), "mean"),
         (lambda: fitted(LABELS + 1), "from 0 to 1"),
         (lambda: fitted(LABELS.astype(str)), "integers"),
@@ -119,6 +128,26 @@ def test_fit_follows_its_seed_and_ignores_the_labels_of_rows_without_weight():
     first = fitted(weights=weights, class_weights="inverse")[0]
     assert same_weights(first, fitted(changed, weights=weights, class_weights="inverse")[0])
     assert not same_weights(first, fitted(weights=weights, class_weights="inverse", seed=1)[0])
+
+
+def test_weights_count_alike_however_they_are_given():
+    by_class, model = np.array([1.0, 4.0]), classifier()
+    nn.fit(model, INPUTS | {"weights": by_class[LABELS]}, LABELS, epochs=2, devices=1)
+    assert same_weights(model, fitted(class_weights=by_class)[0])
+    assert not same_weights(model, fitted()[0])
+
+
+def test_a_checkpoint_serves_only_its_own_training_and_replaces_no_other_file(tmp_path):
+    fitted(checkpoint=tmp_path / "a")
+    for changes in ({"labels": 1 - LABELS}, {"epochs": 1}, {"seed": 1}):
+        with pytest.warns(ScratchnetWarning, match="starts again"):
+            again, _ = fitted(checkpoint=tmp_path / "a", **changes)
+        assert same_weights(again, fitted(**changes)[0])
+    (notes := tmp_path / "notes.txt").write_text("mine")
+    for path in (notes, tmp_path):
+        with pytest.raises(ScratchnetError, match="not a checkpoint"):
+            fitted(checkpoint=path)
+    assert notes.read_text() == "mine"
 
 
 @pytest.mark.usefixtures("on_cpu")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from flax import nnx
-from helpers import LINEAR, QUICK, SAMPLES, edit_json, finish, forge, start, tiny
+from helpers import LINEAR, QUICK, ROOT, SAMPLES, edit_json, finish, forge, start, tiny
 from threadpoolctl import threadpool_info
 
 from scratchnet import Claim, Dataset, FactChecker, Passage, Prediction, ScratchnetError, evaluate
@@ -61,8 +61,8 @@ def test_stored_weights_that_are_nan_are_refused(cli, trained, tmp_path):
     assert "NaN or infinite" in cli("check", run, "harbour", status=2).err
 
 
-def test_a_stored_run_whose_held_out_scores_are_nan_opens_without_them(cli, trained, tmp_path):
-    run = shutil.copytree(trained, tmp_path / "run")
+def test_a_stored_run_whose_held_out_scores_are_nan_opens_without_them(cli, tmp_path):
+    run = shutil.copytree(ROOT / "tests" / "fixtures" / "format-1" / "linear", tmp_path / "run")
     forge(run, lambda manifest: manifest["held_out"].update(loss=float("nan")))
     result = cli("check", run, "harbour", "--json")
     assert (result.json["held_out"]["claims"], "came from NaN" in result.err) == (0, True)

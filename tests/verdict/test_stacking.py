@@ -9,6 +9,7 @@ from helpers import QUICK, SAMPLES, finish, signal_at, start, tiny, unlearnable,
 from scratchnet import Claim, Dataset, FactChecker, Passage, ScratchnetError, read_claims
 from scratchnet.nn.metrics import softmax
 from scratchnet.verdict.combiners import Temperature
+from scratchnet.verdict.examples import Example
 
 STACKED = {"verdict__folds": 2}
 SAYS = {"SUPPORTS": "confirmed", "REFUTES": "denied", "NOT_ENOUGH_INFO": "mentioned"}
@@ -67,9 +68,11 @@ def test_the_temperature_that_distorted_probabilities_is_recovered():
     rng = np.random.default_rng(0)
     true = softmax(rng.normal(size=(4000, 3)))
     labels = (rng.random((4000, 1)) > true.cumsum(axis=1)).sum(axis=1)
-    fitted = Temperature.fit(Temperature(0.4)(true), labels)
+    fitted = Temperature.fit(
+        Temperature(0.4)(true), [Example(label, None, None) for label in labels]
+    )
     assert fitted.value == pytest.approx(2.5, rel=0.1)
-    assert 0.6 < Temperature.fit(np.array([[0.6, 0.4]]), np.array([0])).value <= 1
+    assert 0.6 < Temperature.fit(np.array([[0.6, 0.4]]), [Example(0, None, None)]).value <= 1
 
 
 def test_sentence_labels_come_from_the_claims_own_file():
