@@ -51,7 +51,7 @@ def main(
 
     Args:
         data: A folder in the course's format.
-        release: A checkout of release 0.2.0, as from `git worktree add RELEASE 80cfbc0`.
+        release: A checkout of an earlier release, as from `git worktree add RELEASE ad16a1f`.
         pairs: FEVER's pairs, to time `reader` as well.
         skip: Commands to leave out, of index, again, predict and check.
         keep: A new folder for both sides' runs and caches, so that the runs can be scored too.

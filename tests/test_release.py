@@ -40,7 +40,8 @@ from scratchnet.store.migrations import stored_config
 FIXTURES = ROOT / "tests" / "fixtures"
 OF_0_2_0 = FIXTURES / "format-2" / "0.2.0"
 OF_0_3_0 = FIXTURES / "format-3" / "0.3.0"
-EXPECTED_OF_0_3_0 = json.loads((OF_0_3_0 / "expected.json").read_text())
+OF_0_4_0 = FIXTURES / "format-4" / "0.4.0"
+EXPECTED = {one: json.loads((one / "expected.json").read_text()) for one in (OF_0_3_0, OF_0_4_0)}
 DESIGNS = json.loads((OF_0_2_0 / "expected.json").read_text())
 
 
@@ -106,7 +107,7 @@ def test_each_design_of_release_0_2_0_gives_the_same_answers_and_is_saved_whole(
     assert_answers(FactChecker.load(tmp_path / "copy", corpus=corpus), DESIGNS[design][:2])
 
 
-@pytest.mark.parametrize("release", [OF_0_2_0, OF_0_3_0], ids=lambda folder: folder.name)
+@pytest.mark.parametrize("release", [OF_0_2_0, OF_0_3_0, OF_0_4_0], ids=lambda folder: folder.name)
 def test_a_stored_study_gives_the_same_table(cli, tmp_path, release):
     study = shutil.copytree(release / "study", tmp_path / "study")
     cli("report", study, "--out", tmp_path / "now.csv")
@@ -168,20 +169,25 @@ class Convolution(nnx.Module):
 
 
 @pytest.mark.filterwarnings("ignore:.*a few stems may differ")
-@pytest.mark.parametrize("design", EXPECTED_OF_0_3_0["runs"])
-def test_each_design_of_release_0_3_0_gives_the_same_answers_when_saved_again(design, tmp_path):
-    parts = {"encoder": Convolution, "head": nnx.Linear} if design == "own-encoder" else {}
-    FactChecker.load(OF_0_3_0 / design, **parts).save(tmp_path / "copy")
-    for folder in (OF_0_3_0 / design, tmp_path / "copy"):
-        assert_answers(FactChecker.load(folder, **parts), EXPECTED_OF_0_3_0["runs"][design])
+@pytest.mark.parametrize(
+    "run",
+    [release / design for release, expected in EXPECTED.items() for design in expected["runs"]],
+    ids=lambda run: f"{run.parent.name}-{run.name}",
+)
+def test_each_design_of_a_later_release_gives_the_same_answers_when_saved_again(run, tmp_path):
+    parts = {"encoder": Convolution, "head": nnx.Linear} if run.name == "own-encoder" else {}
+    FactChecker.load(run, **parts).save(tmp_path / "copy")
+    for folder in (run, tmp_path / "copy"):
+        assert_answers(FactChecker.load(folder, **parts), EXPECTED[run.parent]["runs"][run.name])
 
 
-def test_an_index_and_a_worthiness_run_of_release_0_3_0_give_the_same_scores():
-    [found] = SearchIndex(OF_0_3_0 / "index").search("mill of Avrel")
+@pytest.mark.parametrize("release", EXPECTED, ids=lambda folder: folder.name)
+def test_an_index_and_a_worthiness_run_of_a_later_release_give_the_same_scores(release):
+    [found] = SearchIndex(release / "index").search("mill of Avrel")
     hits = [[p.id, pytest.approx(p.score), str(p.source)] for p in found.evidence]
-    assert hits == EXPECTED_OF_0_3_0["index"]
-    scores = EXPECTED_OF_0_3_0["worthiness"]
-    decisions = Worthiness.load(OF_0_3_0 / "worthiness").predict(list(scores))
+    assert hits == EXPECTED[release]["index"]
+    scores = EXPECTED[release]["worthiness"]
+    decisions = Worthiness.load(release / "worthiness").predict(list(scores))
     assert {d.text: d.score for d in decisions} == pytest.approx(scores, abs=1e-4)
 
 
