@@ -150,7 +150,7 @@ def test_a_small_corpus_gets_the_remedy_and_the_remedy_works(cli, unlabelled, an
     )
     assert all(
         (array == new.weights[f"referee.{name}"]).all()
-        for name, array in old.part("reader").weights.items()
+        for name, array in old.part("referee").weights.items()
     )
     cli(*train, "--start-from", ancestor)
     claim = Claim("c", "mill runs", passages=(Passage("p", "the mill fails"),))
@@ -176,7 +176,7 @@ def test_a_cached_referee_gives_the_same_bytes_and_other_keys_get_another(unlabe
     caplog.set_level("INFO", "scratchnet")
     again = FactChecker(first.config.override({"referee.threshold": 0.9})).fit(data)
     assert "Referee:" not in caplog.text
-    stored, cached = (one.run.learned["verdict"].part("reader").weights for one in (first, again))
+    stored, cached = (one.run.learned["verdict"].part("referee").weights for one in (first, again))
     assert array_bytes(stored) == array_bytes(cached)
     FactChecker(first.config.override({"seed": 1})).fit(data)
     assert "Referee:" in caplog.text
