@@ -1,5 +1,6 @@
 """FactChecker: the whole pipeline. Read `_fit` and `predict`; each step is a call into a folder."""
 
+import contextlib
 import functools
 import os
 import time
@@ -42,6 +43,7 @@ from scratchnet.store.describing import (
 from scratchnet.store.lineage import ancestor_of, first_weights, lineage, starting_config
 from scratchnet.store.loading import open_run
 from scratchnet.store.manifest import Manifest
+from scratchnet.store.migrations import builder_of
 from scratchnet.store.own_parts import bound_for, check_own_parts
 from scratchnet.store.run import Run, model_name, run_evidence, save_run
 from scratchnet.unlabelled.knowledge import Unlabelled, unlabelled_of
@@ -199,7 +201,6 @@ class FactChecker:
             own_parts=self._parts.names,
             stemmer=index.tokenizer.identity(),
             tokenizer=index.tokenizer,
-            rules=builder.rules,
             data=describe_data(data, index, self._parts),
             **conditions(config.training, config.has_network),
             cost=training_cost(Learned.of(learned), start),
@@ -332,14 +333,7 @@ class FactChecker:
         _prepare_devices(run.config, 0)
         own = bound_for(run, self._parts)
         with opening(run.folder or Path()), np.errstate(**_WITHOUT_FLAGS):
-            builder = Builder(
-                run.config,
-                self.labels,
-                manifest.tokenizer,
-                own,
-                manifest.learns_labels,
-                manifest.rules,
-            )
+            builder = builder_of(run.config, manifest, own)
             self._judge = Judge(builder, lambda: stored.corpus)
             self._judge.restore(run.learned["verdict"])
 
@@ -357,6 +351,12 @@ class FactChecker:
     def name(self) -> str:
         """The kind of model, or the name of your own."""
         return model_name(self.config, self._parts.names)
+
+    @property
+    def can_settle(self) -> bool:
+        """Whether it has a referee, which alone can tell that a passage settles a claim."""
+        self._require_trained()
+        return self._judge.override is not None
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -402,10 +402,23 @@ class FactChecker:
         if passages is None and self.evidence_for([listed]) == "given":
             passages = listed.passages
         if passages is not None:
-            return {listed.id: Case(listed.text, as_evidence(passages))}, "given"
+            return {
+                listed.id: Case(listed.text, tuple(map(self._as_found, as_evidence(passages))))
+            }, "given"
         if is_file(self._parts.ranker):
             with_ids([claim], self._parts.ranker)
         return cases_for([listed], "retrieved", lambda: self._retriever), "retrieved"
+
+    def _as_found(self, passage: Evidence) -> Evidence:
+        """A retrieved passage keeps its score only while it has the corpus's text."""
+        if passage.score is not None:
+            with contextlib.suppress(ScratchnetError):  # the corpus may be gone
+                index = self.searcher.index
+                if (row := index.ids.find(passage.id)) is not None and index.texts[
+                    row
+                ] == passage.text:
+                    return index.evidence(row, passage.score)
+        return Evidence(passage.id, passage.text)
 
 
 def _prepare_devices(config: Config, count: int) -> None:

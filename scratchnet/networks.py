@@ -1,5 +1,6 @@
 """The pipeline's networks: parts of `nn`, put together as a config says, and stored as weights."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -60,15 +61,16 @@ class Architecture:
 
     def new(self, seed: int) -> Network:
         config, own, size, rngs = self.model, self.own, len(self.vocabulary), nnx.Rngs(seed)
+        encoder_of = own.encoder or functools.partial(new_encoder, marks=self.layout.marker.count)
         network: Network
         if self.classes is None:
-            network = new_pooler(config, size, own.encoder, rngs=rngs)
+            network = new_pooler(config, size, encoder_of, rngs=rngs)
         elif own.model:
             model = own.model(config, size, self.classes, rngs=rngs)
             rates = {"dropout": config.dropout, "stem_dropout": config.stem_dropout}
             network = nn.PairClassifier(model, self.classes, **rates)
         else:
-            encoder = (own.encoder or new_encoder)(config, size, rngs=rngs)
+            encoder = encoder_of(config, size, rngs=rngs)
             head = own.head or Dense
             network = nn.Classifier(encoder, self.classes, head=head, rngs=rngs, **_pooling(config))
         # In the graph, they keep code that was compiled for a part from serving an edited one.
@@ -82,14 +84,16 @@ class Architecture:
         return outputs(network, inputs, precision=self.model.precision)
 
 
-def new_encoder(config: ModelConfig, vocabulary_size: int, *, rngs: nnx.Rngs) -> Any:
+def new_encoder(
+    config: ModelConfig, vocabulary_size: int, *, marks: int = len(MARKS), rngs: nnx.Rngs
+) -> Any:
     """The built-in encoder that `model.kind` names."""
     options: dict[str, Any] = {
         "width": config.width,
         "layers": config.layers,
         "embedding_scale": config.embedding_scale,
         "segments": config.segments,
-        "marks": len(MARKS) if config.marks else 0,
+        "marks": marks if config.marks else 0,
         "dtype": config.state_dtype,
         "rngs": rngs,
     }

@@ -153,10 +153,8 @@ def test_runs_of_format_3_still_give_the_same_answers(name):
     retrieved = [answer for answer in answers if "passage" not in answer]
     for answer in retrieved:
         result = checker.check(answer["claim"])
-        assert (result.settled, str(result.evidence[0].source)) == (
-            answer["settled"],
-            answer["source"],
-        )
+        settled = None if name == "doubting" else answer["settled"]  # it has no referee
+        assert (result.settled, str(result.evidence[0].source)) == (settled, answer["source"])
 
 
 class Convolution(nnx.Module):

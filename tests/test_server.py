@@ -57,7 +57,9 @@ def test_the_json_routes_answer_as_python_does_alone_and_ten_at_once(url, traine
     why, (_, answer) = FactChecker.load(trained).explain(claims[0]), alone[0]
     assert answer["probabilities"] == pytest.approx(why.prediction.probabilities, abs=1e-5)
     assert answer["explanation"]["passages"] == pytest.approx(why.passages, abs=1e-5)
-    assert ask(url, body={"claim": claims[0], "passages": answer["evidence"]}) == alone[0]
+    _, again = ask(url, body={"claim": claims[0], "passages": answer["evidence"]})
+    assert "nobody knows how often" in again["record"], "it was measured on retrieved evidence"
+    assert again | {"record": answer["record"]} == answer
 
     for body, message in [
         ({"claim": " "}, "not empty"),

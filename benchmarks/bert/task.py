@@ -89,7 +89,9 @@ class Task:
     @classmethod
     def of(cls, settings: Settings, data: Dataset) -> "Task":
         evidence = settings.evidence or data.evidence
-        config = load_config(settings.preset or _USUAL_PRESETS[evidence], {"verdict.contrasts": 0})
+        # On given pairs, both sides learn from the same rows and from no other text.
+        plain = {"verdict.contrasts": 0} | ({"referee.contrasts": 0} if evidence == "given" else {})
+        config = load_config(settings.preset or _USUAL_PRESETS[evidence], plain)
         training = nested_sample(data.split("train"), settings.rows, 0)
         if settings.contrasts and evidence != "given":
             raise ScratchnetError("--contrasts needs given evidence.")

@@ -32,7 +32,7 @@ from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.store.corpus import RunCorpus
 from scratchnet.store.run import load_run, run_evidence
 from scratchnet.text.language import language_note
-from scratchnet.verdict.explanation import UNSETTLED, Explanation
+from scratchnet.verdict.explanation import Explanation
 
 
 def check(
@@ -276,8 +276,8 @@ def _print_verdict(result: Prediction, why: Explanation | None, checker: FactChe
     if why:
         say("", f"Where the probability of {ranked[0][0]} comes from:")
         print_table((source, f"{share:+.2f}") for source, share in why.rows())
-        if not why.is_settled:
-            say(UNSETTLED)
+        if why.note:
+            say(why.note)
 
 
 def _print_record(checker: FactChecker, abstain: float | None, evidence: str = "retrieved") -> None:

@@ -120,7 +120,7 @@ def probe(
         encoding: That of files that are not Unicode, such as cp1250; the same as --data.encoding.
         json: Print JSON.
     """
-    from scratchnet.report.result_tables import probe_table, unsettling_table
+    from scratchnet.report.result_tables import everyday_table, probe_table, unsettling_table
 
     chosen = read_minimal_pairs(pairs, encoding) if pairs else None
     checker = load_checker(run, corpus, parts, encoding)
@@ -128,7 +128,7 @@ def probe(
     if json:
         print_json(found)
         return
-    for table in filter(len, (probe_table(found), unsettling_table(found))):
+    for table in filter(len, (probe_table(found), unsettling_table(found), everyday_table(found))):
         say(f"{table.caption}:")
         print_table(table.text_rows())
         say("")
@@ -263,7 +263,7 @@ def _print_scores(scores: dict[str, Any]) -> None:
         f"Majority baseline (always {majority['label']}): accuracy {majority['accuracy']:.3f}, "
         f"macro-F1 {majority['macro_f1']:.3f}; McNemar's p against it is {majority['p']:.3f}",
     )
-    if "settled" in scores:
+    if "by_coverage" in scores:
         _print_selective(scores)
     if "overlap" in scores:
         print_overlap(scores["overlap"])
@@ -274,7 +274,8 @@ def _print_scores(scores: dict[str, Any]) -> None:
 
 def _print_selective(scores: dict[str, Any]) -> None:
     groups = [("The surest", group) for group in scores["by_coverage"]]
-    groups.append(("Settled by a passage", scores["settled"]))
+    if "settled" in scores:
+        groups.append(("Settled by a passage", scores["settled"]))
     if "abstain" in scores:
         groups.append((f"Answered at a risk of {scores['abstain']['risk']:g}", scores["abstain"]))
     rows = [["Verdicts", "Coverage", "Accuracy", "95% interval", "Mean probability"]]

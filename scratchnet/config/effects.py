@@ -8,8 +8,8 @@ from scratchnet.config.presets import Config, changed_keys
 _OF_NETWORKS = """model.* referee.* random.order random.dropout verdict.combine verdict.repeats
 verdict.ngrams verdict.features verdict.stances verdict.contrasts verdict.*_opinion verdict.passages
 verdict.pair verdict.flags verdict.max_length verdict.long_passages verdict.min_count
-verdict.vocabulary_size training.epochs training.patience training.select_by training.masked_tokens
-training.batch_size training.learning_rate training.schedule
+verdict.vocabulary_size verdict.warm_start training.epochs training.patience training.select_by
+training.masked_tokens training.batch_size training.learning_rate training.schedule
 training.weight_decay training.clip training.label_smoothing training.focal training.buckets"""
 _OF_FEATURES = """ranker.candidates ranker.memory ranker.openings ranker.names ranker.hidden
 ranker.neighbours ranker.networks"""
@@ -67,10 +67,8 @@ def _of_the_verdict(config: Config) -> Iterator[tuple[str, str]]:
     elif config.is_stacked:
         keys = "verdict.*_opinion training.select_by training.patience"
         yield keys, "verdict.combine is learned"
-        if not config.has_referee:
-            yield "referee.[!c]*", "referee.contrasts is 0"
     else:
-        keys = "referee.* verdict.repeats verdict.ngrams verdict.features verdict.stances"
+        keys = "verdict.repeats verdict.ngrams verdict.features verdict.stances"
         yield keys, f"verdict.combine is {verdict.combine}"
         if verdict.second_opinion:
             yield "training.select_by training.patience", "verdict.second_opinion is on"
@@ -78,6 +76,8 @@ def _of_the_verdict(config: Config) -> Iterator[tuple[str, str]]:
             yield "verdict.third_opinion", "verdict.second_opinion is off"
         if config.training.select_by == "last":
             yield "training.patience", "training.select_by is last"
+    if not config.has_referee:
+        yield "referee.[!c]* verdict.warm_start", "referee.contrasts is 0"
     if config.training.balanced_sampling:
         yield "training.class_weights", "training.balanced_sampling is on"
 

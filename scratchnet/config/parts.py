@@ -11,6 +11,11 @@ from scratchnet.text.stems import LANGUAGES, Tokenizer
 PATCH = 16  # pixels along the side of an image patch
 NETWORKS = ("lstm", "modern", "transformer")
 BASELINES = ("linear", "majority")
+# The keys of `model` that two networks must share, for one to start from the other's weights.
+MODEL_SHAPE = (
+    *("kind", "width", "layers", "heads", "feed_forward", "positions", "bidirectional"),
+    *("segments", "marks", "twins", "hashed_stems", "pooling"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -213,7 +218,7 @@ class ModelConfig(Section):
         "The network sees the marks that `verdict.pair` and `verdict.flags` put on each token.",
     )
     marks: bool = config_key(
-        False, "The network also sees marks for names, numbers, opposites and changed roles."
+        False, "The network also sees marks for names, numbers, opposites and negations."
     )
     twins: bool = config_key(
         False, "Each head of a `modern` network can favour the other tokens of the same stem."
@@ -363,6 +368,11 @@ class VerdictConfig(LayoutConfig):
     contrasts: int = config_key(
         0, "How many generated contrasts are mixed into the training of the verdict's networks.", 0
     )
+    warm_start: Literal["none", "referee", "both"] = config_key(
+        "none",
+        "The networks start at random, or from the referee if they have its shape. With `both`, a "
+        "learned combination weighs networks of each kind.",
+    )
     rationales: bool = config_key(
         True,
         "The run learns which sentences settle a claim, if the data marks them as SciFact does.",
@@ -392,8 +402,8 @@ class VerdictConfig(LayoutConfig):
 class RefereeConfig(Section):
     contrasts: int = config_key(
         160_000,
-        "How many generated contrasts teach the referee, which can override a learned "
-        "combination. With 0 there is no referee.",
+        "How many generated contrasts teach the referee. With 0 there is none, and no verdict is "
+        "called settled.",
         0,
     )
     width: int = config_key(
@@ -406,13 +416,13 @@ class RefereeConfig(Section):
     )
     threshold: float = config_key(
         0.95,
-        "How sure the referee must be of a retrieved passage's side, for the verdict to follow it.",
+        "How sure the referee must be of a retrieved passage's side, for it to count.",
         0,
         1,
     )
     given_threshold: float = config_key(
-        0.02,
-        "How sure the referee must be of the side of one passage that was given with the claim.",
+        0.7,
+        "How sure the referee must be of a given passage's side, for it to count.",
         0,
         1,
     )

@@ -50,6 +50,10 @@ class Config(Section):
             raise ScratchnetError(
                 "verdict.pair and verdict.flags need model.segments. Turn it on, or turn them off."
             )
+        if self.verdict.warm_start == "both" and self.model.is_network and not self.is_stacked:
+            raise ScratchnetError(
+                "verdict.warm_start can be both only if verdict.combine is learned."
+            )
         if self.model.is_network and self.model.pooling == "sides" and not self.verdict.pair:
             raise ScratchnetError("model.pooling can be sides only with verdict.pair. Turn it on.")
 
@@ -118,7 +122,7 @@ class Config(Section):
 
     @property
     def has_referee(self) -> bool:
-        return self.is_stacked and self.referee.contrasts > 0
+        return self.model.is_network and self.referee.contrasts > 0
 
     @property
     def is_stacked(self) -> bool:

@@ -110,6 +110,7 @@ class Prediction:
     """The verdict on one claim, with its passages, best first.
 
     `settled` says whether a passage settled the claim; if not, the verdict is a guess from wording.
+    It is None if the model can't tell, because it has no referee.
     A model that abstains gives probabilities, but no label. `seen` says that the model, or one that
     it started from, learned from this very claim.
     """

@@ -1,5 +1,6 @@
 """Does the verdict follow the evidence? Minimal pairs: one passage, a true and a false claim."""
 
+import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -16,8 +17,8 @@ from scratchnet.data.claims import LABEL, TEXT
 from scratchnet.data.files.cells import as_text
 from scratchnet.data.files.columns import Column
 from scratchnet.data.files.tables import has_columns, read_rows
-from scratchnet.data.labels import REFUTES, SUPPORTS, identity
-from scratchnet.data.records import Claim, Passage
+from scratchnet.data.labels import NOT_ENOUGH_INFO, REFUTES, SUPPORTS, identity
+from scratchnet.data.records import Claim, Passage, Prediction
 from scratchnet.messages import ScratchnetError, some
 
 _KIND = Column(("kind", "type", "category", "phenomenon"))
@@ -103,20 +104,49 @@ def probe_run(checker: FactChecker, pairs: Sequence[MinimalPair]) -> dict[str, A
 
 
 def probe_shipped(checker: FactChecker) -> dict[str, Any]:
-    """The minimal pairs and, counted apart, passages with a claim's words that don't support it.
-    A denial must not be taken for support, and any other must not settle the claim at all."""
-    found = probe_run(checker, read_minimal_pairs())
+    """The minimal pairs; and, counted apart, the unsettling passages and the everyday claims."""
+    found = probe_run(checker, read_minimal_pairs()) | {"unsettling": _unsettling(checker)}
+    return found | ({"everyday": everyday(checker)} if checker.can_settle else {})
+
+
+def everyday(checker: FactChecker, chosen: slice = slice(None)) -> dict[str, Any]:
+    """How often a plain claim with one passage is settled rightly, and how often wrongly."""
+    labels = {"supported": SUPPORTS, "refuted": REFUTES, "open": NOT_ENOUGH_INFO}
+    lines = shipped("data/everyday-claims.jsonl").read_text("utf-8").splitlines()[chosen]
+    rows = [
+        (row[kind], row["passage"], labels[kind])
+        for row in map(json.loads, lines)
+        for kind in labels
+    ]
+    predictions, gold = _judged(checker, rows), np.array([label for *_, label in rows])
+    is_settled = np.array([prediction.settled for prediction in predictions])
+    is_right = gold == [identity(str(prediction.label)) for prediction in predictions]
+    return {
+        "settled_rightly": _share((is_settled & is_right)[gold != NOT_ENOUGH_INFO]),
+        "never_settled_wrongly": _share(~is_settled | is_right),
+    }
+
+
+def _judged(checker: FactChecker, rows: Sequence[Sequence[str]]) -> list[Prediction]:
+    """Each row starts with a claim and its passage."""
+    claims = [
+        Claim(f"passage {number}", claim, passages=(Passage("given", passage),))
+        for number, (claim, passage, *_) in enumerate(rows, 1)
+    ]
+    return checker.predict(claims, evidence="given")
+
+
+def _unsettling(checker: FactChecker) -> dict[str, Any]:
+    """Passages that have a claim's words and don't support it. A denial must not be taken for
+    support. Any other must not settle the claim, or support it if the run can't settle any."""
     columns = {"kind": _KIND, "passage": _PASSAGE, "claim": TEXT}
     rows = [row for _, row in read_rows(shipped("data/unsettling-passages.jsonl"), columns)]
-    claims = [
-        Claim(f"passage {number}", row["claim"], passages=(Passage("given", row["passage"]),))
-        for number, row in enumerate(rows, 1)
-    ]
-    passed = []
-    for row, prediction in zip(rows, checker.predict(claims, evidence="given"), strict=True):
-        is_denied = row["kind"] == "denial" and identity(str(prediction.label)) == REFUTES
-        passed.append(is_denied or not prediction.settled)
-    return found | {"unsettling": _by_kind(np.array(passed), [row["kind"] for row in rows])}
+    predictions, passed = _judged(checker, [(row["claim"], row["passage"]) for row in rows]), []
+    for row, prediction in zip(rows, predictions, strict=True):
+        label = identity(str(prediction.label))
+        is_harmless = label != SUPPORTS if prediction.settled is None else not prediction.settled
+        passed.append(is_harmless or (row["kind"] == "denial" and label == REFUTES))
+    return _by_kind(np.array(passed), [row["kind"] for row in rows])
 
 
 def probe_judge(

@@ -23,14 +23,14 @@ def selective_scores(
     correct = outcomes([match(predictions, claims)[0]], claims).correct[0]
     confidence = np.array([max(p.probabilities.values()) for p in predictions])
     scores: dict[str, Any] = {
-        "settled": _scores_of(
-            np.array([bool(p.settled) for p in predictions]), correct, confidence
-        ),
         "by_coverage": [
             _scores_of(confidence >= cut.threshold, correct, confidence)
             for cut in cuts_of(confidence, correct, _STEPS)
         ],
     }
+    if predictions[0].settled is not None:
+        is_settled = np.array([p.settled for p in predictions])
+        scores["settled"] = _scores_of(is_settled, correct, confidence)
     if abstention:
         is_answered = np.array([not abstention(p).abstained for p in predictions])
         scores["abstain"] = vars(abstention) | _scores_of(is_answered, correct, confidence)

@@ -136,11 +136,22 @@ def unsettling_table(probe: Mapping[str, Any]) -> Table:
     return Table(caption, ["Kind", "Passages", "Right", "Share"], rows)
 
 
+def everyday_table(probe: Mapping[str, Any]) -> Table:
+    titles = {
+        "settled_rightly": "True or false claims that are settled rightly",
+        "never_settled_wrongly": "Claims, open ones too, that are not settled wrongly",
+    }
+    rows = [_share_row(titles[key], found) for key, found in probe.get("everyday", {}).items()]
+    return Table("Everyday claims, each with one passage", ["Of", "Claims", "Count", "Share"], rows)
+
+
 def _rows_by_kind(probe: Mapping[str, Any]) -> list[list[Cell]]:
-    return [
-        [kind, found["pairs"], found["right"], Estimate(found["accuracy"], *found["interval"])]
-        for kind, found in ([*probe["kinds"].items(), ("all", probe)] if probe else ())
-    ]
+    kinds = [*probe["kinds"].items(), ("all", probe)] if probe else []
+    return [_share_row(kind, found) for kind, found in kinds]
+
+
+def _share_row(title: str, found: Mapping[str, Any]) -> list[Cell]:
+    return [title, found["pairs"], found["right"], Estimate(found["accuracy"], *found["interval"])]
 
 
 def coverage(board: Scoreboard) -> Table:

@@ -36,6 +36,10 @@ _TABLES: dict[str, tuple[Callable[[Scoreboard], Table], str]] = {
     "sizes": (result_tables.sizes, "a study with a grid of data.train_size"),
     "runs": (result_tables.runs, "finished runs"),
     "probe": (lambda board: result_tables.probe_table(board.probe or {}), "a run"),
+    "everyday": (
+        lambda board: result_tables.everyday_table(board.probe or {}),
+        "a run with a referee",
+    ),
     "unsettling": (lambda board: result_tables.unsettling_table(board.probe or {}), "a run"),
     "checklist": (
         lambda board: Table("For a reproducibility checklist", ["Item", "Value"], board.checklist),
@@ -44,7 +48,7 @@ _TABLES: dict[str, tuple[Callable[[Scoreboard], Table], str]] = {
     "mistakes": (result_tables.mistakes, "a wrong verdict"),
 }
 _AT_A_GLANCE = ("results", "comparisons", "wins", "equivalence", "exploratory", "variance", "flips")
-_WITHOUT_SCORES = ("costs", "checklist", "mistakes", "unstable", "probe", "unsettling")
+_WITHOUT_SCORES = ("costs", "checklist", "mistakes", "unstable", "probe", "everyday", "unsettling")
 _MOST_EXPLORATORY = 12  # rows at a glance
 
 

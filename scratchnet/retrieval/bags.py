@@ -12,8 +12,8 @@ from scratchnet.linear import unit
 from scratchnet.retrieval.bm25 import lucene_idf
 from scratchnet.retrieval.index import Index, Rows, differs_from_last
 from scratchnet.retrieval.vectors import StemVectors
+from scratchnet.text.english import PRONOUNS
 from scratchnet.text.memo import remembering
-from scratchnet.text.roles import PRONOUNS
 from scratchnet.text.stems import stem_hash
 from scratchnet.text.store import Tokens, spans
 

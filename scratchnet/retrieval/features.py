@@ -13,7 +13,7 @@ from jaxtyping import Bool, Float
 from scratchnet.linear import unit
 from scratchnet.retrieval.bags import NO_TERM, Bags, values_at
 from scratchnet.retrieval.bm25 import Scores
-from scratchnet.text.roles import PRONOUNS
+from scratchnet.text.english import PRONOUNS
 
 Features = dict[str, Float[np.ndarray, " passages"]]
 _OPENING = 6  # keywords

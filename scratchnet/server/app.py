@@ -25,7 +25,6 @@ from scratchnet.messages import ScratchnetError, ScratchnetWarning, spelled_out,
 from scratchnet.retrieval.searcher import matched_words
 from scratchnet.text.language import language_note
 from scratchnet.text.memo import forget_texts
-from scratchnet.verdict.explanation import UNSETTLED
 from scratchnet.worthiness.run import WorthinessRun, ranked_sentences
 
 LIMITS = {"claim": 1000, "passage": 10_000, "passages": 10, "article": 20_000, "sentences": 20}
@@ -94,9 +93,8 @@ class Answers:
 
     def check(self, claim: str, passages: list[Evidence] | None) -> dict[str, Any]:
         with self._taking_turn():
-            passages = passages and list(map(self._with_source, passages))
             why = self._checker.explain(claim, passages, abstain=self._abstain)
-            note = {"note": None if why.is_settled else UNSETTLED} | self._language(claim)
+            note = {"note": why.note} | self._language(claim)
             record = track_record(
                 self._checker, self._abstain, "retrieved" if passages is None else "given"
             )
@@ -118,13 +116,6 @@ class Answers:
 
     def _language(self, text: str) -> dict[str, str | None]:
         return {"language_note": language_note(text, self._index.tokenizer, self._index.is_common)}
-
-    def _with_source(self, passage: Evidence) -> Evidence:
-        """Only if it is still the corpus's text."""
-        row = self._index.ids.find(passage.id)
-        if row is None or self._index.texts[row] != passage.text:
-            return passage
-        return self._index.evidence(row, passage.score)
 
     @contextlib.contextmanager
     def _taking_turn(self) -> Iterator[None]:

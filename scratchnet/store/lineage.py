@@ -8,15 +8,16 @@ from typing import Any
 
 from scratchnet.config.data import DataConfig
 from scratchnet.config.own import OwnParts
+from scratchnet.config.parts import MODEL_SHAPE
 from scratchnet.config.presets import Config
 from scratchnet.config.streams import RandomConfig
 from scratchnet.data.files.manifests import MANIFEST, file_hash
 from scratchnet.learned import Learned
 from scratchnet.messages import ScratchnetError, some
 from scratchnet.store.manifest import Ancestor
+from scratchnet.store.migrations import inheritable
 from scratchnet.store.run import Run, load_run
 from scratchnet.verdict.referee import REFEREE
-from scratchnet.verdict.rules import Rules
 
 # Small steps, and few of them, so that a hundred rows don't undo what the networks know.
 _GENTLE = {
@@ -33,10 +34,8 @@ _GENTLE = {
     "referee.masked_tokens": 0,
 }
 _MOST_CONTRASTS = 60_000  # of the new corpus, for a referee that has learned to read already
-_SHAPE = """text.stemmer text.language model.kind model.width model.layers model.heads
-model.feed_forward model.positions model.bidirectional model.segments model.marks model.twins
-model.hashed_stems model.pooling verdict.pair verdict.flags verdict.words verdict.second_opinion
-verdict.third_opinion"""
+_SHAPE = """text.stemmer text.language verdict.pair verdict.flags verdict.words
+verdict.second_opinion verdict.third_opinion"""
 _SHAPE_OF_REFEREE = "referee.width referee.layers"
 
 
@@ -58,8 +57,9 @@ def ancestor_of(config: Config, own: OwnParts) -> Run | None:
         return None
     folder = Path(config.training.start_from)
     run = _with_networks(folder)
-    keys, theirs, ours = _SHAPE.split(), run.config.flat(), config.flat()
-    if run.config.has_referee:
+    keys = [*(f"model.{key}" for key in MODEL_SHAPE), *_SHAPE.split()]
+    theirs, ours = run.config.flat(), config.flat()
+    if first_weights(run).part(REFEREE).weights:
         keys += _SHAPE_OF_REFEREE.split()
     if run.config.is_stacked != config.is_stacked:
         keys.append("verdict.combine")
@@ -83,11 +83,10 @@ def ancestor_of(config: Config, own: OwnParts) -> Run | None:
 
 
 def first_weights(ancestor: Run | None) -> Learned:
-    """What its verdict learned. A referee that read by other rules than today's learns afresh."""
+    """What its verdict learned."""
     if ancestor is None:
         return Learned()
-    learned = ancestor.learned["verdict"]
-    return learned if ancestor.manifest.rules == Rules() else learned.without(REFEREE)
+    return inheritable(ancestor.learned["verdict"], ancestor.config, ancestor.manifest)
 
 
 def _with_networks(folder: Path) -> Run:

@@ -6,8 +6,8 @@ import msgspec
 
 from scratchnet.data.dataset import EvidenceSource
 from scratchnet.data.files.manifests import Count
+from scratchnet.store.earlier.rules import Rules
 from scratchnet.text.stems import Tokenizer
-from scratchnet.verdict.rules import Rules
 from scratchnet.verdict.scores import HeldOut, Reserved
 
 
@@ -65,7 +65,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     own_parts_sha256: str | None = None
     stemmer: str  # with its library's version
     tokenizer: Tokenizer
-    rules: Rules
+    rules: Rules | None = None  # only of a run before 0.4.0
     data: Data
     versions: dict[str, str]
     hardware: dict[str, Any]

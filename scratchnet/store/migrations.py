@@ -22,6 +22,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from scratchnet.config.data import DataConfig
+from scratchnet.config.own import OwnParts
 from scratchnet.config.presets import Config
 from scratchnet.config.section import Section, flatten
 from scratchnet.data.dataset import SYNTHETIC
@@ -31,10 +32,12 @@ from scratchnet.data.splits import hold_out, partition
 from scratchnet.learned import Learned
 from scratchnet.messages import warn
 from scratchnet.retrieval.index import Index
+from scratchnet.store.earlier.rules import Rules
 from scratchnet.store.folder import CORPUS, Stored
+from scratchnet.store.manifest import Manifest
 from scratchnet.text.stems import Tokenizer
 from scratchnet.text.store import TokenStore
-from scratchnet.verdict.rules import Rules
+from scratchnet.verdict.builder import Builder
 
 S = TypeVar("S", bound=Section)
 _TOKENS_A_STEP = 2048  # of the former key `self_supervised_steps`
@@ -115,6 +118,11 @@ def upgraded_run(stored: Stored, folder: Path) -> Stored:
         _renamed_weights(learned["verdict"].weights),
         _renamed_weights(learned["verdict"].vocabulary),
     )
+    if not (manifest.get("learns_labels", True) or learned["verdict"].part("referee").weights):
+        own_network = learned["verdict"].without("override")  # it was the referee
+        learned["verdict"] = own_network.under("referee") | learned["verdict"].part(
+            "override"
+        ).under("override")
     documents = documents | {
         "vocabulary": {part: one.vocabulary for part, one in learned.items()},
         "seen": _coarse(documents["seen"]),
@@ -218,6 +226,24 @@ def _without_nan(stored: Stored, folder: Path) -> Stored:
     history = [{k: v for k, v in one.items() if math.isfinite(v)} for one in documents["history"]]
     manifest = manifest | {"held_out": {"claims": 0, "evidence": held_out["evidence"]}}
     return Stored(keys, documents | {"history": history}, arrays, manifest)
+
+
+def builder_of(config: Config, manifest: Manifest, own: OwnParts) -> Builder:
+    """What puts together the verdict that a stored run had."""
+    shared = config, manifest.labels, manifest.tokenizer, own, manifest.learns_labels
+    if manifest.rules is None:
+        return Builder(*shared)
+    from scratchnet.store.earlier.verdicts import EarlierBuilder
+
+    return EarlierBuilder(*shared, manifest.rules)
+
+
+def inheritable(verdict: Learned, config: Config, manifest: Manifest) -> Learned:
+    """What a new run can start from: not a referee that read other words or had another shape."""
+    if manifest.rules is None:
+        return verdict
+    is_usual = manifest.learns_labels or config.is_stacked
+    return verdict if is_usual and manifest.rules == Rules() else verdict.without("referee")
 
 
 # Indexes

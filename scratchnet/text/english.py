@@ -279,3 +279,4 @@ NEGATORS = NEGATIONS | {
     "lacks",
 }
 NEGATIVE_PREFIXES = ("un", "in", "im", "ir", "il", "non", "dis")
+PRONOUNS = frozenset({"he", "she", "it", "they", "his", "her", "its", "their"})

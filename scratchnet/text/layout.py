@@ -6,7 +6,7 @@ import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from scratchnet.messages import ScratchnetError, require_choice
 from scratchnet.text.marks import Marker
@@ -50,6 +50,7 @@ class Layout:
     pair: bool = True
     flags: str = "both"
     marks: bool = False
+    marker: ClassVar[type[Marker]] = Marker
 
     def __post_init__(self) -> None:
         require_choice("words", self.words, ("content", "linked", "alphabetic", "all"))
@@ -59,8 +60,11 @@ class Layout:
             raise ScratchnetError(f"max_length must be at least 3, not {self.max_length}.")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        options = {one.name: getattr(self, one.name) for one in fields(self)}
-        return functools.partial(shared_layout, **options), ()
+        return functools.partial(shared_layout, type(self), **self.options), ()  # type: ignore[arg-type]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {one.name: getattr(self, one.name) for one in fields(self)}
 
     @functools.cached_property
     def stems(self) -> Callable[[str], Phrase]:
@@ -73,7 +77,7 @@ class Layout:
 
     @functools.cached_property
     def _marker(self) -> Marker:
-        return Marker(self.tokenizer)
+        return self.marker(self.tokenizer)
 
     def count_stems(self, texts: Iterable[str]) -> Counter[str]:
         """In how many of the texts each stem occurs."""
@@ -127,9 +131,9 @@ class Layout:
 
 
 @functools.lru_cache(2)
-def shared_layout(**options: Any) -> Layout:
+def shared_layout(kind: type[Layout] = Layout, **options: Any) -> Layout:
     """One for equal options, so that a study's seeds or a worker's batches share its caches."""
-    return Layout(**options)
+    return kind(**options)
 
 
 def _best_window(stems: Phrase, wanted: set[str], size: int) -> Phrase:

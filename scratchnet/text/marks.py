@@ -5,7 +5,6 @@ opposites. A mark only says so; what follows from it is the network's to learn.
 """
 
 import functools
-import itertools
 import math
 import re
 from collections import defaultdict
@@ -20,17 +19,15 @@ from scratchnet.text.english import (
     NUMBER_WORDS,
 )
 from scratchnet.text.memo import remembering
-from scratchnet.text.roles import Sentence, displaced_stems, reversed_stems
 from scratchnet.text.stems import Tokenizer
 from scratchnet.text.tokens import FILLERS, MINUS, is_number
 
-MARKS = tuple(8 * 2**bit for bit in range(9))  # the three lowest bits are the segment's
-SMALLER, LARGER, OPPOSITE, AKIN, CAPITAL, DENIED, CROSSED, REVERSED, DISPLACED = MARKS
+MARKS = tuple(8 * 2**bit for bit in range(6))  # the three lowest bits are the segment's
+SMALLER, LARGER, OPPOSITE, AKIN, CAPITAL, DENIED = MARKS
 _CAPITALISED = re.compile(r"\b[A-Z\u00c0-\u00de]\w*")
 _NUMERAL = re.compile(r"(\u2212?\d{1,15}(?:\.\d+)?)(?:st|nd|rd|th|s)?")
 _SCOPE = 3  # stems that a negation reaches
 _ROOT = 5  # first letters that make two stems akin, as in `conduct` and `conductor`
-_CLAIM_WORDS, _PASSAGE_WORDS = 300, 3000  # in which roles are looked for: each meets each
 _NEAR = 4  # stems on each side of a number that say what it counts
 
 
@@ -45,6 +42,8 @@ class Number(NamedTuple):
 
 
 class Marker:
+    count = len(MARKS)
+
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer, stem = tokenizer, tokenizer.stem
         self._values = {stem(word): value for word, value in NUMBER_WORDS.items()}
@@ -60,9 +59,6 @@ class Marker:
                     self._akin[word] |= synonyms - {word}
                     self._opposite[word] |= set().union(*alternatives) - synonyms
         self.capitalised = remembering(self._capitalised, 2**12)
-        self._sentence = remembering(
-            lambda text, most: Sentence(text, self.capitalised(text), tokenizer, most), 2**12
-        )
 
     def __call__(
         self, claim: Sequence[str], evidence: Sequence[str], texts: Sequence[str]
@@ -71,10 +67,7 @@ class Marker:
         capitalised = frozenset[str]().union(*map(self.capitalised, texts))
         in_claim = self._marks_within(claim, capitalised)
         in_evidence = self._marks_within(evidence, capitalised)
-        for place, other, mark in (
-            *self._related_words(claim, evidence),
-            *self._crossed(claim, evidence),
-        ):
+        for place, other, mark in self._related_words(claim, evidence):
             in_claim[place] |= mark
             in_evidence[other] |= mark
         for number, counterpart in self._paired_numbers(claim, evidence):
@@ -86,10 +79,6 @@ class Marker:
                 marks = AKIN, AKIN
             in_claim[number.place] |= marks[0]
             in_evidence[counterpart.place] |= marks[1]
-        for stem, mark in set(self.other_roles(texts[0], texts[1:])):
-            for stems, side in ((claim, in_claim), (evidence, in_evidence)):
-                for place in (n for n, found in enumerate(stems) if found == stem):
-                    side[place] |= mark
         return in_claim, in_evidence
 
     def share_met(self, claim: str, passage: str) -> float:
@@ -108,12 +97,6 @@ class Marker:
     def _is_number(self, stem: str) -> bool:
         return is_number(stem) or stem in self._values
 
-    def other_roles(self, claim_text: str, texts: Sequence[str]) -> Iterator[tuple[str, int]]:
-        claim = self._sentence(claim_text, _CLAIM_WORDS)
-        for passage in (self._sentence(text, _PASSAGE_WORDS) for text in texts):
-            yield from ((stem, REVERSED) for stem in reversed_stems(claim, passage))
-            yield from ((stem, DISPLACED) for stem in displaced_stems(claim, passage, self._akin))
-
     def _marks_within(self, stems: Sequence[str], capitalised: frozenset[str]) -> list[int]:
         marks = [CAPITAL if stem in capitalised else 0 for stem in stems]
         for place, stem in enumerate(stems):
@@ -121,18 +104,6 @@ class Marker:
                 for reached in range(place, min(place + 1 + _SCOPE, len(stems))):
                     marks[reached] |= DENIED
         return marks
-
-    def _crossed(
-        self, claim: Sequence[str], evidence: Sequence[str]
-    ) -> Iterator[tuple[int, int, int]]:
-        """Shared stems that follow each other in the claim, but not anywhere in the evidence."""
-        first = {stem: place for place, stem in reversed(list(enumerate(evidence)))}
-        last = {stem: place for place, stem in enumerate(evidence)}
-        shared = [(n, s) for n, s in enumerate(claim) if s in first and s not in self._fillers]
-        for (place, stem), (next_place, next_stem) in itertools.pairwise(shared):
-            if last[next_stem] < first[stem]:
-                yield place, first[stem], CROSSED
-                yield next_place, last[next_stem], CROSSED
 
     def _capitalised(self, text: str) -> frozenset[str]:
         return frozenset(self._tokenizer.keywords(" ".join(_CAPITALISED.findall(text))))

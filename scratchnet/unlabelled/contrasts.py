@@ -23,7 +23,6 @@ from scratchnet.progress import log
 from scratchnet.provenance import versions
 from scratchnet.retrieval.index import Index
 from scratchnet.retrieval.searcher import Searcher
-from scratchnet.text.marks import Marker
 from scratchnet.text.tokens import FILLERS, split_sentences, without_bracket_marks
 from scratchnet.unlabelled.edits import Editor, Words, words_of
 from scratchnet.unlabelled.hard_cases import Hardener
@@ -82,18 +81,20 @@ class _Author:
     @functools.cached_property
     def _writer(self) -> Writer:
         tokenizer = self.index.tokenizer
-        return Writer(Editor(self.sentences, tokenizer, random.Random()), Marker(tokenizer))
+        return Writer(Editor(self.sentences, tokenizer, random.Random()))
 
     @functools.cached_property
     def _hardener(self) -> Hardener:
-        return Hardener(self._writer.editor, Searcher(self.index, RetrievalConfig()))
+        return Hardener(
+            self._writer.editor, Searcher(self.index, RetrievalConfig()), self.sentences
+        )
 
     def __call__(self, batch: _Batch) -> list[Pair]:
         self._writer.draw.seed(batch.seed)
         trios = self._writer.trios(self.sentences[batch.sentences], batch.edits)
         return [
             Pair(text_of(claim), (text_of(passage),), label, STANCES)
-            for claim, *passages in map(self._hardener, trios)
+            for claim, *passages, _ in map(self._hardener, trios)
             for passage, label in zip(passages, STANCES, strict=True)
         ]
 

@@ -19,7 +19,6 @@ AUXILIARIES = frozenset(
 )
 _ARTICLES = frozenset({"a", "an", "the", "some", "any", "its", "their", "his", "her"})
 _HEDGES = frozenset("than over under about around nearly almost least most between".split())  # noqa: SIM905
-_ORDERING = frozenset({"than", "before", "after", "above", "below", "behind", "into", "over"})
 _NOT_VERB = (
     "did not",
     "does not",
@@ -61,7 +60,6 @@ class Edit(NamedTuple):
     passages: tuple[Words, Words]
     claims: tuple[Words, Words]
     is_one_term: bool = False  # so the two can stand side by side: "red, not blue"
-    stands_alone: bool = False  # the claim must take no further words from around the span
 
 
 def words_of(sentence: str) -> Words:
@@ -98,7 +96,6 @@ class Editor:
         inner = Counter(word for words in sentences for word in words[1:])
         lower = {word for word in inner if word.islower()}
         self.names = [w for w in inner if w[0].isupper() and inner[w] > 2 * inner[w.lower()]]
-        self._is_name = set(self.names).__contains__
         self.plain_words = [
             w for sentence in sentences[:5000] for w in sentence if w.islower() and is_content(w)
         ]
@@ -111,11 +108,8 @@ class Editor:
         self._kinds = {
             self.negation: 24,
             self.opposite: 20,
-            self.roles: 26,
             self.comparison: 30,  # few sentences have a number, so those are tried for it first
             self.number: 20,
-            self.name: 24,
-            self.swap: 16,
         }
 
     def edit(self, words: Words) -> Edit | None:
@@ -222,86 +216,6 @@ class Editor:
         claims = [*more.split(), limit], [*less.split(), limit]
         return Edit(start, place + 1, passages, claims) if low < threshold < high else None
 
-    def name(self, words: Words) -> Edit | None:
-        if not (runs := self._name_runs(words)):
-            return None
-        start, stop = self.draw.choice(runs)
-        name, other = words[start:stop], self.draw.choices(self.names, k=stop - start)
-        if len(name) > 1 and self.draw.random() < 0.4:
-            other[-1] = name[-1]  # another river, or another of the family
-        claims = (name, other)
-        if name[-1] != other[-1] and self.draw.random() < 0.25:
-            claims = name[-1:], other[-1:]
-        return Edit(start, stop, (name, other), claims, is_one_term=True) if name != other else None
-
-    def roles(self, words: Words) -> Edit | None:
-        """Who does it to whom. The claim may put it in the other voice, which changes nothing."""
-        pivot = self._place(words, lambda n: self._is_verb(words, n) or words[n] in _ORDERING)
-        if pivot is None:
-            return None
-        first = pivot - 1 if words[pivot] == "than" else pivot
-        while first > 0 and not is_content(words[first - 1]) and pivot - first < 3:
-            first -= 1
-        last = pivot + 1
-        while last < len(words) and not is_content(words[last]) and last - pivot < 3:
-            last += 1
-        left_stop = first
-        if first < 14 and self.draw.random() < 0.5:  # the sentence's subject, wherever it ends
-            left_stop = _run_after(words, int(not is_content(words[0])), first)
-        left_start, right_stop = _run_before(words, left_stop), _run_after(words, last, len(words))
-        left, link, right = words[left_start:left_stop], words[first:last], words[last:right_stop]
-        if (
-            not (left and right)
-            or left == right
-            or {"and", "or"} & set(link)
-            or any(map(is_negator, link))
-        ):
-            return None
-        gap, turned = words[left_stop:first], self._turned(link, words[pivot])
-        passages = [*left, *gap, *link, *right], [*right, *gap, *link, *left]
-        verb = words[pivot] if words[pivot] in _ORDERING else self._other_verb(words[pivot])
-        said = [verb if word == words[pivot] else word for word in link]
-        claims = [*left, *said, *right], [*right, *said, *left]
-        if turned and self.draw.random() < 0.45:
-            turned = [verb if word == words[pivot] else word for word in turned]
-            in_other_voice = [*right, *turned, *left], [*left, *turned, *right]
-            if self.draw.random() < 0.7 or gap:
-                claims = in_other_voice
-            else:
-                passages = in_other_voice
-        return Edit(left_start, right_stop, passages, claims, stands_alone=self.draw.random() < 0.5)
-
-    def swap(self, words: Words) -> Edit | None:
-        """Two names, or two numbers, change places. Every word of the claim is still there."""
-        numbers = [(n, n + 1) for n, word in enumerate(words) if value_of(word) is not None]
-        spans = self.draw.choice((self._name_runs(words), numbers))
-        apart = [(a, b) for a, b in itertools.pairwise(spans) if 1 <= b[0] - a[1] <= 12]
-        if not apart:
-            return None
-        (start, first_stop), (second_start, stop) = self.draw.choice(apart)
-        first, between, second = (
-            words[start:first_stop],
-            words[first_stop:second_start],
-            words[second_start:stop],
-        )
-        if first == second or between[-1] in ("and", "or") or any(map(is_negator, between)):
-            return None
-        passages = [*first, *between, *second], [*second, *between, *first]
-        cue = _last_content(between, self.draw.randint(1, 2))
-        if len(between) < 3 or not cue or self.draw.random() < 0.15:
-            return Edit(start, stop, passages, passages)
-        # The claim keeps what introduces the second place, and perhaps the sentence's topic.
-        topic = _last_content(words[: min(start, 3)], 1)
-        after = words[stop : stop + self.draw.randint(0, 2)]
-        if len(topic + cue + after) < 3 or self.draw.random() < 0.4:
-            topic.append(self.draw.choice(self.plain_words))
-        if cue[-1] == "by" or self.draw.random() < 0.25:
-            cue = [word for word in cue if word != "by"]
-            claims = [*second, *cue, "the", *topic], [*first, *cue, "the", *topic]
-        else:
-            claims = ["The", *topic, *cue, *second, *after], ["The", *topic, *cue, *first, *after]
-        return Edit(start, stop, passages, claims, stands_alone=True)
-
     def _place(self, words: Words, fits: Callable[[int], bool]) -> int | None:
         places = list(range(1, len(words)))
         self.draw.shuffle(places)
@@ -335,35 +249,6 @@ class Editor:
     def _contraries(self, word: str) -> list[tuple[list[Words], int]]:
         return [found for found in self._listed.get(self.stem(word), ()) if len(found[0]) > 1]
 
-    def _turned(self, link: Words, pivot: str) -> Words | None:
-        """The link that says the same with its two sides exchanged."""
-        bare = [word for word in link if word not in _ARTICLES]
-        word = bare[-2] if pivot == "than" and len(bare) > 1 else pivot
-        if pivot in _ORDERING:
-            if not (found := [one for one in self._contraries(word) if len(one[0]) == 2]):
-                return None
-            entry, number = found[0]
-            return [
-                self.draw.choice(entry[1 - number]) if linking == word else linking
-                for linking in link
-            ]
-        if bare[-2:] == [pivot, "by"]:
-            return [pivot]
-        return (
-            [self.draw.choice(("was", "is", "were", "are")), pivot, "by"]
-            if bare == [pivot]
-            else None
-        )
-
-    def _name_runs(self, words: Words) -> list[tuple[int, int]]:
-        runs, start = [], 0
-        for is_name, run in itertools.groupby(words, self._is_name):
-            stop = start + len(list(run))
-            if is_name and stop - start <= 3:
-                runs.append((start, stop))
-            start = stop
-        return runs
-
     def _number_place(self, words: Words) -> int | None:
         return self._place(
             words, lambda n: bool(value_of(words[n])) and words[n - 1] not in _HEDGES
@@ -387,24 +272,3 @@ class Editor:
 
 def _is_year(value: float) -> bool:
     return value in range(1000, 2101)
-
-
-def _last_content(words: Words, count: int) -> Words:
-    """The end of `words`, from their `count` last content words on."""
-    places = [n for n, word in enumerate(words) if is_content(word)]
-    return words[places[-count:][0] :] if places else []
-
-
-def _run_before(words: Words, stop: int) -> int:
-    """Where the run of up to three content words that ends at `stop` begins."""
-    start = stop
-    while start > max(stop - 3, 0) and is_content(words[start - 1]):
-        start -= 1
-    return start
-
-
-def _run_after(words: Words, start: int, limit: int) -> int:
-    stop = start
-    while stop < min(start + 3, limit) and is_content(words[stop]):
-        stop += 1
-    return stop

@@ -71,14 +71,11 @@ _LISTS = {
     "ASK": "ask asked wonder wondered debate question examine investigate test discuss",
     "UNCLEAR": "unclear unknown uncertain debated disputed unconfirmed unverified untested",
 }
-# In these places any word is suspect, so a random one now and then stands for an unlisted one.
-_OPEN = ("FALSE", "MYTH", "REFUTED", "PEOPLE", "SAY", "ASK", "IDEA")
-_UNLISTED = 0.3
 
 
 class Framer:
-    def __init__(self, draw: random.Random, plain_words: Words) -> None:
-        self.draw, self.plain_words = draw, plain_words
+    def __init__(self, draw: random.Random) -> None:
+        self.draw = draw
         self._frames = {
             attitude: [frame.split() for frame in frames.split("|")]
             for attitude, frames in _FRAMES.items()
@@ -94,8 +91,6 @@ class Framer:
         for slot in frame:
             if slot == "_":
                 framed += sentence
-            elif slot in _OPEN and len(frame) > 3 and self.draw.random() < _UNLISTED:
-                framed += self.draw.choices(self.plain_words, k=self.draw.choice((1, 1, 2)))
             else:
                 framed.append(self.draw.choice(_LISTS.get(slot, slot).split()))
         return framed

@@ -1,10 +1,10 @@
-"""Passages that have a claim's words and yet don't support it, as retrieval brings them."""
+"""Harder passages for a claim: ones that quote it, deny it, or have its words but another point."""
 
 from typing import NamedTuple
 
 from scratchnet.retrieval.searcher import Searcher
 from scratchnet.text.tokens import split_sentences, without_bracket_marks
-from scratchnet.unlabelled.edits import Editor, Words, is_content, words_of
+from scratchnet.unlabelled.edits import Editor, Words, is_content, is_negator, words_of
 from scratchnet.unlabelled.frames import Framer
 
 _HITS = 5
@@ -18,37 +18,64 @@ class Trio(NamedTuple):
     supporting: Words
     refuting: Words
     unsettling: Words
+    rival: Words  # the claim that the refuting passage supports
 
 
 class Hardener:
     """Replaces parts of a trio, and leaves each of its labels true."""
 
-    def __init__(self, editor: Editor, searcher: Searcher) -> None:
+    def __init__(self, editor: Editor, searcher: Searcher, sentences: list[Words]) -> None:
         self.editor, self.searcher, self.draw = editor, searcher, editor.draw
-        self.framed = Framer(editor.draw, editor.plain_words)
+        self.sentences, self.frame = sentences, Framer(editor.draw)
+
+        self._shares = {
+            self.unchanged: 50,
+            self.quoted: 12,
+            self.framed: 12,
+            self.denying: 2,
+            self.retrieved: 15,
+            self.about_another: 9,
+        }
 
     def __call__(self, trio: Trio) -> Trio:
-        chance = self.draw.random()
-        if chance < 0.16:
-            return self._with_frames(trio)
-        if chance < 0.19:
-            denial = self.framed("denies", trio.claim)
-            return Trio(denial, trio.refuting, trio.supporting, trio.unsettling)
-        if chance < 0.34:
-            return trio._replace(unsettling=self._retrieved(trio) or trio.unsettling)
-        if chance < 0.43:
-            return trio._replace(unsettling=self._about_another(trio) or trio.unsettling)
+        [harden] = self.draw.choices(list(self._shares), list(self._shares.values()))
+        return harden(trio)
+
+    def unchanged(self, trio: Trio) -> Trio:
         return trio
 
-    def _with_frames(self, trio: Trio) -> Trio:
+    def quoted(self, trio: Trio) -> Trio:
+        """The claim and its rival stand word for word among the words of another sentence."""
+        around = [word for word in self.draw.choice(self.sentences) if not is_negator(word)]
+        cut = self.draw.randint(0, len(around))
+        before = around[:cut][-self.draw.randint(1, 8) :] if self.draw.random() < 0.6 else []
+        if before and self.draw.random() < 0.5:  # or any unknown word before "that" would deny
+            before.append("that")
+        after = around[cut:][: self.draw.randint(0, 12)]
+        supporting, refuting = ([*before, *said, *after] for said in (trio.claim, trio.rival))
+        return trio._replace(supporting=supporting, refuting=refuting)
+
+    def framed(self, trio: Trio) -> Trio:
         """The same sentence is affirmed, denied and merely mentioned."""
         is_short = len(trio.supporting) <= _LONGEST_FRAMED
         said = trio.supporting if is_short and self.draw.random() < 0.5 else trio.claim
-        affirmed = self.framed("affirms", said) if self.draw.random() < 0.7 else said
-        denied = self.framed("denies", said)
+        affirmed = self.frame("affirms", said) if self.draw.random() < 0.7 else said
+        denied = self.frame("denies", said)
         if self.draw.random() < 0.15:  # or an affirming frame alone would tell the label
-            denied = self.framed("affirms", trio.refuting)
-        return Trio(trio.claim, affirmed, denied, self.framed("mentions", said))
+            denied = self.frame("affirms", trio.refuting)
+        mentioned = self.frame("mentions", said)
+        return trio._replace(supporting=affirmed, refuting=denied, unsettling=mentioned)
+
+    def denying(self, trio: Trio) -> Trio:
+        """The claim itself is a denial."""
+        denial = self.frame("denies", trio.claim)
+        return trio._replace(claim=denial, supporting=trio.refuting, refuting=trio.supporting)
+
+    def retrieved(self, trio: Trio) -> Trio:
+        return trio._replace(unsettling=self._retrieved(trio) or trio.unsettling)
+
+    def about_another(self, trio: Trio) -> Trio:
+        return trio._replace(unsettling=self._about_another(trio) or trio.unsettling)
 
     def _retrieved(self, trio: Trio) -> Words | None:
         """A sentence that BM25 finds for the claim's words, and that lacks two of its source's."""

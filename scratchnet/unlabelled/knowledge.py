@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 TOO_LITTLE_ENGLISH = (
     "The corpus has too little English to generate contrasts from. Add text with --unlabelled, or "
-    "give --start-from a run that learned contrasts from a larger corpus, or a `reader`."
+    "give --start-from a run whose referee learned from a larger corpus."
 )
 _CORPUS_SHARE = 0.75  # of a vocabulary that masked stems train; the training texts add the rest
 

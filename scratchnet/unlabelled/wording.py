@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from scratchnet.text.english import NUMBER_WORDS
-from scratchnet.text.marks import Marker
 from scratchnet.text.tokens import FILLERS
 from scratchnet.unlabelled.edits import Edit, Editor, Words, is_content, is_negator
 from scratchnet.unlabelled.hard_cases import Trio
@@ -43,8 +42,8 @@ def text_of(words: Words) -> str:
 class Writer:
     """Writes claims and passages around an edit, with changes that leave the label alone."""
 
-    def __init__(self, editor: Editor, marker: Marker) -> None:
-        self.editor, self.marker, self.draw = editor, marker, editor.draw
+    def __init__(self, editor: Editor) -> None:
+        self.editor, self.draw = editor, editor.draw
 
     def chance(self, probability: float) -> bool:
         return self.draw.random() < probability
@@ -60,7 +59,11 @@ class Writer:
                 unsettling = hollow if self.chance(0.6) else related.passages
                 unsettling = self.draw.sample(unsettling, 2)
                 for n, claim in enumerate(claims):
-                    trios.append(Trio(claim, passages[n], passages[1 - n], unsettling[n]))
+                    trios.append(
+                        Trio(
+                            claim, passages[n], passages[1 - n], unsettling[n], rival=claims[1 - n]
+                        )
+                    )
         return trios
 
     def rivals(self, words: Words, neighbour: Words) -> Rivals | None:
@@ -70,11 +73,9 @@ class Writer:
         stop = edit.stop + self.draw.randint(0, 8)
         subject = words[: min(self.draw.randint(1, 4), start)] if self.chance(0.8) else []
         before, after = words[start : edit.start], words[edit.stop : stop]
-        claims = list(edit.claims)
-        if not edit.stands_alone:
-            if sum(map(is_content, [*subject, *before, *edit.claims[0], *after])) < 3:
-                return None
-            claims = self._claims(edit, subject, before, after)
+        if sum(map(is_content, [*subject, *before, *edit.claims[0], *after])) < 3:
+            return None
+        claims = self._claims(edit, subject, before, after)
         opening, ending = words[:start], words[stop:]
         if subject and subject[0].istitle() and is_content(subject[0]) and self.chance(0.08):
             rest = itertools.dropwhile(str.istitle, opening)
@@ -93,8 +94,6 @@ class Writer:
         hollow = self._hollow(opening or before[:2], spans, ending, neighbour)
         if len(edit.passages[0]) < 5 and len(words) < 28 and self.chance(0.2):
             passages, hollow = self._with_asides(edit, neighbour, passages, hollow)
-        if any(self.marker.other_roles(text_of(claims[0]), [text_of(passages[0])])):
-            return None  # rewording may have changed who does what, so the label is in doubt
         return Rivals(claims, passages, hollow)
 
     def _claims(self, edit: Edit, subject: Words, before: Words, after: Words) -> list[Words]:

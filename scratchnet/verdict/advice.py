@@ -55,7 +55,7 @@ def _unused_data(configs: Collection[Config], data: Dataset) -> list[str]:
         faults.append("Only a network learns from --also. Leave it out.")
     if data.unlabelled and not any(map(_reads_further_text, configs)):
         faults.append(
-            "Nothing learns from --unlabelled. Set training.masked_tokens or verdict.contrasts."
+            "Nothing learns from --unlabelled. Set referee.contrasts or training.masked_tokens."
         )
     return faults
 

@@ -1,27 +1,27 @@
 """From a config's keys to a verdict's parts, and to the prefixes under which runs store them.
 
-A verdict comes from an ensemble of base learners with a combiner, and perhaps from an override:
+A verdict comes from an ensemble of base learners with a combiner, and any referee may override it:
 
     keys                       base learners                           combiner
     model.kind = majority      the labels' shares                      mean
     model.kind = linear        a linear model                          mean
-    verdict.combine = learned  fold networks, features, n-grams        regression, then the override
+    verdict.combine = learned  fold networks, features, n-grams        regression
     verdict.second_opinion     two or three networks, each its way     regression
     otherwise                  one network                             mean or vote
-    any, without labels        a constant                              the override
+    any, without labels        a constant                              mean
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jaxtyping import Bool
 
-from scratchnet.config.own import OwnParts
-from scratchnet.config.parts import LayoutConfig
+from scratchnet.config.own import MODULES, NO_PARTS, OwnParts
+from scratchnet.config.parts import LayoutConfig, ModelConfig
 from scratchnet.config.presets import Config
-from scratchnet.data.labels import REFUTES, STANCES, SUPPORTS
+from scratchnet.data.labels import REFUTES, SUPPORTS
 from scratchnet.data.records import Claim, Evidence, are_pairs
 from scratchnet.data.splits import Folds, deal
 from scratchnet.progress import log
@@ -33,23 +33,22 @@ from scratchnet.verdict.holding_out import folds_of
 from scratchnet.verdict.learner import BaseLearner
 from scratchnet.verdict.learners.linear import Linear, Majority, Unsure
 from scratchnet.verdict.override import Override
-from scratchnet.verdict.referee import REFEREE, Referee, usual_networks
-from scratchnet.verdict.rules import Rules
+from scratchnet.verdict.referee import (
+    REFEREE_INPUTS,
+    Referee,
+    fits_referee,
+    referee_model,
+    referee_networks,
+)
 from scratchnet.verdict.stance_training import StanceTrainer
 
 if TYPE_CHECKING:
+    from scratchnet.networks import Architecture
     from scratchnet.verdict.stances import StanceNetworks
 
 # Prefixes in stored runs, like those of the named parts below. To change one takes a migration.
 OVERRIDE, RATIONALES = "override", "rationales"
 _ONE_PASSAGE = 64  # tokens of a claim with one passage
-
-
-class Contrasts(NamedTuple):
-    """How many pairs to generate."""
-
-    for_ensemble: int
-    for_referee: int
 
 
 @dataclass(frozen=True)
@@ -59,11 +58,12 @@ class Builder:
     tokenizer: Tokenizer
     own: OwnParts
     learns_labels: bool = True
-    rules: Rules = field(default_factory=Rules)
 
     # What judges.
 
-    def ensemble(self, trainer: StanceTrainer | None = None) -> Ensemble:
+    def ensemble(
+        self, trainer: StanceTrainer | None = None, referee: Referee | None = None
+    ) -> Ensemble:
         """Without a `trainer` it can only be restored. A baseline never loads JAX."""
         if not self.learns_labels:
             learners = [Named[BaseLearner](Unsure(self.labels))]
@@ -73,37 +73,40 @@ class Builder:
             return Ensemble(self.labels, [Named(learner)], Named(FixedRule()), calibrate=False)
         if self.config.model.kind == "linear":
             return self._linear()
+        lead = trainer and self._with_warm_start(trainer, referee)
         if self.config.is_stacked:
-            return self._stacked(trainer)
+            return self._stacked(lead, trainer)
         if self._has_second_opinion:
-            return self._several_networks(trainer)
-        return self._one_network(
-            self._networks("verdict", learns_unrelated=self.learns_unrelated), trainer
-        )
+            return self._several_networks(lead, trainer)
+        return self._one_network(self._networks("verdict"), lead)
 
     def referee(self) -> Referee:
-        if self._has_usual_referee:
-            return Referee(usual_networks(self.config, self.tokenizer, self.rules))
-        return Referee(self._networks("verdict", labels=STANCES))
-
-    @property
-    def referee_prefix(self) -> str:
-        return REFEREE if self._has_usual_referee else ""
-
-    @property
-    def _has_usual_referee(self) -> bool:
-        """Without labels, a preset of one network makes that network the referee."""
-        return self.learns_labels or self.config.is_stacked
-
-    @property
-    def learns_unrelated(self) -> bool:
-        """Whether one network gives the verdict, and may learn that a passage is unrelated."""
-        config = self.config
-        is_alone = config.model.is_network and not (config.is_stacked or self._has_second_opinion)
-        return is_alone and self.rules.learns_unrelated and {SUPPORTS, REFUTES} <= set(self.labels)
+        shape = self.architecture(referee_model(self.config.referee), REFEREE_INPUTS, NO_PARTS)
+        return Referee(referee_networks(self.config, shape))
 
     def override(self, referee: Referee) -> Override:
-        return Override(referee, self.labels, self.config, self.rules)
+        return Override(referee, self.labels, self.config)
+
+    def architecture(
+        self, model: ModelConfig, inputs: LayoutConfig, own: OwnParts
+    ) -> "Architecture":
+        from scratchnet.networks import Architecture
+
+        return Architecture.of(model, inputs, self.tokenizer, own)
+
+    @property
+    def starts_from_referee(self) -> bool:
+        is_asked = self.config.verdict.warm_start != "none"
+        return is_asked and fits_referee(self.config) and not self.own.given.keys() & MODULES
+
+    def _with_warm_start(self, trainer: StanceTrainer, referee: Referee | None) -> StanceTrainer:
+        """A run that the user starts from comes before the referee."""
+        if self.config.verdict.warm_start == "none" or trainer.is_warm or not referee:
+            return trainer
+        if not self.starts_from_referee:
+            log.info("The network has another shape than the referee, so it starts at random")
+            return trainer
+        return replace(trainer, start=referee.networks.learned())
 
     def _linear(self) -> Ensemble:
         learner = Linear(
@@ -121,15 +124,19 @@ class Builder:
         rule = FixedRule(by_vote=self.config.verdict.combine == "vote")
         return Ensemble(self.labels, [Named(OneNetwork(networks, trainer, rule))], Named(rule))
 
-    def _stacked(self, trainer: StanceTrainer | None) -> Ensemble:
+    def _stacked(self, lead: StanceTrainer | None, trainer: StanceTrainer | None) -> Ensemble:
         from scratchnet.verdict.learners.features import Features
         from scratchnet.verdict.learners.networks import FoldNetworks
         from scratchnet.verdict.learners.ngrams import Ngrams
 
         keys = self.config.verdict
-        learners = [
-            Named[BaseLearner](FoldNetworks(self._networks("verdict"), trainer, keys.repeats))
-        ]
+        learners = [Named[BaseLearner](FoldNetworks(self._networks("verdict"), lead, keys.repeats))]
+        if keys.warm_start == "both":  # a warm start helps on some data, and hurts on other
+            networks, fresh = (
+                self._networks("fresh", reseed=True),
+                trainer and trainer.for_part("fresh"),
+            )
+            learners.append(Named(FoldNetworks(networks, fresh, keys.repeats), "fresh"))
         if keys.features:
             learners.append(Named(Features(self.tokenizer)))
         if keys.ngrams:
@@ -143,12 +150,14 @@ class Builder:
         )
         return Ensemble(self.labels, learners, Named(regression, "combination"))
 
-    def _several_networks(self, trainer: StanceTrainer | None) -> Ensemble:
+    def _several_networks(
+        self, lead: StanceTrainer | None, trainer: StanceTrainer | None
+    ) -> Ensemble:
         from scratchnet.verdict.learners import passages
 
         keys = self.config.verdict
         singly = replace(keys, passages="separate", max_length=min(keys.max_length, _ONE_PASSAGE))
-        first = self._one_network(self._networks("verdict"), trainer)
+        first = self._one_network(self._networks("verdict"), lead)
         labels = passages.with_gold_classes(self.labels)
         second = self._networks("second opinion", singly, labels=labels)
         without_pairs = trainer and replace(trainer.for_part("second"), pairs=())
@@ -170,14 +179,13 @@ class Builder:
     def _networks(
         self, name: str, inputs: LayoutConfig | None = None, **changes: Any
     ) -> "StanceNetworks":
-        from scratchnet.networks import Architecture
         from scratchnet.verdict.stances import StanceNetworks
 
         config, training = self.config, self.config.training
         if config.is_stacked or self._has_second_opinion:
             # Held-out claims that had chosen an epoch would flatter that network in the regression.
             training = replace(training, select_by="last")
-        shape = Architecture.of(config.model, inputs or config.verdict, self.tokenizer, self.own)
+        shape = self.architecture(config.model, inputs or config.verdict, self.own)
         return replace(StanceNetworks(name, shape, training, self.labels), **changes)
 
     @property
@@ -214,16 +222,12 @@ class Builder:
             with_stances=with_stances,
         )
 
-    def contrasts(self) -> Contrasts:
-        config = self.config
-        for_ensemble = config.verdict.contrasts if config.model.is_network else 0
-        for_referee = config.referee.contrasts if config.is_stacked else 0
-        if not self.learns_labels:
-            return Contrasts(0, for_referee if config.is_stacked else for_ensemble)
-        if (for_ensemble or for_referee) and not {SUPPORTS, REFUTES} <= set(self.labels):
+    def contrasts(self, wanted: int) -> int:
+        """How many of them to generate. They can teach only a network, and only its own labels."""
+        can_learn = self.config.model.is_network and {SUPPORTS, REFUTES} <= set(self.labels)
+        if wanted and self.config.model.is_network and not can_learn:
             log.info("Contrasts teach SUPPORTS and REFUTES, which are not among the labels")
-            return Contrasts(0, 0)
-        return Contrasts(for_ensemble, for_referee)
+        return wanted if can_learn else 0
 
     def rationale_folds(self, claims: Sequence[Claim]) -> Folds | None:
         """None unless it is to learn which sentences settle a claim."""

@@ -15,11 +15,6 @@ class Case(NamedTuple):
     def texts(self) -> list[str]:
         return [passage.text for passage in self.evidence]
 
-    @property
-    def is_given(self) -> bool:
-        """Whether it has one passage that somebody chose, and not the best of a search."""
-        return len(self.evidence) == 1 and self.evidence[0].score is None
-
 
 def as_evidence(passages: str | Sequence[str | Passage | Evidence]) -> tuple[Evidence, ...]:
     """Passages that were given and not retrieved. A bare text gets an id from its place."""

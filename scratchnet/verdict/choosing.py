@@ -7,10 +7,12 @@ from scratchnet.config.effects import unread_keys
 from scratchnet.config.presets import Config, preset
 from scratchnet.config.section import flatten
 from scratchnet.data.dataset import SYNTHETIC, Dataset
+from scratchnet.data.labels import REFUTES, SUPPORTS
 from scratchnet.data.records import are_pairs
 from scratchnet.messages import ScratchnetError
 from scratchnet.verdict.advice import MANY_CLAIMS, check_further_data
 
+FEW_PAIRS = 5000
 _LEAST_HELD_OUT = 100  # claims, on which a second opinion can be weighed
 
 
@@ -27,10 +29,12 @@ def choose_preset(data: Dataset, changes: Mapping[str, Any], *, has_own_parts: b
     count = min(len(claims), preset("default").override(changes).data.train_size or len(claims))
     if not count:
         return Choice("default", "there are no training claims")
-    if count <= MANY_CLAIMS:
+    has_sides = {SUPPORTS, REFUTES} <= {claim.label for claim in claims}  # as the referee has
+    if are_pairs(claims) and (has_sides or count > MANY_CLAIMS):
+        name = "reader" if count > FEW_PAIRS else "reader-small"
+        choice = Choice(name, f"there are {count:,} training claims that bring their evidence")
+    elif count <= MANY_CLAIMS:
         return Choice("default", f"{count:,} training claims are too few for a larger network")
-    if are_pairs(claims):
-        choice = Choice("reader", f"there are {count:,} training claims that bring their evidence")
     else:
         choice = Choice("reader-open", f"evidence must be found for {count:,} training claims")
     if has_own_parts:
@@ -40,15 +44,17 @@ def choose_preset(data: Dataset, changes: Mapping[str, Any], *, has_own_parts: b
         check_further_data([config], data)
     except ScratchnetError:
         return Choice("default", f"the flags don't suit {choice.preset}")
-    if key := _key_for_default(config, changes, count):
+    if key := _key_for_default(config, preset(choice.preset), changes, count):
         return Choice("default", f"--{key} does not suit {choice.preset}")
     return choice
 
 
-def _key_for_default(config: Config, changes: Mapping[str, Any], count: int) -> str | None:
+def _key_for_default(
+    config: Config, usual: Config, changes: Mapping[str, Any], count: int
+) -> str | None:
     if not config.model.is_network:
         return "model.kind"
-    if config.is_stacked:
+    if config.is_stacked != usual.is_stacked:
         return "verdict.combine"
     if config.verdict.second_opinion and config.training.held_out * count < _LEAST_HELD_OUT:
         return "training.held_out"

@@ -5,7 +5,6 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from scratchnet.data.labels import NOT_ENOUGH_INFO
 from scratchnet.data.splits import Folds
 from scratchnet.learned import History, Learned
 from scratchnet.nn.metrics import classification_scores
@@ -43,8 +42,7 @@ class Fitted(NamedTuple):
 class Verdicts(NamedTuple):
     probabilities: Probabilities
     stances: Sequence[Sequence[str | None]] = ()  # of each case's passages
-    # Whether a passage bears on each case; None if no part was taught to tell.
-    has_ground: list[bool] | None = None
+    settled: Sequence[bool] | None = None  # None without a referee, which alone can tell
 
 
 class Ensemble:
@@ -90,23 +88,14 @@ class Ensemble:
         probabilities = self.combiner.part(cases, outputs)
         if self.temperature:
             probabilities = self.temperature(probabilities)
-        lead = outputs[0]
-        has_ground = None if lead.unrelated is None else [not rows.all() for rows in lead.unrelated]
-        stances = [self._stances(lead, number, case) for number, case in enumerate(cases)]
-        return Verdicts(probabilities, stances, has_ground)
+        stances = [self._stances(outputs[0], number, case) for number, case in enumerate(cases)]
+        return Verdicts(probabilities, stances)
 
     def _stances(self, lead: Outputs, number: int, case: Case) -> list[str | None]:
-        """Passages that are read together have no stances, unless they are unrelated."""
-        sides: list[str | None] = [None] * len(case.evidence)
+        """Passages that are read together have none."""
         if lead.is_by_passage and case.evidence:
-            sides = [self.labels[label] for label in lead.stances[number].argmax(axis=1)]
-        if lead.unrelated is None or not case.evidence:
-            return sides
-        is_unrelated = np.broadcast_to(lead.unrelated[number], len(sides))
-        return [
-            NOT_ENOUGH_INFO if unrelated else side
-            for side, unrelated in zip(sides, is_unrelated, strict=True)
-        ]
+            return [self.labels[label] for label in lead.stances[number].argmax(axis=1)]
+        return [None] * len(case.evidence)
 
     def attention(self, case: Case) -> list[AttentionMap]:
         return [one for learner, _ in self.learners for one in learner.attention(case)]

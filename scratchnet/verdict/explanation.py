@@ -16,7 +16,7 @@ from scratchnet.notebook import html_table
 from scratchnet.verdict.cases import Case
 from scratchnet.verdict.judge import Judge
 
-UNSETTLED = "No passage settles this claim, so the verdict is a guess. Do not rely on it."
+_UNSETTLED = "No passage settles this claim, so the verdict is a guess. Do not rely on it."
 _EXACT_UP_TO, _SAMPLED_ORDERS = 5, 8
 
 
@@ -28,7 +28,12 @@ class Explanation:
     even_share: float  # one over the number of labels
     wording: float  # what the claim alone adds to that
     passages: tuple[float, ...]
-    is_settled: bool  # whether the verdict rests on a passage that takes a side
+    is_settled: bool | None  # as the prediction's `settled`
+
+    @property
+    def note(self) -> str | None:
+        is_guess = self.is_settled is False or not self.prediction.evidence
+        return _UNSETTLED if is_guess else None
 
     def shares(self) -> dict[str, Any]:
         """For JSON, beside the prediction."""
@@ -61,7 +66,7 @@ def explain(prediction: Prediction, judge: Judge) -> Explanation:
 
     even = 1 / len(labels)
     return Explanation(
-        prediction, even, chance_with[()] - even, tuple(shares.tolist()), bool(prediction.settled)
+        prediction, even, chance_with[()] - even, tuple(shares.tolist()), prediction.settled
     )
 
 

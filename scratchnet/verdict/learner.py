@@ -37,8 +37,6 @@ class Outputs(NamedTuple):
     rows: Any  # numbers for each case, in a dense or a sparse array
     stances: Sequence[Stances] = ()  # of each case, if the learner can name a label by itself
     is_by_passage: bool = False  # whether those have a row for each passage
-    # For each of those rows, whether its passage is unrelated; if the learner was taught to tell.
-    unrelated: Sequence[Bool[np.ndarray, " inputs"]] | None = None
 
 
 class Trained(NamedTuple):

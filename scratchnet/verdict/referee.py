@@ -1,8 +1,7 @@
-"""The referee: a network that sees whether one passage settles a claim.
+"""The referee: a network that learns from the corpus alone whether one passage settles a claim.
 
-Networks that learn from a thousand claims judge wording, because few retrieved passages settle
-anything. The referee never sees those claims' labels. It learns from generated contrasts and from
-further pairs, where the passage decides, and it stays silent about loosely related evidence.
+It is the whole model where there are no labels, the first weights of a network of its shape, and
+the only ground for calling a verdict settled.
 """
 
 from collections.abc import Sequence
@@ -11,21 +10,28 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 from jaxtyping import Float
 
-from scratchnet.config.parts import LayoutConfig, ModelConfig, TrainingConfig
+from scratchnet.config.parts import (
+    MODEL_SHAPE,
+    LayoutConfig,
+    ModelConfig,
+    RefereeConfig,
+    TrainingConfig,
+)
 from scratchnet.config.presets import Config
 from scratchnet.data.labels import REFUTES, STANCES, SUPPORTS
 from scratchnet.progress import log
 from scratchnet.text.marks import Marker
-from scratchnet.text.stems import Tokenizer
 from scratchnet.verdict.cases import Case
-from scratchnet.verdict.rules import Rules
 from scratchnet.verdict.stance_training import StanceTrainer
 
 if TYPE_CHECKING:
+    from scratchnet.networks import Architecture
     from scratchnet.verdict.stances import StanceNetworks
 
 _SIDES = (SUPPORTS, REFUTES)
 REFEREE = "referee"  # for a callback, and as the prefix of its weights
+# A denial or a question shows in the small words.
+REFEREE_INPUTS = LayoutConfig(passages="joined", words="all", max_length=64, vocabulary_size=3000)
 
 
 class Reading(NamedTuple):
@@ -33,16 +39,10 @@ class Reading(NamedTuple):
 
     sureness: Float[np.ndarray, " passages"]
     sides: list[str]
-    is_given: bool = False
-    met: Float[np.ndarray, " passages"] | float = 1.0  # the share of the claim's keywords
 
 
-def usual_networks(of_run: Config, tokenizer: Tokenizer, rules: Rules) -> "StanceNetworks":
-    from scratchnet.networks import Architecture  # only these need JAX
-    from scratchnet.verdict.stances import StanceNetworks
-
-    config = of_run.referee
-    model = ModelConfig(
+def referee_model(config: RefereeConfig) -> ModelConfig:
+    return ModelConfig(
         kind="modern",
         width=config.width,
         layers=config.layers,
@@ -56,6 +56,18 @@ def usual_networks(of_run: Config, tokenizer: Tokenizer, rules: Rules) -> "Stanc
         stem_dropout=0.0,
         embeddings="random",
     )
+
+
+def fits_referee(config: Config) -> bool:
+    """Whether the verdict's network has the referee's shape, and so can start from its weights."""
+    ours, theirs = config.model, referee_model(config.referee)
+    return all(getattr(ours, key) == getattr(theirs, key) for key in MODEL_SHAPE)
+
+
+def referee_networks(of_run: Config, architecture: "Architecture") -> "StanceNetworks":
+    from scratchnet.verdict.stances import StanceNetworks  # only this needs JAX
+
+    config = of_run.referee
     training = TrainingConfig(
         epochs=1,
         batch_size=64,
@@ -65,13 +77,7 @@ def usual_networks(of_run: Config, tokenizer: Tokenizer, rules: Rules) -> "Stanc
         buckets=4,
         devices=of_run.training.devices,
     )
-    inputs = LayoutConfig(
-        passages="joined",
-        words=rules.referee_words,
-        max_length=rules.referee_length,
-        vocabulary_size=3000,
-    )
-    return StanceNetworks(REFEREE, Architecture.of(model, inputs, tokenizer), training, STANCES)
+    return StanceNetworks(REFEREE, architecture, training, STANCES)
 
 
 class Referee:
@@ -97,7 +103,7 @@ class Referee:
             for of_passage in chances:
                 of_passage[:] = next(stances)[0, : len(_SIDES)]
             sides = [_SIDES[side] for side in chances.argmax(axis=1)]
-            readings.append(Reading(chances.max(axis=1), sides, case.is_given))
+            readings.append(Reading(chances.max(axis=1), sides))
         return readings
 
     def share_met(self, claim: str, passage: str) -> float:

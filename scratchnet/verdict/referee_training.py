@@ -8,13 +8,13 @@ from typing import Any
 
 import safetensors.numpy
 
+from scratchnet.config.streams import Streams
 from scratchnet.data.files.cache import Files, cached_files
 from scratchnet.data.files.manifests import (
     array_bytes,
     json_bytes,
     value_hash,
 )
-from scratchnet.data.records import Pair
 from scratchnet.learned import Learned
 from scratchnet.messages import ScratchnetError
 from scratchnet.once import Once
@@ -22,39 +22,34 @@ from scratchnet.progress import log
 from scratchnet.provenance import machine, versions
 from scratchnet.unlabelled.knowledge import TOO_LITTLE_ENGLISH
 from scratchnet.verdict.builder import Builder
-from scratchnet.verdict.referee import Referee
+from scratchnet.verdict.groups import SeedGroup
+from scratchnet.verdict.referee import REFEREE, Referee
 from scratchnet.verdict.stance_training import StanceTrainer
 
 
-def trained_referee(
-    builder: Builder, trainer: StanceTrainer, further: list[Pair], once: Once
-) -> Referee | None:
-    """None if the builder has none, or if there is nothing to teach it with."""
-    config, count = builder.config, builder.contrasts().for_referee
+def trained_referee(builder: Builder, trainer: StanceTrainer, once: Once) -> Referee | None:
+    """None if the config has none, or if there is nothing to teach it with.
+
+    Its seed is that of its contrasts, so all the seeds of a study share it, as they would share a
+    pretrained model.
+    """
+    config, count = builder.config, builder.contrasts(builder.config.referee.contrasts)
     if builder.learns_labels and not count:
         return None
-    trainer = trainer.for_part(builder.referee_prefix)
-
-    # Where there are labels, further pairs without contrasts teach the ensemble instead.
-    further_will_do = bool(further) and not builder.learns_labels
+    seed, start = config.contrast_seed, trainer.start.part(REFEREE)
+    streams = Streams(seed, seed, seed)
+    trainer = replace(trainer, streams=streams, group=SeedGroup([streams]), start=start)
 
     def learn() -> Learned:
-        contrasts = trainer.unlabelled.contrasts(count, config.contrast_seed)
-        if not (contrasts or further_will_do or trainer.is_warm):
+        contrasts = trainer.unlabelled.contrasts(count, seed)
+        if not (contrasts or trainer.is_warm):
             return Learned()
-        return builder.referee().fit(replace(trainer, pairs=contrasts + further)).networks.learned()
+        return builder.referee().fit(replace(trainer, pairs=contrasts)).networks.learned()
 
     corpora = [(ix.content_hash, ix.tokenizer.identity()) for ix in trainer.unlabelled.indexes]
-    keys = [config.text, replace(config.referee, threshold=0, given_threshold=0), count]
-    seeds, start = [config.streams, config.contrast_seed], _hash_of(trainer.start)
-    inputs = value_hash(corpora, keys, seeds, further, further_will_do, start)
-    devices = config.training.devices
-    if not builder.referee_prefix:  # it may hold a user's own parts, which no key could stand for
-        learned = learn()
-    elif len(trainer.group.runs) > 1:  # it is rounded otherwise than the cache's
-        learned = once(learn, "referee", inputs, devices, trainer.group.runs)
-    else:
-        learned = once(lambda: _kept(learn, devices, inputs), "referee", inputs, devices)
+    keys = [config.text, replace(config.referee, threshold=0, given_threshold=0), seed]
+    inputs, devices = value_hash(corpora, keys, _hash_of(start)), config.training.devices
+    learned = once(lambda: _kept(learn, devices, inputs), "referee", inputs, devices)
     if not (learned.weights or builder.learns_labels):
         raise ScratchnetError(f"There are no labels to learn from. {_remedy(count)}")
     if not learned.weights:

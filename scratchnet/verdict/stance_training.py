@@ -9,7 +9,6 @@ import numpy as np
 from jaxtyping import Bool
 
 from scratchnet.config.streams import Streams
-from scratchnet.data.labels import NOT_ENOUGH_INFO
 from scratchnet.data.records import Pair
 from scratchnet.inputs import count_stems, encode
 from scratchnet.learned import History, Learned, Outcome
@@ -113,11 +112,10 @@ class StanceTrainer:
             rows = TrainingRows.of(
                 examples, self.pairs, networks.labels, networks.classes, networks.reads_singly
             )
-            targets = rows.targets([NOT_ENOUGH_INFO] if networks.learns_unrelated else [])
             return train_ensembles(
                 [ensemble(streams) for streams in runs],
                 Classification(own.loss, training.label_smoothing, training.focal),
-                encode(rows.inputs, architecture.vocabulary) | targets,
+                encode(rows.inputs, architecture.vocabulary) | rows.targets(),
                 rows.weights(learns_from, training.weighting),
                 settings_of(training, architecture.model, own.optimizer),
                 name=networks.name,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
+from jaxtyping import Float
 
 from scratchnet.config.parts import TrainingConfig
 from scratchnet.data.cross_fit import Positions
@@ -42,7 +43,6 @@ class StanceNetworks:
     training: TrainingConfig
     labels: Sequence[str]
     reseed: bool = False  # so that it makes other mistakes than a network of the same shape
-    learns_unrelated: bool = False  # whether any row may be called NOT_ENOUGH_INFO
     classes: list[str] = field(default_factory=list, init=False)
     members: list[Network] = field(default_factory=list, init=False)
 
@@ -50,12 +50,12 @@ class StanceNetworks:
     def reads_singly(self) -> bool:
         return self.architecture.inputs.passages == "separate"
 
-    def read(self, cases: Sequence[Case], among: Sequence[str] = ()) -> list[Stances]:
-        """Each case's stances, as a mean over the members. By default they are among the labels."""
+    def read(self, cases: Sequence[Case]) -> list[Stances]:
+        """Each case's stances, as a mean over the members."""
         if not cases:
             return []
         encoded = self.encode(cases)
-        by_member = [self.stances(member, encoded, among) for member in self.members]
+        by_member = [self.stances(member, encoded) for member in self.members]
         return [np.mean(of_case, axis=0) for of_case in zip(*by_member, strict=True)]
 
     def encode(self, cases: Sequence[Case]) -> Encoded:
@@ -66,13 +66,13 @@ class StanceNetworks:
             rows.append([distinct.setdefault(one, len(distinct)) for one in inputs])
         return Encoded(encode(list(distinct), self.architecture.vocabulary), rows)
 
-    def stances(
-        self, member: Network, encoded: Encoded, among: Sequence[str] = ()
-    ) -> list[Stances]:
-        columns = [self.classes.index(name) for name in among or self.labels]
+    def stances(self, member: Network, encoded: Encoded) -> list[Stances]:
         logits = self.architecture.outputs(member, encoded.inputs)
-        probabilities = softmax(logits.take(columns, axis=1))
+        probabilities = self.among_labels(logits)
         return [probabilities[of_case] for of_case in encoded.rows]
+
+    def among_labels(self, logits: Float[np.ndarray, "inputs classes"]) -> Stances:
+        return softmax(logits[:, : len(self.labels)])
 
     def attention(self, case: Case) -> list[AttentionMap]:
         """Of the first member."""

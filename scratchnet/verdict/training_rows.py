@@ -49,11 +49,11 @@ class TrainingRows(NamedTuple):
         targets = np.array([label for of_claim in by_claim for _, label in of_claim], np.int32)
         return cls(classes, inputs, targets, counts, weights_of(examples), sources)
 
-    def targets(self, always_allowed: Sequence[str] = ()) -> Inputs:
+    def targets(self) -> Inputs:
         """An input chooses only among the labels of its source."""
         choices = np.zeros((len(self.labels), len(self.classes)), bool)
         for among, rows in self.sources.items():
-            choices[rows] = np.isin(self.classes, [*among, *always_allowed])
+            choices[rows] = np.isin(self.classes, among)
         return {"labels": self.labels, "allowed": choices}
 
     def weights(self, learns_from: Bool[np.ndarray, "members examples"], weighting: str) -> Weights:

@@ -1,4 +1,4 @@
-"""First weights from an earlier run's networks, fitted to new stems and new labels."""
+"""First weights from the referee or an earlier run, fitted to new stems and new labels."""
 
 from collections.abc import Sequence
 
@@ -23,7 +23,8 @@ def warm_started(
         old, fresh = stored[number % len(stored)].weights, architecture.new(seed)
         weights = {name: array.copy() for name, array in weights_of(fresh).items()}
         for name in weights.keys() - _HEAD:
-            weights[name][tuple(map(slice, old[name].shape))] = old[name]  # new stems come last
+            shared = tuple(map(slice, np.minimum(old[name].shape, weights[name].shape)))
+            weights[name][shared] = old[name][shared]  # new stems come last
         for name in _HEAD:
             weights[name] = _for_classes(old[name], earlier.vocabulary["classes"], classes)
         if _STEMS in weights:

@@ -50,7 +50,7 @@ def test_every_preset_trains_and_opens_again_at_a_tiny_size(preset, tmp_path):
     checker = FactChecker(config).fit(Dataset(corpus, {"train": claims}))
     stored = {name.split(".")[0] for name in checker.run.learned["verdict"].weights}
     assert ("referee" in stored, "third" in stored) == (
-        preset in ("default", "best"),
+        load_config(preset).has_referee,
         preset == "reader-open",
     )
     checker.save(tmp_path / "run")
@@ -60,14 +60,16 @@ def test_every_preset_trains_and_opens_again_at_a_tiny_size(preset, tmp_path):
 @pytest.mark.parametrize(
     ("count", "given", "changes", "preset"),
     [
-        (300, True, {}, "default"),
+        (300, False, {}, "default"),
+        (200, True, {}, "reader-small"),
+        (201, True, {}, "reader"),
         (301, True, {}, "reader"),
         (301, False, {"training.held_out": 0.5}, "reader-open"),
         (301, True, {"seed": 1, "model.kind": "lstm", "training.learning-rate": 0.1}, "reader"),
-        (301, True, {"data.train_size": 100}, "default"),
+        (301, True, {"data.train_size": 100}, "reader-small"),
         (301, True, {"model.kind": "linear"}, "default"),
         (301, True, {"model.width": 34}, "default"),
-        (301, True, {"referee.contrasts": 0}, "default"),
+        (301, True, {"referee.contrasts": 0}, "reader"),
         (301, True, {"verdict.combine": "learned"}, "default"),
         (301, True, {"verdict.repeats": 3}, "default"),
         (301, True, {"ranker.candidates": 50}, "default"),
@@ -76,6 +78,7 @@ def test_every_preset_trains_and_opens_again_at_a_tiny_size(preset, tmp_path):
 )
 def test_the_preset_suits_the_data_and_the_flags(monkeypatch, count, given, changes, preset):
     monkeypatch.setattr(choosing, "MANY_CLAIMS", 300)
+    monkeypatch.setattr(choosing, "FEW_PAIRS", 200)
     corpus = english_corpus(count)
     data = Dataset(corpus, {"train": claims_about(corpus, count, given=given)})
     assert choosing.choose_preset(data, changes, has_own_parts=False).preset == preset
@@ -101,6 +104,7 @@ def another_value(key, value):
         "verdict.passages": "joined",
         "verdict.flags": "stems",
         "verdict.words": "all",
+        "verdict.warm_start": "referee",
         "verdict.long_passages": "cut",
         "training.select_by": "loss",
         "training.schedule": "constant",

@@ -14,8 +14,10 @@ from hypothesis import strategies as st
 
 from scratchnet import ScratchnetError, load_config, nn
 from scratchnet.cli.hosts import Cluster, joined
+from scratchnet.config.own import NO_PARTS
 from scratchnet.data.cross_fit import and_all, cross_fit, one_by_one
 from scratchnet.data.files.manifests import array_bytes
+from scratchnet.data.labels import STANCES
 from scratchnet.nn import epochs, members, modern
 from scratchnet.nn.batches import choose_buckets, cut_to, plan_epoch, rounded_lengths
 from scratchnet.nn.devices import local_shares
@@ -27,8 +29,7 @@ from scratchnet.nn.step import State, compile_for, split_model, train_step
 from scratchnet.nn.vocabulary import pad_rows
 from scratchnet.training import settings_of
 from scratchnet.unlabelled.masked import MaskedModel, masked_loss
-from scratchnet.verdict.referee import usual_networks
-from scratchnet.verdict.rules import Rules
+from scratchnet.verdict.builder import Builder
 
 OBJECTIVE = Classification()
 
@@ -275,7 +276,7 @@ def steps_of_presets():
         config = load_config(file)
         parts = {file.stem: (config.model, config.training)}
         if config.has_referee:
-            referee = usual_networks(config, config.text.tokenizer, Rules())
+            referee = Builder(config, STANCES, config.text.tokenizer, NO_PARTS).referee().networks
             parts[f"{file.stem}-referee"] = referee.architecture.model, referee.training
         for name, (model, training) in parts.items():
             shrunk = replace(model, **narrow)

@@ -1,6 +1,7 @@
 """Few labels or none: a run that starts from another, or from a corpus alone."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -18,7 +19,6 @@ from scratchnet import (
     run_study,
 )
 from scratchnet.cli.main import main
-from scratchnet.data.corpus import Corpus
 from scratchnet.data.files.manifests import array_bytes
 from scratchnet.data.labels import LABELS
 from scratchnet.report.statement import statement
@@ -137,7 +137,7 @@ def test_a_corpus_alone_gives_a_run_that_says_what_it_does_not_know(cli, unlabel
     assert "the file all.txt" in " ".join(statement(FactChecker.load(unlabelled).run))
 
 
-def test_a_small_corpus_gets_the_remedy_and_the_remedy_works(cli, unlabelled, ancestor, tmp_path):
+def test_a_small_corpus_gets_the_remedy_and_the_remedy_works(cli, unlabelled, tmp_path):
     (tmp_path / "note.md").write_text("The mill thrives.")
     train = ["train", "--corpus", tmp_path / "note.md", "--out", tmp_path / "run", "--overwrite"]
     cli(*train, "--data", SAMPLES / "claims.csv", *QUICK)  # which leaves no referee in the cache
@@ -148,13 +148,8 @@ def test_a_small_corpus_gets_the_remedy_and_the_remedy_works(cli, unlabelled, an
     old, new = (
         FactChecker.load(run).run.learned["verdict"] for run in (unlabelled, tmp_path / "run")
     )
-    assert all(
-        (array == new.weights[f"referee.{name}"]).all()
-        for name, array in old.part("referee").weights.items()
-    )
-    cli(*train, "--start-from", ancestor)
-    claim = Claim("c", "mill runs", passages=(Passage("p", "the mill fails"),))
-    assert FactChecker.load(tmp_path / "run").predict([claim], evidence="given")[0].label == R
+    before, after = (one.part("referee").weights for one in (old, new))
+    assert before and array_bytes(before) == array_bytes(after)
 
 
 @pytest.mark.parametrize(("labels", "learned"), [([S, S, R], (S, R)), ([S], (S, R, N))])
@@ -174,26 +169,62 @@ def test_a_handful_of_claims_gets_a_warning_and_a_model(unlabelled, labels, lear
 def test_a_cached_referee_gives_the_same_bytes_and_other_keys_get_another(unlabelled, caplog):
     first, data = FactChecker.load(unlabelled), load_dataset(corpus=unlabelled.parent / "docs")
     caplog.set_level("INFO", "scratchnet")
-    again = FactChecker(first.config.override({"referee.threshold": 0.9})).fit(data)
+    again = FactChecker(first.config.override({"referee.threshold": 0.9, "seed": 1})).fit(data)
     assert "Referee:" not in caplog.text
     stored, cached = (one.run.learned["verdict"].part("referee").weights for one in (first, again))
     assert array_bytes(stored) == array_bytes(cached)
-    FactChecker(first.config.override({"seed": 1})).fit(data)
+    FactChecker(first.config.override({"random.sample": 1})).fit(data)
     assert "Referee:" in caplog.text
 
 
-def test_a_run_with_two_labels_learns_that_a_passage_can_be_beside_the_point(tmp_path):
-    rows, cues = ["claim,evidence,label"], {S: "thrives", R: "fails"}
-    for n, label in enumerate([S, R] * 500):
-        rows.append(f"mill{n} of town{n} runs,mill{n} of town{n} {cues[label]},{label}")
-    (tmp_path / "train.csv").write_text("\n".join(rows))
-    data = load_dataset(tmp_path)
-    data.unlabelled = (Corpus(english_corpus()),)
-    checker = FactChecker(load_config("reader", SMALL | {"verdict.contrasts": 60})).fit(data)
-    about, beside = (
-        checker.explain("dock of Hesk runs", [passage]).prediction
-        for passage in ("dock of Hesk fails", "farm of Avrel fails")
+@pytest.mark.parametrize(("width", "warm"), [(16, {"network1", "network2"}), (32, set())])
+def test_half_of_the_networks_start_from_a_referee_of_their_shape(unlabelled, width, warm):
+    """The rate is so low that each network stays where it started."""
+    config, data = (
+        FactChecker.load(unlabelled).config,
+        load_dataset(corpus=unlabelled.parent / "docs"),
     )
-    assert (about.label, about.settled, about.evidence[0].stance) == (R, True, None)
-    assert (beside.settled, beside.evidence[0].stance) == (False, N)
-    assert max(beside.probabilities.values()) < about.probabilities[R]
+    shape = {
+        "model.width": width,
+        "model.feed_forward": 2 * width,
+        "model.layers": config.referee.layers,
+    }
+    keys = {
+        "verdict.folds": 2,
+        "training.epochs": 1,
+        "training.learning_rate": 1e-12,
+        "training.devices": 1,
+    }
+    small = load_config("reader-small", TINY_REFEREE | shape | keys)
+    claims = [
+        Claim(
+            str(n),
+            f"mill{n} runs",
+            (S, R)[n % 2],
+            (f"p{n}",),
+            passages=(Passage(f"p{n}", f"it {n}"),),
+        )
+        for n in range(20)
+    ]
+    learned = FactChecker(small).fit(Dataset(data.corpus, {"train": claims})).run.learned["verdict"]
+    kernel = ".encoder.blocks.0.gate.kernel"
+    of_referee = learned.weights[f"referee.network1{kernel}"]
+    alike = {
+        name.removesuffix(kernel)
+        for name, array in learned.without("referee").weights.items()
+        if name.endswith(kernel)
+        and array.shape == of_referee.shape
+        and np.allclose(array, of_referee)
+    }
+    assert (alike, len(learned.part("fresh").numbered("network"))) == (warm, 2)
+
+
+def test_an_edited_passage_loses_its_score_and_an_unedited_one_keeps_it(unlabelled):
+    checker = FactChecker.load(unlabelled)
+    first, second, *_ = checker.check("It was larger").evidence
+    given = [first, replace(second, text="It was not larger")]
+    judged = checker.explain("It was larger", given).prediction.evidence
+    assert [(one.score, one.source) for one in judged] == [
+        (first.score, first.source),
+        (None, None),
+    ]

@@ -108,7 +108,10 @@ def test_results_of_another_group_size_are_not_reused(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "programs"),
     [
-        ({"verdict.contrasts": 120, "verdict.combine": "probabilities"}, ["verdict"]),
+        (
+            {"verdict.contrasts": 120, "referee.contrasts": 0, "verdict.combine": "probabilities"},
+            ["verdict"],
+        ),
         (
             {"referee.contrasts": 120, "referee.width": 16, "referee.layers": 1},
             ["referee", "verdict"],
@@ -133,7 +136,7 @@ def test_contrasts_and_further_networks_train_together(changes, programs, monkey
     data.unlabelled = (Corpus(english_corpus()),) if "opinion" not in programs[-1] else ()
     plan = PLAN | changes | {"ranker.kind": "none", "training.held_out": 0.4}
     run_study(plan | {"seeds": [1, 2], "seeds_together": 2}, data, tmp_path / "together")
-    assert trained == [(name, 2) for name in programs]
+    assert trained == [(name, 1 if name == "referee" else 2) for name in programs]  # seeds share it
     run_study(plan | {"seeds": [2]}, data, tmp_path / "alone")
     together, alone = (results(tmp_path / name)[2] for name in ("together", "alone"))
     np.testing.assert_allclose(chances(together), chances(alone), atol=1e-3)

@@ -16,12 +16,9 @@ from scratchnet.text.layout import Layout
 from scratchnet.text.marks import (
     AKIN,
     CAPITAL,
-    DISPLACED,
     LARGER,
     OPPOSITE,
-    REVERSED,
     SMALLER,
-    Marker,
 )
 from scratchnet.text.stems import Tokenizer
 from scratchnet.text.store import TokenStore
@@ -160,56 +157,6 @@ def test_marks(claim, passage, expected):
     assert {stem: mark for stem, mark in zip(stems, marks, strict=True) if mark} == expected
 
 
-def marked_roles(claim, passage):
-    return set(Marker(Tokenizer(stemmer="none")).other_roles(claim, [passage]))
-
-
-@pytest.mark.parametrize(
-    ("passage", "same", "reversed_"),
-    [
-        ("Foxes chased hares.", "Foxes hunted hares.", "Hares hunted foxes."),
-        ("Foxes chased hares.", "Hares were chased by foxes.", "Foxes were chased by hares."),
-        ("Hares were chased by foxes.", "Foxes chased hares.", "Hares chased foxes."),
-        (
-            "Foxes are faster than hares.",
-            "Foxes are faster than hares.",
-            "Hares are faster than foxes.",
-        ),
-    ],
-)
-def test_reversed_roles_are_marked_in_either_voice(passage, same, reversed_):
-    assert marked_roles(same, passage) == set()
-    assert marked_roles(reversed_, passage) == {("foxes", REVERSED), ("hares", REVERSED)}
-
-
-def test_a_name_is_displaced_by_the_one_that_has_its_place():
-    passage = "The mill was designed by Avrel and built by Hesk."
-    assert marked_roles("The mill was designed by Avrel.", passage) == set()
-    assert marked_roles("The mill was designed by Hesk.", passage) == {
-        ("hesk", DISPLACED),
-        ("avrel", DISPLACED),
-    }
-
-
-@pytest.mark.parametrize(
-    ("claim", "passage"),
-    [
-        ("The mill was built by Hesk.", "The mill was built by Avrel and Hesk."),
-        ("Hesk built the mill.", "She built the mill near Avrel."),
-        ("Hares met foxes.", "Foxes and hares met."),
-    ],
-)
-def test_lists_and_pronouns_change_no_role(claim, passage):
-    assert marked_roles(claim, passage) == set()
-
-
-@given(texts, texts)
-def test_roles_mark_only_stems_of_the_two_texts(claim, passage):
-    keywords = Tokenizer(stemmer="none").keywords
-    stems = {stem for stem, _ in marked_roles(claim, passage)}
-    assert stems <= {*keywords(claim), *keywords(passage)}
-
-
 @pytest.mark.parametrize(
     "sentences",
     [
@@ -223,13 +170,6 @@ def test_roles_mark_only_stems_of_the_two_texts(claim, passage):
 )
 def test_an_apostrophe_or_an_inch_mark_opens_no_quotation(sentences):
     assert document_sentences(" ".join(sentences)) == sentences
-
-
-def test_roles_are_sought_only_in_the_start_of_a_very_long_text():
-    marker, filler = Marker(Tokenizer()), "The sheep graze. " * 20_000
-    claim, passage = "Avrel invaded Hesk. ", "Hesk invaded Avrel. "
-    assert set(marker.other_roles(claim + filler, [passage + filler])) >= {("avrel", REVERSED)}
-    assert not set(marker.other_roles(claim, [filler + passage]))
 
 
 @pytest.mark.parametrize(

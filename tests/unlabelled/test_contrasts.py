@@ -123,16 +123,9 @@ def test_exactly_one_wording_of_a_negation_says_no(sentence):
         assert list(map(says_no, edit.passages)) == list(map(says_no, edit.claims)) == [False, True]
 
 
-def test_the_other_voice_keeps_who_does_what():
-    def chaser(words):
-        return words[-1] if "by" in words else words[0]
-
-    edits = edits_of("roles", "foxes chased hares")
-    assert any("by" in edit.claims[0] for edit in edits)
-    for edit in edits:
-        assert (
-            list(map(chaser, edit.passages)) == list(map(chaser, edit.claims)) == ["foxes", "hares"]
-        )
+def test_a_quoted_claim_stands_word_for_word_in_the_passage_that_supports_it(pairs):
+    quoted = [p.label for p in pairs if p.claim.lower() in p.passages[0].lower()]
+    assert quoted.count("SUPPORTS") > max(len(pairs) / 30, 2 * quoted.count("REFUTES"))
 
 
 def test_hard_cases_keep_each_claims_three_labels_and_never_make_a_denial_support():

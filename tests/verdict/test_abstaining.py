@@ -81,7 +81,7 @@ def test_a_run_answers_the_claims_that_it_can_tell(cli, half_learnable, tmp_path
     assert len(told) > 50
     assert all(answer.label == claim.label for answer, claim in told)
     assert np.mean([answer.abstained for answer in answers[::2]]) > 0.7
-    assert [answer.settled for answer in answers] == [False, True] * 100
+    assert {answer.settled for answer in answers} == {None}
 
     scores = cli("eval", half_learnable, "--abstain", 0.1, "--json").json
     assert scores["abstain"]["claims"] == sum(not answer.abstained for answer in answers)
@@ -103,7 +103,7 @@ def test_a_run_answers_the_claims_that_it_can_tell(cli, half_learnable, tmp_path
         ).json
         assert again["accuracy"] == pytest.approx(scores["abstain"]["accuracy"])
     rows = map(json.loads, (tmp_path / "runs" / "p.jsonl").read_text().splitlines())
-    assert [row["settled"] for row in rows] == [False, True] * 100
+    assert not any("settled" in row for row in rows)
 
 
 def test_it_says_so_where_no_threshold_can_keep_the_risk(cli, half_learnable):

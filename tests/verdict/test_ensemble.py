@@ -57,7 +57,7 @@ def taught(monkeypatch):
         by_name[networks.name] = SimpleNamespace(examples=examples, pairs=self.pairs)
         return [validate(networks.members) if validate else {}]
 
-    def stances(self, member, encoded, among=()):
+    def stances(self, member, encoded):
         size = len(self.labels)
         return [np.eye(size)[[member.get(text, 0)]] * 0.9 + 0.1 / size for text in encoded]
 
@@ -244,15 +244,3 @@ def test_held_out_claims_give_a_lone_network_no_stems(monkeypatch):
     examples, folds = examples_and_folds(builder)
     builder.ensemble(TRAINER).fit(examples, folds)
     assert given == where(examples, ~in_any(folds))
-
-
-def test_the_chance_of_an_unrelated_passage_is_shared_evenly_and_named(monkeypatch):
-    builder = Builder(tiny(**ONE), ("SUPPORTS", "REFUTES"), Tokenizer(), NO_PARTS)
-    ensemble, rows = builder.ensemble(TRAINER), np.array([[0.7, 0.1, 0.2], [0.1, 0.3, 0.6]])
-    ensemble.learners[0].part.networks.classes = [*builder.labels, "NOT_ENOUGH_INFO"]
-    monkeypatch.setattr(StanceNetworks, "read", lambda *_: [rows, rows[1:]])
-    passage = Evidence("p", "text")
-    verdicts = ensemble.judge([Case("a", (passage, passage)), Case("b", (passage,))])
-    assert verdicts.probabilities == pytest.approx(np.array([[0.6, 0.4], [0.4, 0.6]]))
-    assert verdicts.stances == [["SUPPORTS", "NOT_ENOUGH_INFO"], ["NOT_ENOUGH_INFO"]]
-    assert verdicts.has_ground == [True, False]

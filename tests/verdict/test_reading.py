@@ -111,6 +111,7 @@ def test_the_probe_counts_pairs_with_both_claims_right(cli, reading, tmp_path):
     write_table(long, [(false, passage, "refuted")])
     assert "as many SUPPORTS as REFUTES" in cli("probe", reading[1], "--pairs", long, status=2).err
     shipped_pairs = cli("probe", reading[1], "--json").json
+    assert [one["pairs"] for one in shipped_pairs["everyday"].values()] == [240, 360]
     assert [kind["pairs"] for kind in shipped_pairs["kinds"].values()] == [20] * 7
 
 

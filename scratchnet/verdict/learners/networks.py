@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from scratchnet.data.cross_fit import Positions, out_of_fold
-from scratchnet.data.labels import NOT_ENOUGH_INFO
 from scratchnet.data.splits import Folds
 from scratchnet.learned import Learned
 from scratchnet.networks import Network
@@ -66,20 +65,6 @@ class OneNetwork(NetworkLearner):
     ) -> None:
         super().__init__(networks, trainer)
         self.rule = rule
-
-    def outputs(self, cases: Sequence[Case]) -> Outputs:
-        """Where the labels have no NOT_ENOUGH_INFO, its probability is spread evenly over them."""
-        networks, labels = self.networks, len(self.networks.labels)
-        if not (networks.learns_unrelated and NOT_ENOUGH_INFO in networks.classes):
-            return super().outputs(cases)
-        if NOT_ENOUGH_INFO in networks.labels:
-            outputs = super().outputs(cases)
-            return outputs._replace(
-                unrelated=[np.zeros(len(rows), bool) for rows in outputs.stances]
-            )
-        read = networks.read(cases, [*networks.labels, NOT_ENOUGH_INFO])
-        outputs = self._outputs_of([rows[:, :labels] + rows[:, labels:] / labels for rows in read])
-        return outputs._replace(unrelated=[rows[:, labels] > 0.5 for rows in read])
 
     def fit(self, examples: Sequence[Example], folds: Folds) -> Trained:
         networks, held_out = self.networks, in_any(folds)

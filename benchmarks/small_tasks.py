@@ -1,4 +1,4 @@
-"""What `--start-from` gains on two small tasks, beside training afresh and the linear baseline."""
+"""What `train` scores on two small tasks, beside `--start-from`, a fresh network and `linear`."""
 
 import random
 import statistics
@@ -15,7 +15,8 @@ from scratchnet.store.lineage import starting_config
 Row = tuple[str, str, str, str]  # what stays on one side of the split, claim, passage and label
 SIDES = ("SUPPORTS", "REFUTES")
 AFRESH = {
-    "verdict.contrasts": 0,
+    "referee.contrasts": 0,
+    "verdict.warm_start": "none",
     "training.epochs": 6,
     "training.batch_size": 16,
     "training.learning_rate": 1e-3,
@@ -61,13 +62,14 @@ def balanced_accuracy(checker: sn.FactChecker, claims: list[sn.Claim]) -> float:
     return statistics.fmean(by_label[label]["recall"] for label in SIDES)
 
 
-def main(reader: Path, scifact: Path, climate_fever: Path, /, seeds: int = 5) -> None:
+def main(reader: Path, scifact: Path, climate_fever: Path, /, seeds: int = 3) -> None:
     tune_process()
     warnings.simplefilter("ignore", sn.ScratchnetWarning)
     linear = {"model.kind": "linear", "training.class_weights": "inverse"}
     configs = {
         "linear": sn.load_config("plain", linear),
         "afresh": sn.load_config("reader", AFRESH),
+        "reader-small": sn.load_config("reader-small"),
         "started from the run": starting_config(reader, {}),
     }
     tasks = {"SciFact": scifact_rows(scifact), "Climate": climate_rows(climate_fever)}
@@ -76,7 +78,7 @@ def main(reader: Path, scifact: Path, climate_fever: Path, /, seeds: int = 5) ->
         print(
             f"{task}, the run as it is: {balanced_accuracy(sn.FactChecker.load(reader), test):.3f}"
         )
-        for size in (100, 1000):
+        for size in (100, 0):
             for name, config in configs.items():
                 scores = []
                 for seed in range(seeds):

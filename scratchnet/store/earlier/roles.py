@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from scratchnet.text.english import CARDINALS
+from scratchnet.text.english import CARDINALS, PRONOUNS
 from scratchnet.text.stems import Tokenizer
 from scratchnet.text.tokens import is_number
 
@@ -19,7 +19,6 @@ _NUMBERS = frozenset(CARDINALS)
 _BE = frozenset({"is", "are", "was", "were", "be", "been", "being"})
 _BEFORE_NOUNS = frozenset({"a", "an", "the", "of", "in", "on", "at", "for", "with", "its", "and"})
 _CLAUSE_STARTS = frozenset({"and", "but", "while", "whereas", "although", "which", "after", "with"})
-PRONOUNS = frozenset({"he", "she", "it", "they", "his", "her", "its", "their"})
 _FARTHEST = 8  # words between the one who acts and the one who is acted on
 _MOST_ALIKE = 3
 _NEAR_ENOUGH = 0.3

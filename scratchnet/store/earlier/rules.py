@@ -1,4 +1,4 @@
-"""The settings of a verdict that are not config keys."""
+"""The settings that the former key `verdict.version` stood for."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,7 +6,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Rules:
-    """A run stores those that it was trained with, so that its predictions never change.
+    """An upgraded run has these in its manifest.
 
     Args:
         referee_words: The words that the referee reads. A denial shows in the small ones.
