@@ -279,7 +279,7 @@ def test_the_page_in_a_browser_at_a_phones_width(browser, url):
     page.click("#check-article")
     expect(page.locator("#sentences p")).to_have_text([row["text"] for row in rows])
     expect(page.locator("#sentences .label")).to_have_text(
-        [r["label"] + " (a guess)" * (not r["settled"]) for r in rows if "label" in r]
+        [r["label"] + " (a guess)" * (r["settled"] is False) for r in rows if "label" in r]
     )
 
     assert (page.locator("img").count(), page.title(), errors) == (0, "scratchnet: run", [])

@@ -7,7 +7,7 @@ from scratchnet.config.effects import unread_keys
 from scratchnet.config.presets import Config, preset
 from scratchnet.config.section import flatten
 from scratchnet.data.dataset import SYNTHETIC, Dataset
-from scratchnet.data.labels import REFUTES, SUPPORTS
+from scratchnet.data.labels import REFUTES, STANCES, SUPPORTS
 from scratchnet.data.records import are_pairs
 from scratchnet.messages import ScratchnetError
 from scratchnet.verdict.advice import MANY_CLAIMS, check_further_data
@@ -29,8 +29,9 @@ def choose_preset(data: Dataset, changes: Mapping[str, Any], *, has_own_parts: b
     count = min(len(claims), preset("default").override(changes).data.train_size or len(claims))
     if not count:
         return Choice("default", "there are no training claims")
-    has_sides = {SUPPORTS, REFUTES} <= {claim.label for claim in claims}  # as the referee has
-    if are_pairs(claims) and (has_sides or count > MANY_CLAIMS):
+    # The readers start from the referee's weights, which know only these labels.
+    has_stances = {SUPPORTS, REFUTES} <= {claim.label for claim in claims} <= {*STANCES, None}
+    if are_pairs(claims) and (has_stances or count > MANY_CLAIMS):
         name = "reader" if count > FEW_PAIRS else "reader-small"
         choice = Choice(name, f"there are {count:,} training claims that bring their evidence")
     elif count <= MANY_CLAIMS:

@@ -1,5 +1,8 @@
 """Every preset trains; the right one is picked; and no key or data is dropped in silence."""
 
+from dataclasses import replace
+from itertools import cycle
+
 import pytest
 from helpers import SAMPLES, english_corpus, tiny, weights
 
@@ -83,6 +86,23 @@ def test_the_preset_suits_the_data_and_the_flags(monkeypatch, count, given, chan
     data = Dataset(corpus, {"train": claims_about(corpus, count, given=given)})
     assert choosing.choose_preset(data, changes, has_own_parts=False).preset == preset
     assert choosing.choose_preset(data, changes, has_own_parts=True).preset == "default"
+
+
+@pytest.mark.parametrize(
+    ("labels", "preset"),
+    [
+        ("SUPPORTS REFUTES", "reader-small"),
+        ("SUPPORTS REFUTES NOT_ENOUGH_INFO", "reader-small"),
+        ("SUPPORTS REFUTES DISPUTED", "default"),
+        ("SUPPORTS NOT_ENOUGH_INFO", "default"),
+        ("CALM ANGRY", "default"),
+    ],
+)
+def test_few_pairs_get_a_reader_only_if_the_referee_knows_their_labels(labels, preset):
+    corpus = english_corpus(60)
+    pairs = zip(claims_about(corpus, 60, given=True), cycle(labels.split()))
+    data = Dataset(corpus, {"train": [replace(claim, label=label) for claim, label in pairs]})
+    assert choosing.choose_preset(data, {}, has_own_parts=False).preset == preset
 
 
 def test_train_says_which_preset_it_took_unless_one_is_named(cli, tmp_path):
