@@ -10,8 +10,11 @@ QUICK := tests/config/test_config.py tests/data/test_*.py tests/data/files/test_
 	tests/retrieval/test_search.py tests/text \
 	tests/verdict/test_abstaining.py tests/verdict/test_override.py tests/verdict/test_ensemble.py
 # The tests' models are so small that optimising them takes longer than running them.
+# XLA aborts at a flag that it does not know, so these are for the pinned version alone.
+ifneq ($(PINS),)
 pytest quick: export JAX_DISABLE_MOST_OPTIMIZATIONS = 1
 pytest quick: export XLA_FLAGS = --xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1
+endif
 
 .PHONY: demo test quick lint pytest install peers bert
 
