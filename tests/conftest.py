@@ -6,7 +6,7 @@ import tempfile
 import hypothesis
 import jax
 import pytest
-from helpers import QUICK, SAMPLES, Result
+from helpers import BROWSER, BROWSER_FLAGS, QUICK, SAMPLES, Result
 
 from scratchnet.cli.main import main
 from scratchnet.devices import prepare_devices, tune_process
@@ -71,3 +71,15 @@ def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained") / "run"
     assert main(["train", "--data", str(SAMPLES / "course"), "--out", str(folder), *QUICK]) == 0
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the whole session, since Playwright keeps an event loop running meanwhile."""
+    from playwright.sync_api import expect, sync_playwright
+
+    if not BROWSER and not os.environ.get("CI"):
+        pytest.skip("needs Chromium")
+    with sync_playwright() as playwright:
+        expect.set_options(timeout=20_000)
+        yield playwright.chromium.launch(executable_path=BROWSER, args=BROWSER_FLAGS)

@@ -290,3 +290,18 @@ def test_a_run_opens_though_its_unchanged_corpus_is_now_read_otherwise(trained, 
     forge(run, lambda manifest: manifest["data"].update(passages_sha256="as it was read then"))
     with pytest.warns(ScratchnetWarning, match="reads .* otherwise"):
         assert FactChecker.load(run).check("The harbour of Avrel freezes.").evidence
+
+
+@pytest.mark.filterwarnings("ignore:.*a few stems may differ")
+def test_a_run_of_release_0_3_0_keeps_the_passages_and_ids_of_its_documents(tmp_path):
+    folder = FIXTURES / "format-3" / "documents"
+    expected = json.loads((folder / "expected.json").read_text())
+    with pytest.warns(ScratchnetWarning, match="keeps the passages that release 0.3.0 cut"):
+        checker = FactChecker.load(folder / "run", corpus=folder / "documents")
+        index = checker.searcher.index
+    assert {index.ids[n]: index.texts[n] for n in range(len(index))} == expected["passages"]
+    assert dict(Corpus(folder / "documents")) != expected["passages"]
+    for claim, ids in expected["evidence"].items():
+        assert checker.check(claim).evidence_ids == ids
+    [found] = SearchIndex(folder / "index").search("harbour")
+    assert {p.id: p.text for p in found.evidence}.items() <= expected["passages"].items()

@@ -19,7 +19,7 @@ from scratchnet.cli.display import print_json, print_passages, print_table, safe
 from scratchnet.config.data import DataConfig
 from scratchnet.data.claims import read_claims
 from scratchnet.data.corpus import documents_in
-from scratchnet.data.documents import read_document
+from scratchnet.data.documents.formats import read_document
 from scratchnet.data.files.manifests import kind_of
 from scratchnet.data.files.reading import read_text
 from scratchnet.data.predictions import prediction_output, write_predictions
@@ -28,10 +28,9 @@ from scratchnet.data.sentences import document_sentences
 from scratchnet.evaluation.costs import cost_output, write_cost
 from scratchnet.evaluation.record import track_record
 from scratchnet.evaluation.runs import run_cost
-from scratchnet.messages import ScratchnetError, some, warn
+from scratchnet.messages import ScratchnetError, some
 from scratchnet.store.corpus import RunCorpus
 from scratchnet.store.run import load_run, run_evidence
-from scratchnet.text.language import language_note
 from scratchnet.verdict.explanation import Explanation
 
 
@@ -98,8 +97,6 @@ def check(
     else:
         _print_verdict(result, why, checker)
         _print_record(checker, abstain, evidence)
-    if not passage:  # it takes the corpus to know which words are strange
-        _note_language(checker, claim)
 
 
 def serve(
@@ -205,13 +202,14 @@ def predict(
 
 
 def _sentences(run: Path, document: Path, changes: Changes, encoding: str) -> list[str]:
-    if documents_in(document) == [document]:
-        paragraphs = read_document(document, encoding).paragraphs
-        text = "\n\n".join(" ".join(one.text.split()) for one in paragraphs)
-    else:
-        text = read_text(document, "Split it.", encoding=encoding)
     is_run = changes or kind_of(run) == "run"
     language = load_run(run).config.override(changes).text.language if is_run else "english"
+    if documents_in(document) == [document]:
+        blocks = read_document(document, encoding, language).blocks
+        # A headline is often an article's main claim, so headings are checked too.
+        text = "\n\n".join(" ".join(one.text.split()) for one in blocks if one.kind != "columns")
+    else:
+        text = read_text(document, "Split it.", encoding=encoding)
     if not (texts := document_sentences(text, language)):
         raise ScratchnetError(f"{document} has no sentences. Give a file of plain text.")
     return texts
@@ -237,7 +235,6 @@ def _check_document(
     worthy, has_scores = [row for row in rows if row["check_worthy"]], rows[0]["score"] is not None
     claims = [Claim(f"sentence {row['number']}", row["text"]) for row in worthy[:top]]
     results = checker.predict(claims, abstain=abstain)
-    _note_language(checker, " ".join(claim.text for claim in claims))
     whys = [checker.explain(one.text, one.evidence) if explain else None for one in results]
     checked = list(zip(worthy, results, whys, strict=False))
     if json:
@@ -262,12 +259,6 @@ def _verdict(result: Prediction, why: Explanation | None) -> dict[str, Any]:
     return fields | ({"explanation": why.shares()} if why else {})
 
 
-def _note_language(checker: FactChecker, text: str) -> None:
-    index = checker.searcher.index
-    if note := language_note(text, index.tokenizer, index.is_common):
-        warn(note)
-
-
 def _print_verdict(result: Prediction, why: Explanation | None, checker: FactChecker) -> None:
     ranked = sorted(result.probabilities.items(), key=lambda item: -item[1])
     chances = ", ".join(f"{label} {p:.2f}" for label, p in ranked)
@@ -281,4 +272,9 @@ def _print_verdict(result: Prediction, why: Explanation | None, checker: FactChe
 
 
 def _print_record(checker: FactChecker, abstain: float | None, evidence: str = "retrieved") -> None:
-    say("", f"{track_record(checker, abstain, evidence)['record']} Read the passages.")
+    say(
+        "",
+        "{record} {language_note} Read the passages.".format(
+            **track_record(checker, abstain, evidence)
+        ),
+    )

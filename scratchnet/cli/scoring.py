@@ -34,6 +34,7 @@ from scratchnet.evaluation.runs import (
     warn_of_absent_gold,
 )
 from scratchnet.evaluation.scores import evaluate, ranking_scores, search_further, with_warnings
+from scratchnet.evaluation.statistics import PValue
 from scratchnet.messages import ScratchnetError, some, warn
 from scratchnet.store.corpus import RunCorpus
 from scratchnet.store.indexes import load_index
@@ -261,7 +262,7 @@ def _print_scores(scores: dict[str, Any]) -> None:
         f"Retrieval recall, over the {scores['claims_with_evidence']:,} claims with gold passages: "
         + ", ".join([f"returned evidence {scores['evidence_recall']:.3f}", *recalls]),
         f"Majority baseline (always {majority['label']}): accuracy {majority['accuracy']:.3f}, "
-        f"macro-F1 {majority['macro_f1']:.3f}; McNemar's p against it is {majority['p']:.3f}",
+        f"macro-F1 {majority['macro_f1']:.3f}; McNemar's p against it is {PValue(majority['p'])}",
     )
     if "by_coverage" in scores:
         _print_selective(scores)

@@ -171,7 +171,7 @@ def report(
         out: A .html, .csv, .md or .tex file; for a figure .pdf, .svg or .png.
         table: Only this table: results, means, runs, seeds, costs, comparisons, exploratory, wins,
             equivalence, power, variance, flips, unstable, tuning, trials, sizes, diagnostics,
-            coverage, probe, everyday, unsettling, checklist or mistakes.
+            coverage, probe, everyday, unsettling, checklist, breakdown or mistakes.
         figure: Only this figure: spread, variance, flips, power, tuning, sizes, costs, curves,
             confusion, calibration or coverage.
         predictions: Write each run's predictions into the folder --out: json, jsonl, csv or tsv.

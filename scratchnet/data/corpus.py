@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from scratchnet.config.data import DataConfig
-from scratchnet.data.documents import READERS, missing_libraries, read_documents, reader_versions
+from scratchnet.data.documents.formats import FORMATS, reader_versions
+from scratchnet.data.documents.passages import read_documents
 from scratchnet.data.files.cells import as_id, as_text
 from scratchnet.data.files.columns import Column
 from scratchnet.data.files.folders import (
@@ -19,6 +20,7 @@ from scratchnet.data.files.folders import (
     find_file,
     is_data_file,
     is_ignored,
+    linked_folders,
 )
 from scratchnet.data.files.manifests import file_hash, value_hash
 from scratchnet.data.files.reading import MAX_TEXT, require_file, suffix
@@ -41,12 +43,12 @@ Record = tuple[str, str, Source | None]
 def documents_in(path: Path) -> list[Path]:
     """Empty, unless it is a document, or a folder with more of them than tables of passages."""
     if not path.is_dir():
-        return [path] if path.suffix.lower() in READERS.keys() - {".txt"} else []
+        return [path] if path.suffix.lower() in FORMATS.keys() - {".txt"} else []
     named = find_file(path, "evidence", "corpus")
     if named and named.suffix.lower() != ".txt":
         return []
     files = all_files(path)
-    documents = [file for file in files if file.suffix.lower() in READERS]
+    documents = [file for file in files if file.suffix.lower() in FORMATS]
     besides_readmes = [file for file in documents if file != named and not is_ignored(file)]
     if not besides_readmes:
         return [] if any(map(is_data_file, files)) else documents
@@ -104,7 +106,8 @@ class Corpus:
     def records(self, language: str = "english") -> Iterator[Record]:
         """With each passage's source. Documents are cut into sentences by the language's rules."""
         if self.documents and (folder := self.folder):
-            yield from read_documents(folder, self.documents, language, self._config.encoding)
+            encoding = self._config.encoding
+            yield from read_documents(folder, self.documents, self._unread(), language, encoding)
             return
         for file in self.files:
             attempts = (read(file, self._config.encoding) for read in hooks("read_passages"))
@@ -130,8 +133,8 @@ class Corpus:
     def key(self) -> str:
         """The same only for corpora that are read as the same passages."""
         if self.documents:
-            readers = missing_libraries(), reader_versions(), self._config.encoding
-            return value_hash(self.sha256, self.documents[0].name, readers)
+            names = [path.name for path in [self.documents[0], *self._unread()]]
+            return value_hash(self.sha256, names, reader_versions(), self._config.encoding)
         formats = list(map(suffix, self.files))  # the same bytes are a table or lines, by the name
         dialect = self._config.dialect if self.path else None
         return value_hash(self.sha256, formats, self._columns, dialect)
@@ -164,6 +167,12 @@ class Corpus:
                 if id in ids and isinstance(row["text"], list):
                     found[id] = [as_text(one, file, place, "passage") for one in row["text"]]
         return found
+
+    def _unread(self) -> list[Path]:
+        """What stands among the documents, but is none."""
+        if not (self.path and self.path.is_dir()):
+            return []
+        return sorted({*all_files(self.path), *linked_folders(self.path)} - {*self.documents})
 
     def _passages(self, path: Path | Frame) -> Iterator[Record]:
         for number, (place, row) in enumerate(

@@ -87,7 +87,8 @@ def write_predictions(
             if spelled_out(id) != id:  # it would be read back as another id
                 raise ScratchnetError(f"A table can't hold the id {id!r}. Write .json instead.")
         rows = list(map(_table_row, predictions))
-        header = list(dict.fromkeys(name for row in rows for name in row))
+        names = dict.fromkeys(name for row in rows for name in row)
+        header = sorted(names, key=lambda name: name == "passage_texts")
         cells = [header, *([row.get(name, "") for name in header] for row in rows)]
         text = csv_text(cells, delimiter="\t" if extension == ".tsv" else ",")
     output.write_text(text)
@@ -188,7 +189,7 @@ def _scores(prediction: Prediction) -> dict[str, Any]:
         scores["sources"] = [passage.source for passage in prediction.evidence]
     if prediction.probabilities:
         scores["probabilities"] = prediction.probabilities
-    return scores | _grounds(prediction)
+    return scores | _grounds(prediction) | _texts(prediction)
 
 
 def _table_row(prediction: Prediction) -> dict[str, Any]:
@@ -197,7 +198,12 @@ def _table_row(prediction: Prediction) -> dict[str, Any]:
     row |= _grounds(prediction)
     if any(passage.source for passage in prediction.evidence):
         row["sources"] = [str(passage.source or "") for passage in prediction.evidence]
-    return row
+    return row | _texts(prediction)
+
+
+def _texts(prediction: Prediction) -> dict[str, list[str]]:
+    """Under a name that no reader takes for a claim's evidence."""
+    return {"passage_texts": [passage.text for passage in prediction.evidence]}
 
 
 def _grounds(prediction: Prediction) -> dict[str, bool]:

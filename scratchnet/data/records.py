@@ -68,12 +68,17 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True)
 class Source:
-    """Where a passage stands. For a table's passage, `file` is its `source` or `url`."""
+    """Where a passage stands. For a table's passage, `file` is its `source` or `url`.
+
+    `heading` holds the headings above it, the outermost first. They help to find it and to
+    understand it, but no verdict reads them.
+    """
 
     file: str
     title: str = ""
     line: int | None = None
     page: int | None = None
+    heading: str = ""
 
     def __str__(self) -> str:
         place = self.file
@@ -81,7 +86,10 @@ class Source:
             place += f", line {self.line}"
         if self.page:
             place += f", page {self.page}"
-        return f"{self.title} ({place})" if self.title else place
+        above = self.heading
+        if not above.startswith(self.title):
+            above = f"{self.title} > {above}" if above else self.title
+        return f"{above} ({place})" if above else place
 
 
 @dataclass(frozen=True)

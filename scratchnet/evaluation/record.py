@@ -27,4 +27,10 @@ def track_record(
         record += " It has no referee, so it can't tell whether a passage settles a claim."
     if abstain is not None:
         record += f" {checker.abstention(abstain, evidence).note}"
-    return {"held_out": held_out, "synthetic": is_synthetic, "record": record}
+    language = checker.config.text.language.title()
+    return {
+        "held_out": held_out,
+        "synthetic": is_synthetic,
+        "record": record,
+        "language_note": f"It reads {language}, and its verdict on another language means nothing.",
+    }

@@ -63,6 +63,13 @@ def _many_duplicates(groups: np.ndarray) -> bool:
     return bool(groups.max() + 1 < 0.95 * len(groups))
 
 
+class PValue(float):
+    """Shown the same way everywhere, and never as 0."""
+
+    def __str__(self) -> str:
+        return "<0.001" if self < 0.001 else f"{float(self):.3f}"
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's step-down adjustment, which bounds the chance of any false finding."""
     p, order = np.asarray(p_values), np.argsort(p_values, kind="stable")

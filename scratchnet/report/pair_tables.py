@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from scratchnet.evaluation.outcomes import MEASURES
 from scratchnet.evaluation.power import Pilot
 from scratchnet.evaluation.seeds import win_probability
-from scratchnet.evaluation.statistics import ALPHA, Estimate
+from scratchnet.evaluation.statistics import ALPHA, Estimate, PValue
 from scratchnet.report.scoreboard import Comparison, Pair, Scoreboard
 from scratchnet.report.tables import Cell, Count, Table
 
@@ -48,7 +48,8 @@ def _names(pair: Comparison) -> list[Cell]:
 
 def _test(pair: Comparison) -> list[Cell]:
     gap = pair.difference
-    figures = Estimate(gap.value, *gap.interval), gap.p, pair.adjusted_p, gap.detectable
+    p_values = PValue(gap.p), PValue(pair.adjusted_p)
+    figures = Estimate(gap.value, *gap.interval), *p_values, gap.detectable
     return [*_names(pair), *figures, pair.conclusion]
 
 
@@ -73,7 +74,8 @@ def equivalence(board: Scoreboard) -> Table:
         gap, adjusted = pair.difference, pair.adjusted_equivalence_p
         if gap.equivalence_p is not None and adjusted is not None:
             conclusion = "equivalent" if pair.equivalent else "not shown"
-            rows.append([*_names(pair), gap.value, gap.equivalence_p, adjusted, conclusion])
+            p_values = PValue(gap.equivalence_p), PValue(adjusted)
+            rows.append([*_names(pair), gap.value, *p_values, conclusion])
     return Table(
         f"Equivalence within ±{board.margin:g}, by two one-sided tests",
         ["Measure", "First", "Second", "Difference", "p", "Holm p", "Conclusion"],

@@ -8,13 +8,24 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from scratchnet.data.files.outputs import Output
 from scratchnet.messages import ScratchnetError, some, spelled_out
-from scratchnet.report import latex, tables
+from scratchnet.report import findings, latex, tables
 from scratchnet.report.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SUFFIXES = (".html", ".csv", ".md", ".tex")
+_SECTIONS = {  # with their tables; any other is a result
+    "Results": "",
+    "Baseline": "diagnostics",
+    "Comparisons": "comparisons wins equivalence exploratory power",
+    "Mistakes": "breakdown mistakes",
+    "Seeds and tuning": "seeds variance flips unstable tuning trials runs",
+    "Probe": "probe everyday unsettling",
+    "Figures": "",
+    "Methods": "checklist",
+    "Statement": "",
+}
 
 
 class Report(NamedTuple):
@@ -26,6 +37,8 @@ class Report(NamedTuple):
     claims: Callable[[], dict[str, Any]] | None = None  # for a page's list of claims
     statement: Sequence[str] = ()
     methods: str = ""
+    result: str = ""  # in one sentence
+    baselines: Sequence[str] = ()
 
 
 def report_output(path: Path, *, overwrite: bool) -> Output:
@@ -71,13 +84,16 @@ def write_report(
             functools.partial(_claim_list, summary),
             () if table else summary.statement,
             "" if table else summary.methods,
+            "" if table else findings.result(summary),
+            () if table else findings.baselines(summary),
         )
         render(report, output)
 
 
 def render(report: Report, output: Output) -> None:
     """Write in the format that the extension names. A CSV file holds the first table."""
-    notes, chosen = [*report.notes, *filter(None, [report.recommendation])], report.tables.values()
+    notes = list(filter(None, [report.result, *report.notes, report.recommendation]))
+    chosen = report.tables.values()
     methods = [f"Methods: {report.methods}"] if report.methods else []
     match output.path.suffix.lower():
         case ".csv":
@@ -107,8 +123,25 @@ def _page(report: Report) -> str:
     )
     images = {name: base64.b64encode(svg).decode() for name, svg in as_svg(report.figures).items()}
     claims = _harmless(report.claims()) if report.claims else None
-    page = environment.get_template("page.html").render(report=report, images=images, claims=claims)
-    return spelled_out(page)
+    sections = _sections(report, has_figures=bool(images))
+    shown = {"report": report, "sections": sections, "images": images, "claims": claims}
+    return spelled_out(environment.get_template("page.html").render(shown))
+
+
+def _sections(report: Report, *, has_figures: bool) -> dict[str, list[str]]:
+    """The page's headings in order, each with the names of its tables."""
+    of_table = {name: title for title, names in _SECTIONS.items() for name in names.split()}
+    has_more = {
+        "Baseline": report.baselines,
+        "Mistakes": report.claims,
+        "Figures": has_figures,
+        "Methods": report.methods,
+        "Statement": report.statement,
+    }
+    sections: dict[str, list[str]] = {title: [] for title in _SECTIONS}
+    for name in report.tables:
+        sections[of_table.get(name, "Results")].append(name)
+    return {title: names for title, names in sections.items() if names or has_more.get(title)}
 
 
 def _harmless(value: Any) -> Any:

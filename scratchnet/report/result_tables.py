@@ -9,7 +9,7 @@ from scratchnet.evaluation.costs import COSTS
 from scratchnet.evaluation.metrics import macro_precision_recall
 from scratchnet.evaluation.outcomes import DIAGNOSTICS
 from scratchnet.evaluation.statistics import Estimate, wilson
-from scratchnet.report.scoreboard import BASELINE_NAMES, Scoreboard, System
+from scratchnet.report.scoreboard import Scoreboard, System
 from scratchnet.report.tables import Cell, Spread, Table
 from scratchnet.verdict.coverage import Cut, cuts_of
 
@@ -174,26 +174,3 @@ def coverage_of(board: Scoreboard, system: System, count: int) -> list[Cut]:
     confidence = np.array([max(p.probabilities.values(), default=0) for p in run])
     cuts = cuts_of(confidence, board.outcomes[system.name].correct[0], count)
     return cuts if len(cuts) > 1 else []
-
-
-def mistakes(board: Scoreboard) -> Table:
-    """Of each system's first run, the most confident first. Baselines are left out."""
-    rows: list[list[Cell]] = []
-    rivals = [system for system in board.systems if system.name not in BASELINE_NAMES]
-    for system in rivals or board.systems[:1]:
-        run = next(iter(system.runs.values()))
-        wrong = np.flatnonzero(~board.outcomes[system.name].correct[0]).tolist()
-        confidence = {at: max(run[at].probabilities.values(), default=0.0) for at in wrong}
-        for at in sorted(wrong, key=confidence.__getitem__, reverse=True):
-            claim, prediction = board.claims[at], run[at]
-            texts = dict(claim.passages)
-            read = [p.cited or texts.get(p.id, p.id) for p in prediction.evidence]
-            gold = [texts.get(id, id) for id in claim.evidence]
-            if board.evidence == "given" and not read:  # other systems' files need not list them
-                read = list(texts.values())
-            verdicts = [str(claim.label), str(prediction.label), confidence[at] or ""]
-            passages = ["\n".join(read), "\n".join(gold)]
-            rows.append([system.name, at, claim.id, claim.text, *verdicts, *passages])
-    header = ["System", "Position", "Id", "Claim", "Gold", "Verdict", "Probability"]
-    caption = f"Wrong verdicts with {board.evidence} evidence, the most confident first"
-    return Table(caption, [*header, "Passages", "Gold passages"], rows)

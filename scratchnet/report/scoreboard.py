@@ -63,6 +63,15 @@ class Comparison:
         return "better" if self.difference.value > 0 else "worse"
 
     @property
+    def is_lost_to_correction(self) -> bool:
+        """Whether it would be told apart if it were the only pair."""
+        return self.difference.p < statistics.ALPHA <= self.adjusted_p
+
+    @property
+    def leader(self) -> str:
+        return self.first if self.difference.value > 0 else self.second
+
+    @property
     def equivalent(self) -> bool | None:
         """Whether the difference is shown to lie within the margin; None without a margin."""
         p = self.adjusted_equivalence_p
@@ -80,7 +89,7 @@ class Scoreboard:
     pending: int = 0
     evidence: str = "retrieved"
     probe: Mapping[str, Any] | None = None  # of a run, on the shipped minimal pairs
-    statement: Sequence[str] = ()  # of a run: what its weights were learned from
+    statement: Sequence[str] = ()  # what the weights were learned from
     named_pairs: Sequence[Pair] = ()  # the comparisons that it is about; without any, all are
     margin: float = 0.0  # of equivalence; 0 tests none
     power_at: float = 0.0  # the difference that power is computed for; 0 takes a few usual ones
@@ -195,6 +204,11 @@ class Scoreboard:
         return found
 
     @property
+    def rivals(self) -> Sequence[System]:
+        """The systems that are no baselines; if all are, the first."""
+        return [one for one in self.systems if one.name not in BASELINE_NAMES] or self.systems[:1]
+
+    @property
     def main_pairs(self) -> list[Pair]:
         """The named pairs; else those without a baseline; else each system against a baseline."""
         names = list(self.tested)
@@ -214,23 +228,62 @@ class Scoreboard:
 
     @property
     def recommended(self) -> str | None:
-        """The best network that beats the linear baseline; if none does, that baseline."""
+        """The best network that beats the linear baseline; if none does, that baseline.
+
+        None where only Holm's correction keeps a network from beating it.
+        """
         if self.pending or "linear" not in self.scores or not any(s.network for s in self.systems):
             return None
-        won = {
-            {"better": c.first, "worse": c.second}.get(c.conclusion)
-            for c in self.comparisons
-            if c.measure == self.measure and "linear" in (c.first, c.second)
-        }
-        networks = [system.name for system in self.systems if system.network and system.name in won]
-        return max(networks, key=lambda name: self.scores[name][self.measure], default="linear")
+        leads = self._leads_over_linear
+        won = [pair.leader for pair in leads if pair.adjusted_p < statistics.ALPHA]
+        if not won and any(pair.is_lost_to_correction for pair in leads):
+            return None
+        return max(won, key=lambda name: self.scores[name][self.measure], default="linear")
+
+    @property
+    def _leads_over_linear(self) -> list[Comparison]:
+        networks = {system.name for system in self.systems if system.network} - {"linear"}
+        return [
+            pair
+            for pair in self.comparisons
+            if pair.measure == self.measure
+            and "linear" in (pair.first, pair.second)
+            and pair.leader in networks
+        ]
 
     @property
     def recommendation(self) -> str:
-        measure, name = MEASURES[self.measure], self.recommended
+        measure, name, advice = MEASURES[self.measure], self.recommended, ""
         if name == "linear":
-            return f"Use linear: no network beats it in {measure} on the paired test."
-        return f"Use {name}: it beats linear in {measure} on the paired test." if name else ""
+            advice = f"Use linear: no network beats it in {measure} on the paired test."
+        elif name:
+            advice = f"Use {name}: it beats linear in {measure} on the paired test."
+        return f"{advice} {self._note_on_correction}".strip()
+
+    @property
+    def _note_on_correction(self) -> str:
+        tested = [pair for pair in self.comparisons if pair.measure == self.measure]
+        asked = [
+            pair
+            for pair in tested
+            if not pair.exploratory and "majority" not in (pair.first, pair.second)
+        ]
+        lost = [pair for pair in self._leads_over_linear if pair.is_lost_to_correction]
+        if self.recommended or not lost:
+            lost = [pair for pair in asked if pair.is_lost_to_correction]
+        if self.pending or not lost:
+            return ""
+        pair = max(lost, key=lambda pair: abs(pair.difference.value))
+        other = pair.second if pair.leader == pair.first else pair.first
+        count = len(tested) if pair.exploratory or not self.named_pairs else len(self.named_pairs)
+        more = f", and so are {len(lost) - 1} more" if len(lost) > 1 else ""
+        p, adjusted = map(statistics.PValue, (pair.difference.p, pair.adjusted_p))
+        return (
+            f"{pair.leader} leads {other} by {abs(pair.difference.value):.3f} in "
+            f"{MEASURES[self.measure]} (p {p}). That pair is left open only because Holm's "
+            f"correction covers {count} pairs (p {adjusted}){more}. Name the few pairs that matter "
+            "as `comparisons`. A pair that you choose only now needs new claims to confirm it."
+        )
 
 
 def _corrected(

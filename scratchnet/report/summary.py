@@ -8,7 +8,7 @@ from scratchnet.data.seen import warn_of_repeats
 from scratchnet.evaluation.outcomes import MEASURES
 from scratchnet.messages import ScratchnetError, suggest
 from scratchnet.notebook import html_table
-from scratchnet.report import chance_tables, pair_tables, result_tables
+from scratchnet.report import chance_tables, mistakes, pair_tables, result_tables
 from scratchnet.report.methods import methods
 from scratchnet.report.scoreboard import Scoreboard
 from scratchnet.report.tables import Table
@@ -45,7 +45,8 @@ _TABLES: dict[str, tuple[Callable[[Scoreboard], Table], str]] = {
         lambda board: Table("For a reproducibility checklist", ["Item", "Value"], board.checklist),
         "a study",
     ),
-    "mistakes": (result_tables.mistakes, "a wrong verdict"),
+    "breakdown": (mistakes.breakdown, "finished runs"),
+    "mistakes": (mistakes.mistakes, "a wrong verdict"),
 }
 _AT_A_GLANCE = ("results", "comparisons", "wins", "equivalence", "exploratory", "variance", "flips")
 _WITHOUT_SCORES = ("costs", "checklist", "mistakes", "unstable", "probe", "everyday", "unsettling")

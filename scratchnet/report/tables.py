@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from scratchnet.data.files.csv_text import csv_text
-from scratchnet.evaluation.statistics import Estimate
+from scratchnet.evaluation.statistics import Estimate, PValue
 from scratchnet.messages import spelled_out
 from scratchnet.notebook import data_frame, html_table
 
@@ -48,6 +48,7 @@ class Table:
             for row, cell in zip(plain[1:], cells, strict=True):
                 values: list[Any] = list(cell) if isinstance(cell, tuple) else [cell]
                 values += [None] * (1 + len(further) - len(values))
+                values = [float(value) if isinstance(value, PValue) else value for value in values]
                 row += [None if value == "" else value for value in values]
         if self.warnings:  # a file of values has no other place for them
             plain = [
@@ -88,7 +89,7 @@ def show(cell: Cell) -> str:
         return f"{cell.mean:.3f}" + ("" if cell.deviation is None else f" ± {cell.deviation:.3f}")
     if isinstance(cell, Count):
         return "no number" if cell.value is None else f"{cell.value:,}"
-    if isinstance(cell, float):
+    if isinstance(cell, float) and not isinstance(cell, PValue):
         return "<0.001" if 0 < cell < 0.0005 else f"{cell:z.3f}"
     return one_line(str(cell))
 

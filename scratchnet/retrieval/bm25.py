@@ -193,7 +193,8 @@ class ReferenceBM25(BM25):
         from rank_bm25 import BM25Okapi
 
         super().__init__(index, k1=k1, b=b, idf="okapi")
-        passages = (index.tokenizer.keywords(index.texts[row]) for row in range(len(index)))
+        texts = (f"{index.heading(row)}\n{index.texts[row]}" for row in range(len(index)))
+        passages = map(index.tokenizer.keywords, texts)
         self._engine = BM25Okapi(passages, k1=k1, b=b) if len(index.terms) else None
 
     def score(self, terms: Sequence[int], rows: Rows) -> Scores:

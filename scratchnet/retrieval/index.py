@@ -30,7 +30,7 @@ INDEX_CODE = (
     "messages",
     "data/files/",
     "data/corpus",
-    "data/documents",
+    "data/documents/",
     "data/hooks",
     "data/records",
     "data/sentences",
@@ -58,8 +58,11 @@ class Index:
         self._manifest = manifest
         with opening(folder):
             # Equal for the same passages, whatever format or compression they came in.
-            names = ("ids.bin", "ids.offsets.npy", "texts.bin", "texts.offsets.npy")
+            names = ["ids.bin", "ids.offsets.npy", "texts.bin", "texts.offsets.npy"]
+            has_headings = "headings.bin" in manifest["files"]
+            names += ["headings.bin", "headings.offsets.npy"] if has_headings else []
             self.content_hash = value_hash([manifest["files"][name] for name in names])
+            self._headings = Strings(folder, "headings") if has_headings else None
             self.ids = Strings(folder, "ids")
             self.texts = Strings(folder, "texts")
             has_sources = "sources.bin" in manifest["files"]
@@ -98,11 +101,6 @@ class Index:
         found = map(self.term_of, self.tokenizer.keywords(text))
         return [term for term in found if term is not None]
 
-    def is_common(self, word: str) -> bool:
-        """Whether at least one passage in a thousand has its stem."""
-        term = self.term_of(self.tokenizer.stem(word))
-        return term is not None and 1000 * len(self.postings(term)[0]) >= len(self)
-
     def postings(self, term: int) -> tuple[Rows, Int[np.ndarray, " passages"]]:
         """The rows that hold a term, in order, and how often each does."""
         span = slice(self.offsets[term], self.offsets[term + 1])
@@ -131,9 +129,12 @@ class Index:
         run_order = np.random.default_rng(0).permutation(len(rows) // _RUN + 1)
         return rows[np.argsort(run_order[np.arange(len(rows)) // _RUN], kind="stable")]
 
+    def heading(self, row: int) -> str:
+        return self._headings[row] if self._headings else ""
+
     def evidence(self, row: int, score: float | None = None) -> Evidence:
         stored = self._sources[row] if self._sources else ""
-        source = Source(**json.loads(stored)) if stored else None
+        source = Source(**json.loads(stored), heading=self.heading(row)) if stored else None
         return Evidence(self.ids[row], self.texts[row], score, source=source)
 
 

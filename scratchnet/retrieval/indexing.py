@@ -16,6 +16,7 @@ from scratchnet.cores import core_count
 from scratchnet.data.corpus import Corpus, Record
 from scratchnet.data.files.cache import stored_warnings
 from scratchnet.data.files.manifests import write_manifest
+from scratchnet.data.records import Source
 from scratchnet.messages import ScratchnetError, noting_warnings
 from scratchnet.progress import log, track
 from scratchnet.retrieval.analysing import DIED, analyse_in_workers
@@ -44,7 +45,8 @@ def build_index(corpus: Corpus, tokenizer: Tokenizer, folder: Path) -> int:
     ids = StringWriter(folder, "ids", searchable=True)
     texts = StringWriter(folder, "texts", searchable=False)
     sources = StringWriter(folder, "sources", searchable=False)
-    batches = _stored_batches(corpus.records(tokenizer.language), ids, texts, sources)
+    headings = StringWriter(folder, "headings", searchable=False)
+    batches = _stored_batches(corpus.records(tokenizer.language), ids, texts, sources, headings)
     with (
         noting_warnings() as said,
         contextlib.closing(_analysed(corpus, batches, tokenizer, folder)) as analysed,
@@ -55,8 +57,9 @@ def build_index(corpus: Corpus, tokenizer: Tokenizer, folder: Path) -> int:
     if not passages:
         raise ScratchnetError(f"{corpus} holds no passages. Add at least one.")
     texts.finish()
-    if sources.has_text:
-        sources.finish()
+    for optional in (sources, headings):
+        if optional.has_text:
+            optional.finish()
     ids.finish()
     _refuse_repeats(corpus, ids)
     if corpus.files and corpus.hash_now() != corpus_hash:
@@ -68,16 +71,25 @@ def build_index(corpus: Corpus, tokenizer: Tokenizer, folder: Path) -> int:
 
 
 def _stored_batches(
-    passages: Iterator[Record], ids: StringWriter, texts: StringWriter, sources: StringWriter
+    passages: Iterator[Record],
+    ids: StringWriter,
+    texts: StringWriter,
+    sources: StringWriter,
+    headings: StringWriter,
 ) -> Iterator[Sequence[str]]:
-    """The passages' texts, a batch at a time, each after it was stored."""
+    """The texts to search, with their headings, a batch at a time, each after it was stored."""
     batches = iter(lambda: list(itertools.islice(passages, _BATCH)), [])
     for batch in track(batches, "Indexing"):
         batch_ids, batch_texts, batch_sources = zip(*batch, strict=True)
         ids.extend(batch_ids)
         texts.extend(batch_texts)
-        sources.extend([json.dumps(vars(source)) if source else "" for source in batch_sources])
-        yield batch_texts
+        sources.extend([_place(source) if source else "" for source in batch_sources])
+        headings.extend(above := [source.heading if source else "" for source in batch_sources])
+        yield list(map("{}\n{}".format, above, batch_texts)) if any(above) else batch_texts
+
+
+def _place(source: Source) -> str:
+    return json.dumps({key: value for key, value in vars(source).items() if key != "heading"})
 
 
 def _analysed(

@@ -8,7 +8,6 @@ import socket
 import threading
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -23,7 +22,6 @@ from scratchnet.data.sentences import document_sentences
 from scratchnet.evaluation.record import track_record
 from scratchnet.messages import ScratchnetError, ScratchnetWarning, spelled_out, warn
 from scratchnet.retrieval.searcher import matched_words
-from scratchnet.text.language import language_note
 from scratchnet.text.memo import forget_texts
 from scratchnet.worthiness.run import WorthinessRun, ranked_sentences
 
@@ -38,16 +36,16 @@ def create_app(
     host: str,
     abstain: float | None = None,
 ) -> flask.Flask:
-    app = flask.Flask(__name__, static_folder=None)
+    app = flask.Flask(__name__, static_folder=None, template_folder=".")
     app.config["MAX_CONTENT_LENGTH"] = _MOST_BYTES
-    answers, page = Answers(checker, worthiness, abstain), Path(__file__).with_name("page.html")
-    template = app.jinja_env.from_string(page.read_text("utf-8"))
+    answers = Answers(checker, worthiness, abstain)
 
     @app.get("/")
     def front() -> flask.Response:
         nonce = secrets.token_urlsafe()
         about = {"title": spelled_out(title), "chooses": bool(worthiness), **answers.record}
-        response = flask.make_response(template.render(about=about, limits=LIMITS, nonce=nonce))
+        page = flask.render_template("page.html", about=about, limits=LIMITS, nonce=nonce)
+        response = flask.make_response(page)
         response.headers["Content-Security-Policy"] = (
             f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; "
             "connect-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
@@ -87,14 +85,14 @@ class Answers:
         self, checker: FactChecker, worthiness: WorthinessRun | None, abstain: float | None = None
     ) -> None:
         self._checker, self._worthiness, self._turn = checker, worthiness, threading.Lock()
-        self._abstain, self._index = abstain, checker.searcher.index
+        self._abstain = abstain
         self.record = track_record(checker, abstain)
         self._warm_up()
 
     def check(self, claim: str, passages: list[Evidence] | None) -> dict[str, Any]:
         with self._taking_turn():
             why = self._checker.explain(claim, passages, abstain=self._abstain)
-            note = {"note": why.note} | self._language(claim)
+            note = {"note": why.note}
             record = track_record(
                 self._checker, self._abstain, "retrieved" if passages is None else "given"
             )
@@ -112,10 +110,7 @@ class Answers:
             ):
                 row |= self._verdict(prediction)
             in_order = sorted(rows, key=lambda row: row["number"])
-            return {"sentences": in_order} | self._language(text) | self.record
-
-    def _language(self, text: str) -> dict[str, str | None]:
-        return {"language_note": language_note(text, self._index.tokenizer, self._index.is_common)}
+            return {"sentences": in_order} | self.record
 
     @contextlib.contextmanager
     def _taking_turn(self) -> Iterator[None]:
@@ -142,7 +137,6 @@ class Answers:
             for count in {1, min(most, LIMITS["passages"])}:
                 self.check("ice", [Evidence(str(n), f"{n} {text}") for n in range(count)])
         self.check(sample, None)
-        self._language("qxz zxq")  # loads the dictionary
         if self._worthiness:
             self._worthiness.score_texts([sample])
 

@@ -11,6 +11,7 @@ from scratchnet.messages import ScratchnetError, warn
 from scratchnet.retrieval.index import Index, cached_index
 from scratchnet.store.folder import CORPUS
 from scratchnet.store.indexes import surviving_index
+from scratchnet.store.migrations import as_then_read
 from scratchnet.store.run import Run
 
 
@@ -33,7 +34,8 @@ class RunCorpus:
         if self._inside is not None:
             return Corpus(json.loads(self._inside))
         is_there = self._run.manifest.data.corpus and self._path.exists()
-        return self._given or (Corpus(self._path, self._run.config.data) if is_there else None)
+        corpus = self._given or (Corpus(self._path, self._run.config.data) if is_there else None)
+        return corpus and as_then_read(corpus, self._run.config, self._run.manifest)
 
     def index(self) -> Index:
         """The run's own corpus must not have changed. If it is gone, its index will do."""
@@ -57,7 +59,7 @@ class RunCorpus:
                 raise
             warn(f"{folder} was trained on its corpus read as {error.guess}. {error}")
             keys = self._run.config.data.override({"encoding": error.guess})
-            self.corpus = corpus = Corpus(path, keys)
+            self.corpus = corpus = type(corpus)(path, keys)
             index = cached_index(corpus, tokenizer)
         if index.content_hash == data.passages_sha256:
             return index

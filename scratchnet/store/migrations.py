@@ -25,6 +25,7 @@ from scratchnet.config.data import DataConfig
 from scratchnet.config.own import OwnParts
 from scratchnet.config.presets import Config
 from scratchnet.config.section import Section, flatten
+from scratchnet.data.corpus import Corpus
 from scratchnet.data.dataset import SYNTHETIC
 from scratchnet.data.records import Claim
 from scratchnet.data.seen import COARSE, Seen, coarse_key
@@ -236,6 +237,23 @@ def builder_of(config: Config, manifest: Manifest, own: OwnParts) -> Builder:
     from scratchnet.store.earlier.verdicts import EarlierBuilder
 
     return EarlierBuilder(*shared, manifest.rules)
+
+
+def as_then_read(corpus: Corpus, config: Config, manifest: Manifest) -> Corpus:
+    """The very documents that a run before 0.4.0 learned from keep their passages and ids."""
+    if (
+        manifest.rules is None
+        or not corpus.documents
+        or corpus.sha256 != manifest.data.corpus_sha256
+    ):
+        return corpus
+    from scratchnet.store.earlier.documents import EarlierDocuments
+
+    warn(
+        f"This run keeps the passages that release 0.3.0 cut from {corpus}. Those can lack tracked "
+        "changes, footnotes and table rows, and hold struck-out text. Train it again to mend that."
+    )
+    return EarlierDocuments(corpus.path, config.data)
 
 
 def inheritable(verdict: Learned, config: Config, manifest: Manifest) -> Learned:

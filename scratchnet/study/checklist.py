@@ -82,6 +82,26 @@ class Description:
         count = f"{sizes[0]:,} to {sizes[-1]:,}" if len(sizes) > 1 else f"{sizes[0]:,}"
         return f", on {count} training claims" + (f" of {source}" if source else "")
 
+    def statement(self) -> list[str]:
+        """Where the weights came from, as far as the study recorded it."""
+        plan, variants = self.schedule.plan, self.schedule.variants
+        further = [
+            Path(source).name or "a program's" for source in plan["also"] + plan["unlabelled"]
+        ]
+        lines = [
+            f"scratchnet {plan['versions']['scratchnet']} trained every system{self._data}. Their "
+            "weights started at random, or were computed from those claims, their corpus and "
+            "the built-in word lists."
+        ]
+        if further:
+            lines.append(f"They were also given this data: {some(further)}.")
+        configs = {name: self.schedule.variant_config(name) for name in variants}
+        if started := [name for name, config in configs.items() if config.training.start_from]:
+            lines.append(f"{some(started)} started from a stored run, which has its own statement.")
+        if with_own := [name for name, variant in variants.items() if variant["own_parts"]]:
+            return [*lines, f"scratchnet can't see what the own parts of {some(with_own)} hold."]
+        return lines if started else [*lines, "No pretrained model was used."]
+
     def checklist(self) -> list[Row]:
         plan, identity = self.schedule.plan, self.schedule.store.manifest["identity"]
         costs = [facts["cost"] for facts in self.facts.values() if "cost" in facts]

@@ -73,8 +73,14 @@ def compared(entries: Sequence[Entry], truth: Truth, *, allow_missing: bool) -> 
         )
     if evidence == "given" and truth.training and all(s.name != CLAIM_ALONE for s in systems):
         systems.append(claim_alone_baseline(truth.training, common))
+    statement = [f"{study.title}: {line}" for study in studies for line in study.statement]
+    if outside:
+        names = some([system.name for system in outside])
+        statement.append(f"The predictions of {names} don't say what their models learned from.")
     if not studies:
-        summary = Summary("Comparison", common, systems, notes, "accuracy", evidence=evidence)
+        summary = Summary(
+            "Comparison", common, systems, notes, "accuracy", evidence=evidence, statement=statement
+        )
         return summary.with_warnings(noted_warnings())
     procedure = list(studies[0].procedure)
     if others := systems[len(studies[0].systems) :]:
@@ -86,6 +92,7 @@ def compared(entries: Sequence[Entry], truth: Truth, *, allow_missing: bool) -> 
         systems=systems,
         notes=notes,
         procedure=procedure,
+        statement=statement,
         pending=sum(study.pending for study in studies),
     ).with_warnings(noted_warnings())
 

@@ -65,6 +65,7 @@ class _Results:
             failed,
             pending,
             self.schedule.evidence,
+            statement=described.statement(),
             named_pairs=[(first, second) for first, second in plan["comparisons"]],
             margin=plan["margin"],
             procedure=described.procedure(sorted(self.choices)),

@@ -12,7 +12,7 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from scratchnet import Claim, Dataset, FactChecker, ScratchnetWarning, SearchIndex, load_config
-from scratchnet.data import documents
+from scratchnet.data.documents.formats import FORMATS, Format
 from scratchnet.data.loading import load_corpus
 from scratchnet.data.records import Source
 
@@ -64,7 +64,6 @@ def test_documents_become_sentences_that_know_their_place(folder):
     found = [(text, source.file, source.title, source.line) for _, text, source in records(folder)]
     mill = "The old mill on the river Hesk was built in 1820 by two brothers who had come from the "
     assert found == [
-        ("The harbour", "README.md", "The harbour", 4),
         ("The harbour freezes in January.", "README.md", "The harbour", 6),
         ("Boats stay ashore.", "README.md", "The harbour", 7),
         ("Otters swim here.", "README.md", "The harbour", 13),
@@ -74,7 +73,7 @@ def test_documents_become_sentences_that_know_their_place(folder):
         ("The wheel still turns.", "the mill.txt", "", 5),
         ("The bridge has three arches.", "inner/bridge.HTML", "The bridge", 5),
         ("It is made of stone & lime.", "inner/bridge.HTML", "The bridge", 5),
-        ("Length 80 metres", "inner/bridge.HTML", "The bridge", 6),
+        ("Length; 80 metres", "inner/bridge.HTML", "The bridge", 6),
     ]
 
 
@@ -107,7 +106,7 @@ def test_pdf_and_word(tmp_path, monkeypatch):
         ("Depth", None),
     ]
     assert str(records(tmp_path / "a.pdf")[1][2]) == "Mills (a.pdf, page 2)"
-    monkeypatch.setitem(documents._EXTRA, ".pdf", "a_library_that_is_missing")
+    monkeypatch.setitem(FORMATS, ".pdf", Format("pdf", extra="a_library_that_is_missing"))
     with pytest.warns(ScratchnetWarning) as caught:
         assert len(records(tmp_path)) == 3
     assert "[documents]" in str(caught[0].message)
@@ -135,7 +134,13 @@ def test_every_output_shows_the_source(cli, folder, tmp_path, monkeypatch):
     cli("train", "--data", table, "--corpus", folder, "--out", run, *LINEAR)
     cli("index", folder, "--out", tmp_path / "index")
     place = "The bridge (inner/bridge.HTML, line 5)"
-    source = {"file": "inner/bridge.HTML", "title": "The bridge", "line": 5, "page": None}
+    source = {
+        "file": "inner/bridge.HTML",
+        "title": "The bridge",
+        "line": 5,
+        "page": None,
+        "heading": "",
+    }
     assert place in cli("search", tmp_path / "index", "arches").out
     assert place in cli("check", run, "arches").out
     assert cli("check", run, "arches", "--json").json["evidence"][0]["source"] == source
@@ -144,6 +149,8 @@ def test_every_output_shows_the_source(cli, folder, tmp_path, monkeypatch):
     assert json.loads((tmp_path / "p.jsonl").read_text().splitlines()[0])["sources"][0] == source
     first = next(csv.DictReader((tmp_path / "p.csv").read_text("utf-8-sig").splitlines()))
     assert place in first["sources"]
+    texts = dict(load_corpus(folder))
+    assert json.loads(first["passage_texts"]) == [texts[i] for i in json.loads(first["evidences"])]
     (new := tmp_path / "new.csv").write_text(table.read_text().replace("arches", "old arches"))
     cli("report", run, "--data", new, "--out", tmp_path / "page.html")
     assert place in (tmp_path / "page.html").read_text()
@@ -185,3 +192,37 @@ def test_a_document_to_check_is_read_as_those_of_a_corpus_are(cli, trained, fold
     assert [row["text"] for row in rows["sentences"]] == [
         text for _, text, _ in records(folder)[-3:]
     ]
+
+
+@pytest.mark.parametrize("engine", ["lucene", "rank-bm25"])
+def test_a_heading_finds_its_passages_and_is_never_one(cli, tmp_path, engine):
+    (docs := tmp_path / "docs").mkdir()
+    others = "\n\n".join(f"Mill {n} grinds." for n in range(9))
+    (docs / "a.md").write_text(f"# Town\n\n## Ferry\n\nIt sails daily.\n\n## Mills\n\n{others}\n")
+    cli("index", docs, "--out", tmp_path / "index")
+    [hit] = cli("search", tmp_path / "index", "ferry", "--retrieval.engine", engine, "--json").json
+    assert (hit["id"], hit["text"]) == ("a.md#3", "It sails daily.")
+    assert "Town > Ferry (a.md, line 5)" in cli("search", tmp_path / "index", "ferry").out
+
+
+def test_what_is_left_out_is_counted_and_named_each_time_if_it_may_hold_facts(cli, tmp_path):
+    (docs := tmp_path / "docs").mkdir()
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    (docs / "linked").symlink_to(elsewhere)
+    (docs / "old.doc").write_bytes(b"x")
+    (docs / "logo.png").write_bytes(b"x")
+    (docs / "a.html").write_text(
+        "<nav>Home</nav><p>It is <s>not</s> <del>very</del> cold, as <math><mi>x</mi></math> says."
+        "<h2>Empty</h2>"
+    )
+    losses = ["linked folders (linked); 1", "other kinds (old.doc); 1", "formulas in a.html (1)"]
+    by_design = [
+        "no documents (logo.png); 1",
+        "struck-out text in a.html (2); 2 in all",
+        "menus and margins in a.html (1)",
+        "headings without any text under them in a.html (1)",
+    ]
+    said = cli("index", docs, "--out", tmp_path / "index").err
+    assert [part for part in losses + by_design if part not in said] == []
+    said = cli("search", tmp_path / "index", "cold").err
+    assert [part for part in losses + by_design if part in said] == losses

@@ -61,6 +61,16 @@ def all_files(folder: Path) -> list[Path]:
     return _walk(folder, contents)
 
 
+def linked_folders(folder: Path) -> list[Path]:
+    """The links to folders at any depth, which `all_files` does not follow."""
+
+    def contents(folder: Path) -> tuple[list[Path], list[Path]]:
+        folders = subfolders(folder)
+        return list(filter(Path.is_symlink, folders)), folders
+
+    return _walk(folder, contents)
+
+
 def _walk(top: Path, contents: Callable[[Path], tuple[list[Path], list[Path]]]) -> list[Path]:
     """List files depth first, without following links to folders.
 

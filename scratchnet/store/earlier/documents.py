@@ -1,6 +1,5 @@
-"""A folder of documents as a corpus: each sentence is a passage, which knows where it stands."""
+"""Documents as release 0.3.0 read them, so that its runs keep their passages and ids."""
 
-import importlib.util
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -8,13 +7,14 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from scratchnet.data.corpus import Corpus, Record
+from scratchnet.data.documents.html import html_text
 from scratchnet.data.files.cells import as_text
-from scratchnet.data.files.decoding import codec_name, decoded
-from scratchnet.data.files.reading import MAX_RECORD, MAX_UNPACKED, binary_format, read_text
+from scratchnet.data.files.manifests import value_hash
+from scratchnet.data.files.reading import MAX_RECORD, binary_format, read_text
 from scratchnet.data.records import Source
-from scratchnet.data.sentences import paragraphs, sentences_of
 from scratchnet.messages import ScratchnetError, spelled_out, warn
-from scratchnet.progress import log
+from scratchnet.store.earlier.sentences import paragraphs, sentences_of
 
 if TYPE_CHECKING:
     from bs4 import Tag
@@ -27,7 +27,24 @@ _BLOCKS = """p li dt dd tr h1 h2 h3 h4 h5 h6 pre blockquote caption figcaption s
 section article header main body""".split()  # noqa: SIM905
 _FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n", re.DOTALL)
 _BROKEN_WORD = re.compile(r"(?<=[a-z])-\n(?=[a-z])")
-_EXTRA = {".pdf": "pypdf", ".docx": "docx"}
+_LIBRARIES = ("beautifulsoup4", "pypdf", "python-docx")
+
+
+class EarlierDocuments(Corpus):
+    def records(self, language: str = "english") -> Iterator[Record]:
+        for file in self.documents:
+            try:
+                yield from _passages(file, self.folder or Path(), language, self._config.encoding)
+            except ImportError:
+                remedy = 'In a clone: pip install ".[documents]"'
+                raise ScratchnetError(f"{file} needs an extra. {remedy}") from None
+            except Exception as error:  # each library has errors of its own
+                warn(f"A document is skipped. {file} can't be read ({error}).")
+
+    @property
+    def key(self) -> str:
+        found = [one.version for name in _LIBRARIES for one in metadata.distributions(name=name)]
+        return value_hash(super().key, "0.3.0", found)
 
 
 class Paragraph(NamedTuple):
@@ -61,20 +78,7 @@ def _markdown(path: Path, encoding: str) -> Document:
 
 
 def _html(path: Path, encoding: str) -> Document:
-    _check_size(path, MAX_RECORD)
-    content = path.read_bytes()
-    html = "".join(decoded(content, [content], path, encoding or _declared_code_page(content)))
-    return _from_html(html, lambda tag: tag.sourceline)
-
-
-def _declared_code_page(html: bytes) -> str:
-    """As browsers do, take ASCII and Latin-1 to mean Windows-1252."""
-    from bs4.dammit import EncodingDetector
-
-    name = codec_name(EncodingDetector.find_declared_encoding(html, is_html=True) or "") or ""
-    if name.startswith("utf"):  # the bytes show that, and templates say it of any page
-        return ""
-    return "cp1252" if name in ("ascii", "iso8859-1") else name
+    return _from_html(html_text(path, encoding), lambda tag: tag.sourceline)
 
 
 def _from_html(html: str, line_of: "Callable[[Tag], int | None]") -> Document:
@@ -82,8 +86,6 @@ def _from_html(html: str, line_of: "Callable[[Tag], int | None]") -> Document:
 
     with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):
         page = BeautifulSoup(html, "html.parser")
-    if "\0" in page.get_text():
-        raise ValueError("it is not text")
     heading = page.title or page.h1
     title = heading.get_text() if heading else ""
     for tag in page.select(_NOT_CONTENT):
@@ -106,7 +108,6 @@ def _pdf(path: Path, encoding: str) -> Document:
 
     from pypdf import PdfReader
 
-    _check_size(path, MAX_UNPACKED)
     logging.getLogger("pypdf").setLevel(logging.ERROR)  # it notes every flaw that it mends
     reader, found = PdfReader(path), []
     for number, page in enumerate(reader.pages, 1):
@@ -128,12 +129,7 @@ def _word(path: Path, encoding: str) -> Document:
     return Document(document.core_properties.title, list(map(Paragraph, texts)))
 
 
-def _check_size(path: Path, most: int) -> None:
-    if path.stat().st_size > most:
-        raise ScratchnetError(f"{path} has over {most:,} bytes, too many. {_SPLIT_IT}")
-
-
-READERS = {
+_READERS = {
     ".txt": _text,
     ".md": _markdown,
     ".markdown": _markdown,
@@ -144,51 +140,10 @@ READERS = {
 }
 
 
-def missing_libraries() -> list[str]:
-    """The kinds of document that need the extra, where that is not installed."""
-    return [kind for kind, library in _EXTRA.items() if not importlib.util.find_spec(library)]
-
-
-def reader_versions() -> dict[str, str]:
-    """Of the installed libraries that decide which passages a document gives."""
-    names = ("beautifulsoup4", "chardet", "markdown-it-py", "pypdf", "python-docx", "sentencex")
-    return {name: found.version for name in names for found in metadata.distributions(name=name)}
-
-
-def read_document(file: Path, encoding: str = "") -> Document:
-    """A file of any other kind is read as plain text."""
-    if file.suffix.lower() in missing_libraries():
-        raise ScratchnetError(f'{file} needs an extra. In a clone: pip install ".[documents]"')
-    try:
-        return READERS.get(file.suffix.lower(), _text)(file, encoding)
-    except ScratchnetError:
-        raise
-    except Exception as error:  # each library has errors of its own
-        raise ScratchnetError(f"{file} can't be read ({error}).") from None
-
-
-def read_documents(
-    folder: Path, files: Sequence[Path], language: str, encoding: str
-) -> Iterator[tuple[str, str, Source]]:
-    """A passage's id is its file's name and its number there, so no other file changes it."""
-    skipped = 0
-    log.info(
-        "Reading %d documents, which are the files that end in %s", len(files), " ".join(READERS)
-    )
-    for file in files:
-        try:
-            yield from _passages(file, folder, language, encoding)
-        except ScratchnetError as error:
-            warn(f"A document is skipped. {error}")
-            skipped += 1
-    if skipped:
-        warn(f"{skipped:,} of the {len(files):,} documents could not be read.")
-
-
 def _passages(
     file: Path, folder: Path, language: str, encoding: str
 ) -> list[tuple[str, str, Source]]:
-    document = read_document(file, encoding)
+    document = _READERS[file.suffix.lower()](file, encoding)
     name = spelled_out(file.relative_to(folder).as_posix())
     title = " ".join(document.title.split())
     passages: list[tuple[str, str, Source]] = []
@@ -197,6 +152,4 @@ def _passages(
             source = Source(name, title, line and line + lines_before, page)
             id = f"{name.replace('%', '%25').replace(' ', '%20')}#{len(passages) + 1}"
             passages.append((id, as_text(sentence, file, id, "sentence"), source))
-    if not passages:
-        raise ScratchnetError(f"{file} has no text.")
     return passages

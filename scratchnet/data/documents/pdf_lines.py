@@ -1,0 +1,87 @@
+"""A PDF's lines of text, page by page, without running headers and page numbers."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from pdfminer.layout import LTChar, LTFigure, LTPage, LTTextBox, LTTextLine
+
+from scratchnet.data.documents.blocks import ends_sentence, one_line, superscript
+
+_MARGIN = 0.12  # of a page's height, at its top and its bottom; twice that for its outermost line
+_LIST_NUMBERS = re.compile(r"(?:\d{1,2}[.)]\s+)+")
+_LIGATURES = str.maketrans(
+    dict(zip("\ufb00\ufb01\ufb02\ufb03\ufb04", ["ff", "fi", "fl", "ffi", "ffl"], strict=True))
+)
+_PAGE_NUMBER = re.compile(r"\W*(?:page )?(?:\d{1,3}|[ivx]{1,5})(?: ?(?:of|/) ?\d+)?\W*", re.I)
+
+
+class Line(NamedTuple):
+    text: str
+    page: int
+    box: int  # lines of one box stand right under one another
+    left: float
+    right: float
+    baseline: int
+    size: float
+    is_bold: bool
+    in_margin: bool
+
+
+def lines_of(page: LTPage, number: int) -> Iterator[Line]:
+    boxes = [box for box in _boxes(page) if not _LIST_NUMBERS.fullmatch(box.get_text())]
+    heights = [line.y0 for box in boxes for line in box]
+    for box, lines in enumerate(boxes):
+        for line in lines:
+            letters = [one for one in line if isinstance(one, LTChar) and one.get_text().strip()]
+            if not letters:
+                continue
+            [(size, _)] = Counter(round(one.size, 1) for one in letters).most_common(1)
+            floor = min(one.y0 for one in letters if round(one.size, 1) == size)
+            is_bold = all(re.search("bold|black|cmbx", one.fontname, re.I) for one in letters)
+            edge = min(line.y0, page.height - line.y1) / page.height
+            is_outermost = min(line.y0 - min(heights), max(heights) - line.y0) < size / 2
+            in_margin = edge < _MARGIN * (2 if is_outermost else len(lines) <= 2)
+            place = line.x0, line.x1, round(floor)
+            yield Line(_text(line, size, floor), number, box, *place, size, is_bold, in_margin)
+
+
+def _boxes(container: Iterable[Any]) -> Iterator[LTTextBox]:
+    for item in container:
+        if isinstance(item, LTTextBox):
+            yield item
+        elif isinstance(item, LTFigure):
+            yield from _boxes(item)
+
+
+def _text(line: LTTextLine, size: float, floor: float) -> str:
+    def is_raised(one: Any) -> bool:
+        return isinstance(one, LTChar) and one.size < 0.9 * size and one.y0 > floor + 0.2 * size
+
+    text = ""
+    for raised, run in groupby(line, is_raised):
+        part = "".join(one.get_text() for one in run)
+        text += superscript(text, part.strip()) if raised else part
+    return one_line(text.translate(_LIGATURES))
+
+
+def running_lines(lines: Sequence[Line]) -> set[Line]:
+    """Page numbers, and the lines of a margin that stand at the same height on another page."""
+    alike: dict[tuple[Any, ...], set[Line]] = defaultdict(set)
+    found, outer = set(), [line for line in lines if line.in_margin]
+    beside = Counter((line.page, line.baseline) for line in outer)
+    in_box = Counter((line.page, line.box) for line in lines)
+    for line in outer:
+        is_alone = beside[line.page, line.baseline] == in_box[line.page, line.box] == 1
+        if is_alone and _PAGE_NUMBER.fullmatch(line.text):
+            found.add(line)
+        alike[line.baseline, line.text].add(line)
+        for number in re.finditer(r"\d{1,6}", "" if ends_sentence(line.text) else line.text):
+            before, after = line.text[: number.start()], line.text[number.end() :]
+            alike[line.baseline, before, int(number[0]) - line.page, after].add(line)
+    for group in alike.values():
+        if len({line.page for line in group}) > 1:
+            found |= group
+    return found
