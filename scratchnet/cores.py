@@ -101,8 +101,8 @@ def in_processes(work: Callable[[T], R], items: Sequence[T], *, least: int) -> I
         backend="loky",  # named, or a caller's `parallel_config` could make threads of them
         return_as="generator",
         max_nbytes=None,
-        initializer=_start_worker,
-        initargs=(_parent_pipe()[0],),
+        initializer=start_worker,
+        initargs=(parent_pipe()[0],),
     )
     try:
         for results in pool(jobs):
@@ -121,12 +121,12 @@ def _most_workers() -> int:
 
 
 @functools.cache
-def _parent_pipe() -> tuple[Any, Any]:
+def parent_pipe() -> tuple[Any, Any]:
     """A pipe that nobody writes to. The system closes it when this process ends, in any way."""
     return multiprocessing.Pipe(duplex=False)
 
 
-def _start_worker(parent_pipe: Any) -> None:
+def start_worker(pipe: Any) -> None:
     """Make a worker exit as soon as its parent does.
 
     joblib would let the workers of a killed command stay for minutes, and hold its output open.
@@ -134,7 +134,7 @@ def _start_worker(parent_pipe: Any) -> None:
 
     def exit_with_parent() -> None:
         with contextlib.suppress(EOFError, OSError):
-            parent_pipe.recv_bytes()
+            pipe.recv_bytes()
         os._exit(1)
 
     threading.Thread(target=exit_with_parent, daemon=True).start()

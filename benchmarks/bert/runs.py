@@ -21,6 +21,7 @@ from scratchnet.data.files.manifests import json_text, value_hash
 from scratchnet.data.files.writing import write_text
 from scratchnet.data.labels import REFUTES, SUPPORTS
 from scratchnet.data.records import claims_hash
+from scratchnet.data.seen import Seen
 from scratchnet.devices import describe_devices, keep_freed_memory, tune_process
 from scratchnet.evaluation.outcomes import outcomes
 from scratchnet.evaluation.probe import probe_judge, read_minimal_pairs
@@ -88,7 +89,7 @@ def _tuned(task: Task, kind: Kind, folder: Path) -> Recipe:
     recipes = task.recipes(kind)
     if len(recipes) == 1:
         return recipes[0]
-    training, held_out = tuning_split(task.training, task.config)
+    training, held_out = tuning_split(task.training, task.config, Seen())
     trial = replace(task, training=training, scored={_HELD_OUT: held_out})
     scores = []
     for number, recipe in enumerate(recipes, 1):

@@ -1,5 +1,6 @@
 """study, compare and report."""
 
+import datetime
 import os
 import re
 from collections.abc import Sequence
@@ -32,9 +33,13 @@ from scratchnet.report.summary import Summary
 from scratchnet.report.tables import Table
 from scratchnet.store.run import load_run, run_evidence
 from scratchnet.study.comparing import Entry, Truth, check_enough, compared
+from scratchnet.study.dry_run import Forecast, forecast
+from scratchnet.study.parts import with_named_parts
 from scratchnet.study.plan import load_plan
+from scratchnet.study.pools import client_at
 from scratchnet.study.results import summarise_study
-from scratchnet.study.runner import run_study
+from scratchnet.study.runner import check_jobs, run_study
+from scratchnet.study.schedule import counted
 
 
 def study(
@@ -52,6 +57,9 @@ def study(
     split: str | None = None,
     evidence: EvidenceFlag = None,
     import_parts: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    dry_run: bool = False,
     shard: str = "1/1",
     devices: int | None = None,
     overwrite: bool = False,
@@ -73,6 +81,9 @@ def study(
         split: `cv` or a split's name, in place of the file's.
         evidence: Score retrieved evidence, or each claim's given passages.
         import_parts: Import the parts that the plan names, which runs their code.
+        jobs: Trainings at once, which share the cores. By default one for each core.
+        scheduler: The address of a Dask scheduler, whose workers run the trainings instead.
+        dry_run: Only list the trainings, and estimate their time from one of them.
         shard: I/N runs the I-th of N shares; I counts from 1 or from 0.
         devices: Devices for each run. By default all.
         overwrite: Discard the folder's results and start again.
@@ -94,13 +105,39 @@ def study(
     dataset = load_dataset(data, plan.base.data, corpus=corpus, also=also, unlabelled=unlabelled)
     start_jax(*plan.variants.values())
     own, numbers = parts.by_variant(), (int(share[1]), int(share[2]))
-    summary = run_study(
-        plan, dataset, out, parts=own, import_parts=import_parts, shard=numbers, overwrite=overwrite
-    )
+    if dry_run:
+        check_jobs(jobs, None)
+        own = with_named_parts(plan, own, may_import=import_parts)
+        _print_forecast(forecast(plan, own, dataset, None if overwrite else out, jobs))
+        return 0
+    with client_at(scheduler) as client:
+        summary = run_study(
+            plan,
+            dataset,
+            out,
+            parts=own,
+            import_parts=import_parts,
+            jobs=jobs,
+            client=client,
+            shard=numbers,
+            overwrite=overwrite,
+        )
     _print_summary(summary.at_a_glance(["diagnostics", "tuning", "sizes"]), summary)
     if summary.systems:
         say(f"The report is {out / 'report.html'}.")
     return 1 if summary.failed else 0
+
+
+def _print_forecast(found: Forecast) -> None:
+    jobs, stored = list(found.is_stored), sum(found.is_stored.values())
+    print_table([str(job), "stored" if found.is_stored[job] else "to do"] for job in jobs)
+    say("", f"The study is {counted(jobs)}, of which {stored:,} are stored.")
+    if found.timed:
+        say(
+            f"{found.timed} takes {found.seconds_each:,.1f} s. If the others are like it, the rest "
+            f"takes about {datetime.timedelta(seconds=round(found.seconds))} (h:mm:ss) on this "
+            f"machine, {found.workers} at a time."
+        )
 
 
 def compare(

@@ -30,14 +30,12 @@ def timed_steps(
     settings: Settings,
     *,
     objective: Objective | None = None,
-    vmapped: bool | None = None,
 ) -> Callable[[int], float]:
     """A function that takes so many of the very steps that training takes, and returns seconds."""
     weights, seeds = np.ones((len(members), len(examples["tokens"]))), range(len(members))
     program, constants, state = prepare(
         members, objective or Classification(), examples, settings, 10**6
     )
-    program = program if vmapped is None else program._replace(vmapped=vmapped)
     buckets = np.searchsorted(program.lengths, rounded_lengths(examples, 8))
     plan = plan_epoch(weights, buckets, seeds, seeds, epoch=1, batch_size=settings.batch_size)
     trainer = Trainer(program, constants, state, choose_devices(settings.devices))

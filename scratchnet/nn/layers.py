@@ -1,7 +1,10 @@
 """The layers that the encoders share."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
@@ -28,6 +31,29 @@ def random_bits(seeds: Seeds, positions: Int[Array, "*batch size"]) -> UInt32[Ar
     x = (x ^ (x >> 16)) * np.uint32(0x85EBCA6B)
     x = (x ^ (x >> 13)) * np.uint32(0xC2B2AE35)
     return x ^ (x >> 16)
+
+
+def uniform(key: Array, shape: Sequence[int], deviation: float) -> Array:
+    """First weights with this standard deviation.
+
+    NumPy draws them, unless the key is being traced: JAX would compile a program for each shape,
+    which takes longer than a small training.
+    """
+    words = jax.random.key_data(key)
+    xp: Any = jnp if isinstance(words, jax.core.Tracer) else np
+    first, second = xp.asarray(words)[:2, None]
+    bits = random_bits(second, random_bits(first, xp.arange(math.prod(shape))))
+    centred = (bits >> 8).astype(np.float32) - np.float32(2**23 - 0.5)
+    return jnp.asarray((centred * np.float32(12**0.5 * deviation / 2**24)).reshape(shape))
+
+
+def by_inputs(key: Array, shape: Sequence[int], dtype: Any = None) -> Array:
+    """LeCun's rule for a kernel: an output starts with the variance of an input."""
+    return uniform(key, shape, shape[0] ** -0.5)
+
+
+def filled(shape: Sequence[int] | int, value: float) -> Array:
+    return jax.device_put(np.full(shape, value, np.float32))  # type: ignore[no-any-return]
 
 
 class Dropout:
@@ -57,6 +83,10 @@ NO_DROPOUT = Dropout()
 class Dense(nnx.Linear):
     """A linear layer computed as one flat 2-D product, whose gradient XLA runs faster on a CPU."""
 
+    def __init__(self, inputs: int, outputs: int, *, rngs: nnx.Rngs, **options: Any) -> None:
+        first = {"kernel_init": by_inputs, "bias_init": lambda key, shape, dtype: filled(shape, 0)}
+        super().__init__(inputs, outputs, rngs=rngs, **first | options)
+
     def __call__(self, x: Float[Array, "*batch in"]) -> Float[Array, "*batch out"]:  # type: ignore[override]
         flat = x.reshape(-1, x.shape[-1]) @ self.kernel[...].astype(x.dtype)
         return (flat + self.bias[...].astype(x.dtype)).reshape(*x.shape[:-1], -1)  # type: ignore[index]
@@ -85,12 +115,16 @@ class Embedding(nnx.Module):
         rngs: nnx.Rngs,
     ) -> None:
         self.dtype, self.scale = dtype, width**0.5
-        start = nnx.initializers.variance_scaling(
-            embedding_scale**2, "fan_in", "normal", out_axis=0
-        )
-        self.tokens = nnx.Embed(vocabulary_size, width, embedding_init=start, rngs=rngs)
-        self.segments = nnx.Embed(SEGMENTS, width, rngs=rngs) if segments else None
-        self.marks = nnx.Embed(marks, width, rngs=rngs) if marks else None
+
+        def table(rows: int, scale: float = 1.0) -> nnx.Embed:
+            def start(key: Array, shape: Sequence[int], dtype: Any = None) -> Array:
+                return uniform(key, shape, scale / self.scale)
+
+            return nnx.Embed(rows, width, embedding_init=start, rngs=rngs)
+
+        self.tokens = table(vocabulary_size, embedding_scale)
+        self.segments = table(SEGMENTS) if segments else None
+        self.marks = table(marks) if marks else None
 
     def __call__(self, tokens: Ids, segments: Ids) -> States:
         x = rows_of(self.tokens.embedding[...], tokens)
@@ -106,7 +140,7 @@ class Embedding(nnx.Module):
 
 class LayerNorm(nnx.Module):
     def __init__(self, width: int) -> None:
-        self.scale, self.bias = nnx.Param(jnp.ones(width)), nnx.Param(jnp.zeros(width))
+        self.scale, self.bias = nnx.Param(filled(width, 1)), nnx.Param(filled(width, 0))
 
     def __call__(self, x: States) -> States:
         normal = standardize(x.astype(jnp.float32))

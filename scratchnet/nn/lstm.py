@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 from scratchnet.messages import ScratchnetError
 from scratchnet.nn.gradients import with_one_kernel_product
-from scratchnet.nn.layers import NO_DROPOUT, Dense, Dropout, Embedding, Ids, Mask, States
+from scratchnet.nn.layers import NO_DROPOUT, Dense, Dropout, Embedding, Ids, Mask, States, by_inputs
 
 Gates = Float[Array, "length batch 4*width"]
 Kernel = Float[Array, "width 4*width"]
@@ -39,7 +39,7 @@ class Direction(nnx.Module):
 
     def __init__(self, inputs: int, width: int, *, rngs: nnx.Rngs) -> None:
         self.input = Dense(inputs, 4 * width, rngs=rngs)
-        self.kernel = nnx.Param(nnx.initializers.lecun_normal()(rngs.params(), (width, 4 * width)))
+        self.kernel = nnx.Param(by_inputs(rngs.params(), (width, 4 * width)))
 
     def __call__(self, x: Float[Array, "batch length inputs"]) -> States:
         gates = self.input(x.swapaxes(0, 1))

@@ -29,12 +29,12 @@ def predict(
     return softmax(outputs(model, checked_inputs(inputs, model), precision=precision))
 
 
-def _on_tokens(model: Any, batch: Batch) -> Array:
+def on_tokens(model: Any, batch: Batch) -> Array:
     return model(batch["tokens"], batch["segments"])  # type: ignore[no-any-return]
 
 
 def outputs(
-    model: nnx.Module, inputs: Inputs, forward: Forward = _on_tokens, *, precision: str = "highest"
+    model: nnx.Module, inputs: Inputs, forward: Forward = on_tokens, *, precision: str = "highest"
 ) -> Float[np.ndarray, "inputs outputs"]:
     """What `forward(model, batch)` gives for each input. Many inputs go to the devices in turn."""
     if not (count := len(inputs["tokens"])):

@@ -69,12 +69,16 @@ def train_step(
 
 
 def compile_for(
-    function: Callable[..., Any], devices: Sequence[Any], donate: tuple[int, ...] = ()
+    function: Callable[..., Any],
+    devices: Sequence[Any],
+    donate: tuple[int, ...] = (),
+    options: dict[str, Any] | None = None,
 ) -> Callable[..., Any]:
     """Compile `function(axis, state, shared, rows)`. Every device gets all of `state` and `shared`,
-    and the part of `rows` that `local_shares` gave it."""
+    and the part of `rows` that `local_shares` gave it. `options` are XLA's, for one device."""
     if len(devices) == 1:
-        return jax.jit(functools.partial(function, None), donate_argnums=donate)
+        alone = functools.partial(function, None)
+        return jax.jit(alone, donate_argnums=donate, compiler_options=options)
     return jax.pmap(
         functools.partial(function, AXIS),
         AXIS,

@@ -59,6 +59,12 @@ class Trainer:
         self.also = [without_repeats(other, [*train, *scored]) for other in data.also]
         self.shared: dict[Any, Any] = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        """For a worker. It has the claims in `splits` and `also`, and reads no others."""
+        data = self.data.with_splits({})
+        data.training_corpus, data.also, data.single_table = self.data.training_corpus, (), ()
+        return vars(self) | {"data": data, "shared": {}}
+
     def begin(self, group: Group, checkpoints: Path | None) -> None:
         """The first of these jobs that is run trains the networks of them all."""
         self.shared[SeedGroup] = None

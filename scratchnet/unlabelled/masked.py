@@ -4,6 +4,7 @@ Passages that share a rare stem are packed side by side, so that the encoder lea
 a separator, as it must from a claim to its evidence.
 """
 
+import contextlib
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ from jaxtyping import Array, Float, Int
 from scratchnet.config.parts import TrainingConfig
 from scratchnet.data.files.cache import cache_folder
 from scratchnet.data.files.manifests import value_hash
+from scratchnet.data.files.writing import locked
 from scratchnet.devices import describe_devices
 from scratchnet.networks import Architecture, Network, computation_hash, stem_embedding
 from scratchnet.nn.classifier import Pooler
@@ -123,16 +125,19 @@ def train_masked(
     log.info("Masked-stem training on %s tokens", f"{passes * len(stream):,}")
     checkpoint = cached_training(model, architecture, examples, settings, seed)
     weights = np.ones((1, len(tokens)))
-    [trained] = train_members(
-        [model],
-        masked_loss,
-        examples,
-        weights,
-        settings,
-        seeds=[seed],
-        name="masked stems",
-        checkpoint=checkpoint,
-    )
+    # Of a study's workers, one trains it while the others wait. Several hosts must all take part.
+    is_shared = checkpoint is not None and jax.process_count() == 1
+    with locked(Path(f"{checkpoint}.job")) if is_shared else contextlib.nullcontext():
+        [trained] = train_members(
+            [model],
+            masked_loss,
+            examples,
+            weights,
+            settings,
+            seeds=[seed],
+            name="masked stems",
+            checkpoint=checkpoint,
+        )
     return trained.body
 
 
