@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BERT_VENV ?= .venv-bert
+CUDA_VENV ?= .venv-cuda
+GPU_VENV ?= .venv-gpu
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 BERT_INSTALL := $(BERT_VENV)/bin/python -m pip install --quiet
@@ -16,7 +18,7 @@ pytest quick: export JAX_DISABLE_MOST_OPTIMIZATIONS = 1
 pytest quick: export XLA_FLAGS = --xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1
 endif
 
-.PHONY: demo test quick lint pytest install peers bert
+.PHONY: demo test quick lint pytest install peers bert cuda-check gpu
 
 demo: install
 	$(BIN)/python train.py --out runs/demo --overwrite
@@ -41,6 +43,25 @@ install: $(VENV)/installed
 
 peers: install
 	$(INSTALL) $(PINS) --group peers
+
+# Compiles for NVIDIA's cards without one. The plugin alone is enough, without CUDA's libraries.
+cuda-check: $(CUDA_VENV)/cuda-installed
+	$(CUDA_VENV)/bin/python -m benchmarks cuda-check $(ARGS)
+
+$(CUDA_VENV)/cuda-installed: pyproject.toml constraints.txt
+	$(MAKE) install VENV=$(CUDA_VENV)
+	jax=$$($(CUDA_VENV)/bin/python -c 'import jax; print(jax.__version__)') && \
+	$(CUDA_VENV)/bin/python -m pip install --quiet --no-deps jax-cuda12-plugin==$$jax jax-cuda12-pjrt==$$jax nvidia-cuda-nvcc-cu12
+	touch $@
+
+# make gpu [DATA=CLIMATE_DIR]. It writes runs/accelerator.md, within ten minutes of installing.
+gpu: $(GPU_VENV)/gpu-installed
+	$(GPU_VENV)/bin/python -m benchmarks accelerator $(if $(DATA),"$(DATA)") $(ARGS)
+
+$(GPU_VENV)/gpu-installed: pyproject.toml constraints.txt
+	$(MAKE) $(GPU_VENV)/dev-installed VENV=$(GPU_VENV)
+	$(GPU_VENV)/bin/python -m pip install --quiet $(PINS) --editable ".[cuda]"
+	touch $@
 
 # make bert DATA=fever-pairs [MODEL=google-bert/bert-base-uncased] [ARGS="--rows 1000"]
 bert: $(BERT_VENV)/bert-installed

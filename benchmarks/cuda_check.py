@@ -150,7 +150,8 @@ def prediction_program(part: Part, devices: list[Any]) -> Any:
     sharding = NamedSharding(Mesh(devices, (AXIS,)), PartitionSpec())
     arguments = on(sharding, (variables, {"tokens": ids, "segments": ids}))
     precision = part.architecture.model.precision
-    return prediction.forward_pass.lower(prediction.on_tokens, precision, graph, *arguments)
+    forward = jax.jit(prediction.forward_pass, static_argnums=(0, 1, 2))
+    return forward.lower(prediction.on_tokens, precision, graph, *arguments)
 
 
 def report(title: str, card: str, part: Part, program: Any, count: int, fused: bool) -> bool:
@@ -176,6 +177,9 @@ def report(title: str, card: str, part: Part, program: Any, count: int, fused: b
     needed += memory.output_size_in_bytes - memory.alias_size_in_bytes
     fits = needed <= 0.75 * CARDS[card].gigabytes * 10**9  # the share that JAX takes
     size = f"{needed / 10**6:,.0f}{'' if fits else ', which does not fit'}"
+    if program is training_program and not part.is_masked:
+        guess = part.members * part.architecture.training_bytes(part.training.batch_size)
+        size += f" ({guess / 10**6:,.0f} estimated, without the examples)"
     print(f"| {title} | {card} | {size} | {len(_KERNEL.findall(compiled.as_text()))} |", flush=True)
     return bool(fits)
 

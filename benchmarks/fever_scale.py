@@ -17,7 +17,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import psutil
-import tyro
 
 from scratchnet.data.corpus import Corpus
 
@@ -95,7 +94,3 @@ def main(fever: Path, corpus: Path, /, sizes: tuple[int, ...] = (2_500_000, 25_0
             for step, arguments in steps.items():
                 seconds, peak = measured(scratch, *arguments)
                 print(f"{size:,}: {step}: {seconds:.0f} s, {peak / 1e9:.2f} GB", flush=True)
-
-
-if __name__ == "__main__":
-    tyro.cli(main)

@@ -148,7 +148,7 @@ def main(data: Path, /, rounds: int = 3, systems: tuple[str, ...] = tuple(SYSTEM
     with tempfile.TemporaryDirectory() as scratch:
         for job in ["index", "search"] * rounds:
             for name in systems:
-                command = [sys.executable, __file__, "--work", name, job, data, Path(scratch, name)]
+                command = [sys.executable, __file__, name, job, data, Path(scratch, name)]
                 output = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
                 for measure, value in json.loads(output.splitlines()[-1]).items():
                     results.setdefault(measure, {}).setdefault(name, []).append(value)
@@ -160,10 +160,5 @@ def main(data: Path, /, rounds: int = 3, systems: tuple[str, ...] = tuple(SYSTEM
             )
 
 
-if __name__ == "__main__":
-    if sys.argv[1:2] == ["--work"]:
-        print(json.dumps(work(*sys.argv[2:4], *map(Path, sys.argv[4:]))))
-    else:
-        import tyro
-
-        tyro.cli(main)
+if __name__ == "__main__":  # one measurement, for `main`
+    print(json.dumps(work(*sys.argv[1:3], *map(Path, sys.argv[3:]))))

@@ -5,8 +5,6 @@ import statistics
 import warnings
 from pathlib import Path
 
-import tyro
-
 import scratchnet as sn
 from scratchnet.data.splits import nested_sample
 from scratchnet.devices import tune_process
@@ -89,7 +87,3 @@ def main(reader: Path, scifact: Path, climate_fever: Path, /, seeds: int = 3) ->
                     scores.append(balanced_accuracy(checker, test))
                 mean = statistics.fmean(scores)
                 print(f"{task}, {len(sample)} rows, {name}: {mean:.3f}", flush=True)
-
-
-if __name__ == "__main__":
-    tyro.cli(main)

@@ -1,4 +1,4 @@
-"""The full-size Transformer and LSTM, and `reader`'s network, in plain PyTorch: the peers."""
+"""Our Transformer, our LSTM and `reader`'s network, in plain PyTorch: the peers."""
 
 from collections.abc import Callable
 
@@ -34,9 +34,7 @@ class LSTM(nn.Module):
         super().__init__()
         self.embedding = nn.Embedding(vocabulary_size, config.width)
         self.dropout = nn.Dropout(config.dropout)
-        self.lstm = nn.LSTM(
-            config.width, config.width, config.layers, batch_first=True, dropout=config.dropout
-        )
+        self.lstm = nn.LSTM(config.width, config.width, config.layers, batch_first=True)
         self.head = nn.Linear(config.width, 4)
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
@@ -93,22 +91,14 @@ class Modern(nn.Module):
         return self.head((self.norm(x) + padding[..., None]).amax(1))
 
 
-def stepper(
-    config: ModelConfig, vocabulary_size: int, *, length: int = 0, bfloat16: bool = False
-) -> Callable[[dict[str, np.ndarray]], float]:
-    """One Adam step on a batch, which is first padded to `length`."""
-    model = {"lstm": LSTM, "transformer": Transformer, "modern": Modern}[config.kind](
-        config, vocabulary_size
-    )
+def stepper(config: ModelConfig, vocabulary_size: int) -> Callable[[np.ndarray, np.ndarray], float]:
+    """One step of Adam for `reader`'s network, on a batch of tokens and labels."""
+    model = Modern(config, vocabulary_size)
     optimizer = torch.optim.Adam(model.parameters(), lr=1e-4)
 
-    def step(batch: dict[str, np.ndarray]) -> float:
-        tokens, labels = (
-            torch.tensor(batch[k][batch["weights"] > 0]).long() for k in ("tokens", "labels")
-        )
-        tokens = nn.functional.pad(tokens, (0, max(length - tokens.shape[1], 0)))
-        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
-            loss = nn.functional.cross_entropy(model(tokens), labels)
+    def step(tokens: np.ndarray, labels: np.ndarray) -> float:
+        logits = model(torch.tensor(tokens).long())
+        loss = nn.functional.cross_entropy(logits, torch.tensor(labels).long())
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()

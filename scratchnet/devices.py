@@ -65,6 +65,12 @@ def keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(option, value)
 
 
+def device_memory() -> float:
+    """The bytes that JAX may take of one accelerator. A CPU states no limit."""
+    stats = jax.local_devices(backend=backend())[0].memory_stats() or {}
+    return float(stats.get("bytes_limit", "inf"))
+
+
 def describe_devices(count: int) -> dict[str, Any]:
     found = jax.local_devices(backend=backend())
     return {

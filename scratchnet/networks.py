@@ -77,6 +77,13 @@ class Architecture:
         network.own_parts = nnx.static((own.model, own.encoder, own.head))  # type: ignore[union-attr]
         return network
 
+    def training_bytes(self, batch_size: int) -> int:
+        """Roughly what one more member takes of a GPU. `make cuda-check` compares it with XLA's."""
+        model, length = self.model, self.layout.max_length
+        parameters = len(self.vocabulary) * model.width + 12 * model.layers * model.width**2
+        of_token = model.layers * (14 * model.width + 2 * model.heads * length)
+        return 4 * (6 * parameters + batch_size * length * of_token)
+
     def restore(self, stored: Sequence[Learned]) -> list[Network]:
         return restore_networks(lambda: self.new(0), stored)
 

@@ -144,7 +144,7 @@ def test_many_claims_are_predicted_on_every_device_with_the_same_result(
     claims = [f"The harbour of Avrel froze {n} times" for n in range(60)]
     on_one, forward, used = (
         FactChecker.load(trained).predict(claims),
-        prediction.forward_pass,
+        prediction._compiled("cpu"),
         set(),
     )
 
@@ -154,7 +154,7 @@ def test_many_claims_are_predicted_on_every_device_with_the_same_result(
         return outputs
 
     monkeypatch.setattr(prediction, "_MANY", 10)
-    monkeypatch.setattr(prediction, "forward_pass", watched)
+    monkeypatch.setattr(prediction, "_compiled", lambda platform: watched)
     on_all = FactChecker.load(trained).predict(claims)
     assert len(used) > 1
     chances = ([list(p.probabilities.values()) for p in found] for found in (on_one, on_all))

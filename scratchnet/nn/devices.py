@@ -20,6 +20,12 @@ def backend() -> str:
     return str(getattr(chosen, "platform", chosen) or jax.default_backend())
 
 
+def compiler_options() -> dict[str, Any] | None:
+    """On a CPU, LLVM's higher levels take a quarter longer to compile, and run no faster."""
+    is_unset = not jax.config.read("jax_disable_most_optimizations")
+    return {"xla_backend_optimization_level": 1} if is_unset and backend() == "cpu" else None
+
+
 def choose_devices(count: int) -> list[Any]:
     """`count` devices of every host, or all of them for 0."""
     found = len(jax.local_devices(backend=backend()))

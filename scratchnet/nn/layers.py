@@ -40,11 +40,18 @@ def uniform(key: Array, shape: Sequence[int], deviation: float) -> Array:
     which takes longer than a small training.
     """
     words = jax.random.key_data(key)
-    xp: Any = jnp if isinstance(words, jax.core.Tracer) else np
-    first, second = xp.asarray(words)[:2, None]
-    bits = random_bits(second, random_bits(first, xp.arange(math.prod(shape))))
+    if isinstance(words, jax.core.Tracer):
+        return _traced_uniform(jnp, words, tuple(shape), deviation)  # type: ignore[no-any-return]
+    return jax.device_put(_uniform(np, np.asarray(words), shape, deviation))  # type: ignore[no-any-return]
+
+
+def _uniform(xp: Any, words: Any, shape: Sequence[int], deviation: float) -> Any:
+    bits = random_bits(words[1:2], random_bits(words[:1], xp.arange(math.prod(shape))))
     centred = (bits >> 8).astype(np.float32) - np.float32(2**23 - 0.5)
-    return jnp.asarray((centred * np.float32(12**0.5 * deviation / 2**24)).reshape(shape))
+    return (centred * np.float32(12**0.5 * deviation / 2**24)).reshape(shape)
+
+
+_traced_uniform = jax.jit(_uniform, static_argnums=(0, 2, 3))  # so that a shape is traced once
 
 
 def by_inputs(key: Array, shape: Sequence[int], dtype: Any = None) -> Array:

@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from scratchnet.nn.batches import Plan, Rows
-from scratchnet.nn.devices import backend, local_shares
+from scratchnet.nn.devices import backend, compiler_options, local_shares
 from scratchnet.nn.losses import Batch, Objective
 from scratchnet.nn.optimizers import Hyperparameters, UpdateRule
 from scratchnet.nn.step import State, compile_for, train_step
@@ -85,9 +85,7 @@ def train_chunk(
 
 @functools.lru_cache(32)
 def compiled(program: Program, devices: tuple[Any, ...]) -> Callable[..., tuple[State, Array]]:
-    # On a CPU, LLVM's higher levels take a quarter longer to compile, and the step is no faster.
-    is_unset = not jax.config.read("jax_disable_most_optimizations")
-    options = {"xla_backend_optimization_level": 1} if is_unset and not program.vmapped else None
+    options = None if program.vmapped else compiler_options()
     return compile_for(functools.partial(train_chunk, program), devices, (0,), options)
 
 

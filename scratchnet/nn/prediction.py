@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 from scratchnet.messages import ScratchnetError, require_finite
 from scratchnet.nn.batches import cut_to, rounded_lengths
 from scratchnet.nn.checks import checked_inputs
-from scratchnet.nn.devices import backend
+from scratchnet.nn.devices import backend, compiler_options
 from scratchnet.nn.losses import Batch
 from scratchnet.nn.metrics import softmax
 from scratchnet.nn.vocabulary import Inputs
@@ -49,13 +49,17 @@ def outputs(
     for chosen in np.split(order, range(size, count, size)):
         filled = np.resize(chosen, size)
         batch = cut_to({name: rows[filled] for name, rows in inputs.items()}, lengths[chosen].max())
-        parts.append(forward_pass(forward, precision, graph, next(copies), batch))
+        parts.append(_compiled(backend())(forward, precision, graph, next(copies), batch))
     found = np.concatenate(jax.device_get(parts))[:count][np.argsort(order)]
     require_finite(found, "The network's output")
     return found
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+@functools.cache
+def _compiled(platform: str) -> Callable[..., Array]:
+    return jax.jit(forward_pass, static_argnums=(0, 1, 2), compiler_options=compiler_options())
+
+
 def forward_pass(
     forward: Forward, precision: str, graph: Any, variables: Any, batch: Batch
 ) -> Array:

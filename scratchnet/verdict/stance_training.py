@@ -91,6 +91,7 @@ class StanceTrainer:
         validate: "Callable[[list[Network]], dict[str, float]] | None" = None,
     ) -> History:
         """Train a member for each row of `learns_from`, on those examples and on all the pairs."""
+        from scratchnet.devices import device_memory
         from scratchnet.nn.epochs import Ensemble
         from scratchnet.nn.losses import Classification
         from scratchnet.training import settings_of, train_ensembles
@@ -109,6 +110,9 @@ class StanceTrainer:
             return Ensemble(members, [one.order for one in each], [one.dropout for one in each])
 
         def train(runs: Sequence[Streams]) -> list[Outcome]:
+            needed = len(runs) * len(learns_from) * architecture.training_bytes(training.batch_size)
+            if len(runs) > 1 and needed > device_memory():
+                raise MemoryError  # so the group is halved before anything is compiled for it
             rows = TrainingRows.of(
                 examples, self.pairs, networks.labels, networks.classes, networks.reads_singly
             )

@@ -13,6 +13,7 @@ from scratchnet.config.parts import ModelConfig
 from scratchnet.messages import ScratchnetError
 from scratchnet.networks import Aliases
 from scratchnet.nn import Dropout, gradients, lstm, modern
+from scratchnet.nn.layers import uniform
 from scratchnet.nn.transformer import Attention
 from scratchnet.nn.vocabulary import PAD, SEPARATOR, UNKNOWN
 from scratchnet.text.marks import CAPITAL
@@ -255,3 +256,12 @@ def test_what_a_users_encoder_puts_in_the_padding_never_counts(pooling):
         return nn.Pooler(encoder, pooling=pooling, width=8)(TOKENS, SEGMENTS)
 
     np.testing.assert_array_equal(pooled(np.nan), pooled(0.0))
+
+
+def test_first_weights_have_their_deviation_and_are_the_same_when_traced():
+    key, other = jax.random.split(jax.random.key(0))
+    drawn = np.asarray(uniform(key, (300, 200), 0.5))
+    np.testing.assert_allclose(jax.jit(lambda key: uniform(key, (300, 200), 0.5))(key), drawn, 1e-6)
+    assert (drawn.mean(), drawn.std()) == pytest.approx((0, 0.5), abs=0.01)
+    rows = np.corrcoef([drawn.ravel(), np.roll(drawn.ravel(), 1), uniform(other, (60_000,), 1)])
+    np.testing.assert_allclose(rows, np.eye(3), atol=0.02)

@@ -325,7 +325,7 @@ def test_cudnns_own_attention_lowers_for_cuda_with_two_members(monkeypatch):
 )
 def test_every_product_of_training_and_prediction_has_the_stated_precision(dtype, precision):
     config = tiny(model__dtype=dtype)
-    predicting = forward_pass.lower(
+    predicting = jax.jit(forward_pass, static_argnums=(0, 1, 2)).lower(
         lambda own, b: own(b["tokens"], b["segments"]),
         config.model.precision,
         *nnx.split(small(config)),

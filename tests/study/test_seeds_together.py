@@ -99,6 +99,20 @@ def test_a_group_shrinks_until_it_fits(alone, cli, monkeypatch, tmp_path):
         np.testing.assert_allclose(chances(own), chances(alone[seed]), atol=1e-3)
 
 
+def test_a_group_that_cannot_fit_the_device_is_halved_before_it_is_tried(monkeypatch, tmp_path):
+    fit, tried = training.train_ensembles, []
+
+    def watched(teams, *rest, **options):
+        tried.append(len(teams))
+        return fit(teams, *rest, **options)
+
+    monkeypatch.setattr(training, "train_ensembles", watched)
+    monkeypatch.setattr("scratchnet.devices.device_memory", lambda: 1.0)
+    monkeypatch.setattr("scratchnet.report.figures.draw", lambda summary: [])
+    assert not run_study(PLAN | {"seeds_together": 3}, load_dataset(DATA), tmp_path).failed
+    assert tried == [1, 1, 1]
+
+
 def test_results_of_another_group_size_are_not_reused(tmp_path):
     studied(tmp_path, seeds_together=2)
     with pytest.warns(ScratchnetWarning, match="seeds_together"):
