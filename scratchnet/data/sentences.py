@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from scratchnet.text.stems import LANGUAGES
 
-BULLET = re.compile(r"[-*\u2022\u25aa\u25cf\u25e6\uf0b7](?:\s+|$)")
+_BULLET = re.compile(r"[-*\u2022\u25aa\u25cf\u25e6\uf0b7](?:\s+|$)")
 _SPEAKER = re.compile(r"[A-Z][A-Z.'-]+(?: [A-Z][A-Z.'-]*){0,3}:(?:\s+|$)")
 _FULL_LINE = 60  # a line this long was broken by wrapping, and a shorter one by its writer
 _NARROW_LINE = 24  # unless it is at least this long, and fills a column of prose
@@ -55,13 +55,19 @@ def sentences_of(paragraph: str, language: str) -> Iterator[tuple[int, str]]:
         start = masked.index(piece, stop)
         stop, has_letters = start + len(piece), any(map(str.isalpha, piece))
         if has_letters or any(map(str.isdigit, piece)):
-            joins = spans and (lacks_letters or not has_letters)
+            joins = bool(spans) and (lacks_letters or not has_letters)
             spans.append((spans.pop()[0] if joins else start, stop))
             lacks_letters = not has_letters and (lacks_letters or not joins)
     before = line_breaks = 0
     for start, stop in spans:
         before, line_breaks = start, line_breaks + paragraph.count("\n", before, start)
         yield line_breaks, " ".join(paragraph[start:stop].split())
+
+
+def bullet_of(line: str, before: str) -> re.Match[str] | None:
+    """A dash before a number, within a sentence, is its sign."""
+    is_sign = re.match(r"- \d", line) and asks_for_more(before)
+    return None if is_sign else _BULLET.match(line)
 
 
 def asks_for_more(line: str) -> bool:
@@ -81,7 +87,7 @@ def paragraphs(text: str) -> list[tuple[int, str]]:
         numbered, before = list(run) if has_text else [], ""
         width = _column_width([line for _, line in numbered])
         for number, line in numbered:
-            bullet = BULLET.match(line)
+            bullet = bullet_of(line, before)
             did_not_fit = len(before) + 1 + len(line.partition(" ")[0]) > 0.85 * width
             is_full = wrapped and (len(before) >= _FULL_LINE or did_not_fit)
             goes_on = line[:1].islower() or asks_for_more(before) or is_full

@@ -42,10 +42,11 @@ def win_probability(first: Scores, second: Scores) -> Estimate:
     seeds, it does not shrink to a point when one system wins every time. A system with one run is
     taken as fixed, which makes this Wilson's interval with its continuity correction.
     """
-    gaps = np.subtract.outer(first, second).round(12)
-    value = float((np.sign(gaps).mean() + 1) / 2)
-    runs = min(gaps.shape)  # the fewer runs decide, since they may be the ones that vary most
-    pairs = runs**2 if runs > 1 else gaps.size
+    first, second = np.round(first, 12), np.sort(np.round(second, 12))
+    beaten = (second.searchsorted(first, "left") + second.searchsorted(first, "right")) / 2
+    value = float(beaten.mean() / len(second))
+    runs = min(len(first), len(second))  # the fewer runs decide, since they may vary most
+    pairs = runs**2 if runs > 1 else len(first) * len(second)
 
     def beyond_reach(chance: float) -> float:
         # Pairs that share a run are correlated (Hanley and McNeil, 1982).

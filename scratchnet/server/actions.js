@@ -36,7 +36,7 @@ async function ask(route, body, request, {reveal, onAnswer}) {
 function search() {
   const check = {claim: state.claim, judged: []};
   update(() => {
-    state.passages = state.passages.filter((one) => isTyped(one) || (one.isEditing && !one.isRemoved));
+    state.passages = state.passages.filter(isTyped);
     for (const passage of state.passages) passage.isJudged = false;
     state.check = check;
   });

@@ -13,7 +13,6 @@ from scratchnet.study.trainer import Trainer
 
 class Done(NamedTuple):
     failures: dict[Job, str | None]  # of each job that was run; None if it succeeded
-    warnings: tuple[str, ...] = ()  # that a worker could not show
 
 
 def run_group(trainer: Trainer, group: Group, *, wait: bool) -> Done | None:

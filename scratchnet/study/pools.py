@@ -4,13 +4,14 @@ Both kinds of worker stand behind `concurrent.futures`, and run the same functio
 """
 
 import contextlib
+import functools
 import importlib.util
 import os
 import pickle
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
-from typing import Any
+from typing import Any, TypeVar
 
 from scratchnet.cores import core_count, parent_pipe, start_worker
 from scratchnet.messages import ScratchnetError
@@ -20,6 +21,7 @@ from scratchnet.study.jobs import Done, lost, run_group
 from scratchnet.study.schedule import Group, Schedule
 from scratchnet.study.trainer import Trainer
 
+T = TypeVar("T")
 Finished = Iterator[tuple[Group, Done | None]]  # in the order in which they end
 _WORTH_WORKERS = 4000  # training claims over all runs, below which starting them takes longer
 _WORKER_BYTES = 2 * 2**30  # about what one takes with a corpus of a million passages
@@ -73,7 +75,7 @@ class LocalWorkers:
             ended = set()
             try:
                 for group, future in _submitted(self._started(), _work_locally, groups, wait):
-                    yield group, future.result()
+                    yield group, worker.result_of(future)
                     ended.add(group[0])
                 return
             except BrokenExecutor:
@@ -83,11 +85,14 @@ class LocalWorkers:
             groups = [group for group in groups if group[0] not in ended]
             for group in groups[: self.count]:
                 yield group, self._alone(group, wait)
-            groups = groups[self.count :]
+            groups, self.count = groups[self.count :], max(self.count // 2, 1)  # to spare memory
+
+    def call(self, task: Callable[[Trainer], T]) -> T:
+        return worker.result_of(self._started().submit(_work_locally, task))
 
     def _alone(self, group: Group, wait: bool) -> Done | None:
         try:
-            return self._started().submit(_work_locally, group, wait).result()
+            return self.call(functools.partial(run_group, group=group, wait=wait))
         except BrokenExecutor:
             self.close()
             return lost(self.store, group)
@@ -115,8 +120,8 @@ def _start_locally(pipe: Any, parcel: worker.Parcel) -> None:
     start_worker(pipe)
 
 
-def _work_locally(group: Group, wait: bool) -> Done | None:
-    return worker.work(_parcel, group, wait)
+def _work_locally(task: Callable[[Trainer], T]) -> tuple[T, list[str]]:
+    return worker.work(_parcel, task)
 
 
 class Cluster:
@@ -135,7 +140,7 @@ class Cluster:
         executor = self.client.get_executor(pure=False)
         for group, future in _submitted(executor, _work_on_cluster, groups, wait, self.parcel):
             try:
-                yield group, future.result()
+                yield group, worker.result_of(future)
             except KilledWorker:
                 yield group, lost(self.store, group)
 
@@ -143,18 +148,21 @@ class Cluster:
         self.parcel.cancel()  # and so every job that has not begun
 
 
-def _work_on_cluster(group: Group, wait: bool, parcel: bytes) -> Done | None:
+def _work_on_cluster(task: Callable[[Trainer], T], parcel: bytes) -> tuple[T, list[str]]:
     from distributed import get_worker
 
     if "jax" not in sys.modules:  # or it has counted the cores already
         os.environ.setdefault("NPROC", str(get_worker().state.nthreads))
-    return worker.work(pickle.loads(parcel), group, wait)
+    return worker.work(pickle.loads(parcel), task)
 
 
 def _submitted(
-    executor: Executor, work: Callable[..., Any], groups: Sequence[Group], *arguments: Any
-) -> Iterator[tuple[Group, "Future[Done | None]"]]:
-    futures = {executor.submit(work, group, *arguments): group for group in groups}
+    executor: Executor, work: Callable[..., Any], groups: Sequence[Group], wait: bool, *more: Any
+) -> Iterator[tuple[Group, "Future[Any]"]]:
+    futures = {
+        executor.submit(work, functools.partial(run_group, group=group, wait=wait), *more): group
+        for group in groups
+    }
     return ((futures[future], future) for future in as_completed(futures))
 
 

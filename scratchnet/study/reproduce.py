@@ -1,13 +1,17 @@
 """Train a study's runs again, to see whether they match what it stored."""
 
+import contextlib
+import functools
+import os
 import random
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from scratchnet.config.own import OwnParts
 from scratchnet.config.presets import Config
 from scratchnet.config.section import flatten
+from scratchnet.cores import core_count
 from scratchnet.data.dataset import SYNTHETIC, Dataset
 from scratchnet.data.files.manifests import kind_of, opening
 from scratchnet.data.loading import load_dataset
@@ -18,6 +22,7 @@ from scratchnet.retrieval.index import cached_index
 from scratchnet.runs import reproduce_run
 from scratchnet.store.migrations import stored_config
 from scratchnet.study.parts import PartsByVariant, assign_parts
+from scratchnet.study.pools import LocalWorkers
 from scratchnet.study.schedule import Group, Schedule, counted
 from scratchnet.study.splits import identity_of, inherited_claims, study_splits
 from scratchnet.study.store import Job, Result, Store, stored_prediction
@@ -76,12 +81,10 @@ def _reproduce_study(
     trainer, conditions = _trainer(schedule, stored_config(Config(), base), data, parts)
     log.info("Repeating %s", counted(chosen))
     differences = []
-    for group in groups:
-        if not set(chosen).isdisjoint(group):
-            for job, stored, again in _repeated(trainer, group, chosen):
-                conditions += _changed_conditions(stored, again)
-                if difference := _difference(stored, again):
-                    differences.append(f"{job}: {difference}")
+    for job, stored, again in _repeated_as_then(trainer, groups, set(chosen)):
+        conditions += _changed_conditions(stored, again)
+        if difference := _difference(stored, again):
+            differences.append(f"{job}: {difference}")
     other = other_code(schedule.plan["versions"])
     return Reproduction(len(chosen), len(jobs), differences, list(dict.fromkeys(conditions)), other)
 
@@ -143,6 +146,25 @@ def _load_data(schedule: Schedule, base: Config, given: str | None) -> Dataset:
         raise ScratchnetError(f"The study's data is not at {source}. Say where it is with --data.")
     corpus = schedule.plan["named_corpus"]
     return load_dataset(source, base.data, corpus=corpus, also=also, unlabelled=unlabelled)
+
+
+def _repeated_as_then(
+    trainer: Trainer, groups: Sequence[Group], chosen: set[Job]
+) -> Iterator[tuple[Job, Result, Result]]:
+    """A run that had a share of the cores is repeated in a worker with as many."""
+    pools: dict[int, LocalWorkers] = {}
+    with contextlib.ExitStack() as running:
+        for group in groups:
+            if not (jobs := [job for job in group if job in chosen]):
+                continue
+            stored = trainer.schedule.store.result(jobs[0]) or {}
+            cores = stored.get("hardware", {}).get("cores")
+            if cores in range(1, (os.cpu_count() or 1) + 1) and cores not in (core_count(), *pools):
+                with contextlib.suppress(ScratchnetError):  # some parts can't be sent
+                    pools[cores] = LocalWorkers(trainer, 1, cores)
+                    running.callback(pools[cores].close)
+            repeat = functools.partial(_repeated, group=group, chosen=jobs)
+            yield from pools[cores].call(repeat) if cores in pools else repeat(trainer)
 
 
 def _repeated(

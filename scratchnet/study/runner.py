@@ -10,7 +10,7 @@ from scratchnet.data.dataset import Dataset, evidence_for
 from scratchnet.data.files.manifests import kind_of
 from scratchnet.data.files.outputs import Output
 from scratchnet.data.files.writing import locked
-from scratchnet.messages import ScratchnetError, noted_warnings, noting_warnings, warn
+from scratchnet.messages import ScratchnetError, noted_warnings, noting_warnings
 from scratchnet.progress import log, showing_progress
 from scratchnet.report.render import write_report
 from scratchnet.report.sources import with_gold_texts
@@ -162,8 +162,6 @@ class _Runner:
                     self._announce(done)
 
     def _announce(self, done: Done) -> None:
-        for message in done.warnings:
-            warn(message)
         for job, failure in done.failures.items():
             self.ended += 1
             if failure:

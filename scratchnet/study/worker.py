@@ -11,19 +11,18 @@ import sysconfig
 import threading
 import uuid
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import cloudpickle
 
 from scratchnet.data.files.cache import cache_dir
 from scratchnet.data.files.manifests import file_hash
-from scratchnet.messages import ScratchnetError
+from scratchnet.messages import ScratchnetError, ScratchnetWarning, warn
 from scratchnet.provenance import versions
 from scratchnet.store.lineage import ancestor_hash
-from scratchnet.study.jobs import Done, run_group
-from scratchnet.study.schedule import Group
 from scratchnet.study.trainer import Trainer
 
 
@@ -39,6 +38,7 @@ class Parcel(NamedTuple):
     cache: Path
 
 
+T = TypeVar("T")
 _turn = threading.Lock()  # one training at a time in a process, however many threads it has
 _unpacked: dict[str, Trainer] = {}  # the last study's, with all that its jobs share
 
@@ -87,19 +87,26 @@ def _file_hashes(trainer: Trainer) -> dict[str, str | None]:
     }
 
 
-def work(parcel: Parcel, group: Group, wait: bool) -> Done | None:
-    """`run_group`, in a worker."""
+def work(parcel: Parcel, task: Callable[[Trainer], T]) -> tuple[T, list[str]]:
+    """In a worker: what the task gives, and the warnings that nobody would see there."""
     directory = parcel.directory if parcel.directory.is_dir() else Path()
     with _turn, contextlib.chdir(directory), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("default")
+        warnings.simplefilter("always", ScratchnetWarning)
         # Another worker may be writing that very entry, and this one then compiles for itself.
         warnings.filterwarnings("ignore", "Error reading persistent compilation cache")
         if parcel.id not in _unpacked:
             _unpacked.clear()
             _unpacked[parcel.id] = _unpack(parcel)
-        done = run_group(_unpacked[parcel.id], group, wait=wait)
-    ours = (str(one.message) for one in caught if one.category.__name__ == "ScratchnetWarning")
-    return done and done._replace(warnings=tuple(ours))
+        result = task(_unpacked[parcel.id])
+    return result, [str(one.message) for one in caught if one.category is ScratchnetWarning]
+
+
+def result_of(future: "Future[tuple[T, list[str]]]") -> T:
+    """In the process that sent the `work`."""
+    result, said = future.result()
+    for message in said:
+        warn(message)
+    return result
 
 
 def _unpack(parcel: Parcel) -> Trainer:

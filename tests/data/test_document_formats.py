@@ -73,6 +73,39 @@ MARKUP = {
         "<table><tr><th>Length<td>80 m<tr><th>Width<td>5 m",
         ["Length; 80 m", "Width; 5 m"],
     ),
+    "sections of a table": (
+        "html",
+        "<table><tr><th>Name<th>Year<tr><th colspan=2>Rejected<tr><td>Dam<td>1990"
+        "<tr><th>Town<th>Boats<tr><td>Hesk<td>4",
+        ["Rejected", "Name: Dam; Year: 1990", "Town: Hesk; Boats: 4"],
+    ),
+    "a form": (
+        "html",
+        "<table><tr><td>Name<td>Mill<tr><td>Built<td>1820",
+        ["Name; Mill", "Built; 1820"],
+    ),
+    "terms": ("html", "<dl><dt>Built</dt>\n<dd>1820<dt>Alone</dl>", ["Built: 1820", "Alone"]),
+    "a bold statement": (
+        "md",
+        "**The dam was not built**\n\nIt snows.",
+        ["The dam was not built", "It snows."],
+    ),
+    "a short statement": (
+        "txt",
+        "Smoking is banned\n\nIt snows.",
+        ["Smoking is banned", "It snows."],
+    ),
+    "fractions and signs": (
+        "html",
+        "<p>Add <sup>1</sup>/<sub>2</sub> of <sup>14</sup>C at "
+        "10<sup>-<i>n</i></sup> <button>bar</button>.",
+        ["Add 1/2 of 14C at 10^-n bar."],
+    ),
+    "a sign at a line's start": (
+        "txt",
+        "The low was\n- 12 degrees.",
+        ["The low was - 12 degrees."],
+    ),
     "a struck cell": (
         "html",
         "<table><tr><th>Old<th>New<tr><td style=text-decoration:line-through>12<td>15",
@@ -154,7 +187,10 @@ WORD = {
     "struck and hidden": (
         paragraph(
             "It is ",
-            *(run("not ", f"<w:{kind}/>") for kind in ("strike", "dstrike", "vanish")),
+            *(
+                run("not ", f'<w:{off} w:val="0"/><w:{kind}/>')
+                for off, kind in itertools.permutations(("strike", "dstrike", "vanish"), 2)
+            ),
             "so.",
         ),
         ["It is so."],
@@ -223,6 +259,16 @@ def test_a_sentence_runs_over_columns_and_pages_without_headers_and_footnotes(tm
         ("The mill grinds.", 2, "Floods"),
         ("A note in small print.", 1, "Floods"),
     ]
+
+
+def test_a_pdfs_body_keeps_what_each_page_repeats_and_its_lists(tmp_path):
+    rows = column(["Year", "1820", "1821"], top=712) + column(["Sacks", "12", "9"], 200, 712)
+    warning = column(["Do not drink it."], top=40)
+    steps = column(["1. Open the gate", "2. Close the door"], top=400)
+    write_pdf(tmp_path / "a.pdf", [rows + steps + warning, rows + warning])
+    found = texts(tmp_path)
+    assert [found.count(text) for text in ("Year: 1820; Sacks: 12", "Do not drink it.")] == [2, 1]
+    assert {"1. Open the gate", "2. Close the door"} <= set(found)
 
 
 def test_hyphens_ligatures_superscripts_and_a_table_in_a_pdf(tmp_path):

@@ -12,7 +12,8 @@ import pytest
 from distributed import Client, LocalCluster
 from helpers import SAMPLES, TINY, finish, start
 
-from scratchnet import ScratchnetError, load_dataset, run_study
+from scratchnet import ScratchnetError, load_dataset, reproduce, run_study
+from scratchnet.importing import imported_part
 from scratchnet.study import pools
 from scratchnet.study.plan import load_plan
 from scratchnet.study.runner import prepare
@@ -66,6 +67,11 @@ def test_every_back_end_gives_the_same_bytes_with_a_part_of_ones_own(client, tmp
     for name, flags in ways.items():
         finish(start(*study, *flags, "--out", tmp_path / name, NPROC="1"))
     assert len(results(tmp_path / "one")) == 4
+    again = reproduce(
+        tmp_path / "two", parts={"*": {"head": imported_part("head", study[-1])}}, runs=1
+    )
+    assert again.matches
+    assert not [condition for condition in again.conditions if "cores" in condition]
     assert results(tmp_path / "one") == results(tmp_path / "two") == results(tmp_path / "dask")
 
 

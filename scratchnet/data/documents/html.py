@@ -36,6 +36,7 @@ _LEFT_OUT = {
 }
 _MARGINS = {"aside", "header", "footer"}  # of the page; within an article they are its own
 _BACK_LINKS = {"\u2191", "\u21a9", "\u21a9\ufe0e", "^", "\u00b6", "#"}
+_NOT_PLAIN = f"a, {_LEFT_OUT['struck-out text']}"
 _MOST_TABLES = 8  # within one another; deeper ones are read as paragraphs
 
 
@@ -94,7 +95,7 @@ class _Reader:
         self._tables: list[list[list[Cell]]] = []
         self._parts: list[str] = []  # of the open paragraph
         self._line: int | None = None
-        self._level, self._is_bold = 0, True
+        self._level, self._is_bold, self._is_term = 0, True, False
 
     def read(self) -> list[Block]:
         # A stack of generators instead of recursion, since old pages nest thousands of tags.
@@ -112,7 +113,10 @@ class _Reader:
         if tag in _NOT_TEXT or self._leaves_out(node, style) or self._reads_whole(node, outer):
             return
         is_table = 0 < style.tables <= _MOST_TABLES
-        if tag in BLOCKS:
+        if tag == "dd" and self._is_term:
+            self._parts = ["".join(self._parts).rstrip().removesuffix(":"), ": "]
+            self._is_term = False
+        elif tag in BLOCKS:
             self._end_paragraph()
             self._line = int(line) if (line := node.attrs.sget(LINE)).isdecimal() else self._line
         if is_table and tag == "table":
@@ -128,7 +132,9 @@ class _Reader:
             elif child.is_element_node:
                 yield child, style
 
-        if tag in BLOCKS:
+        if tag == "dt":  # a term stays open for its definition
+            self._is_term = bool("".join(self._parts).strip())
+        elif tag in BLOCKS:
             self._end_paragraph()
         if is_table and tag == "table":
             self._blocks[-1] += table_blocks(self._tables.pop())
@@ -149,6 +155,8 @@ class _Reader:
 
     def _leaves_out(self, node: LexborNode, style: _Style) -> bool:
         kind = self._unwanted.get(node.mem_id)
+        if node.tag == "button" and "".join(self._parts[-3:]).strip():
+            kind = None  # it is a word of a sentence
         if node.tag == "code" and style.in_pre:
             kind = "code blocks"
         if not style.is_content and (node.tag in _MARGINS or self._has_main):
@@ -174,7 +182,7 @@ class _Reader:
             return outer.is_raised or node.text().strip() in _BACK_LINKS
         if node.tag == "sup" and node.parent and node.parent.tag == "a":
             return node.parent.attrs.sget("href").startswith("#")
-        if node.tag == "sup" and not any(node.iter()):
+        if node.tag == "sup" and not node.css_first(_NOT_PLAIN):
             before = "".join(self._parts[-3:])[-1:]
             self._add(superscript(before, one_line(node.text())), outer)
             return True
@@ -182,7 +190,7 @@ class _Reader:
 
     def _add(self, text: str, style: _Style) -> None:
         if text.strip():
-            if style.is_raised and self._parts and self._parts[-1][-1:].isalnum():
+            if style.is_raised and self._parts:
                 text = superscript(self._parts[-1], text.strip())
             self._level, self._is_bold = style.level, self._is_bold and style.is_bold
         self._parts.append(text)
@@ -194,7 +202,7 @@ class _Reader:
             block = Block(text, line, None, "heading" if level else "paragraph", level)
             self._blocks[-1].append(block._replace(is_bold=self._is_bold))
             self._line = line and line + text.count("\n")
-        self._parts, self._level, self._is_bold = [], 0, True
+        self._parts, self._level, self._is_bold, self._is_term = [], 0, True, False
 
 
 def _ancestors(nodes: list[LexborNode]) -> set[int]:

@@ -25,13 +25,14 @@ from scratchnet.data.documents.blocks import (
 )
 from scratchnet.data.documents.pdf_lines import Line, lines_of, running_lines
 from scratchnet.data.documents.tables import Cell, table_blocks
-from scratchnet.data.sentences import BULLET, asks_for_more
+from scratchnet.data.sentences import asks_for_more, bullet_of
 from scratchnet.text.stems import LANGUAGES
 
 _LARGER = 1.15  # times the size of the body, from which a line is a heading
 _CELL_WORDS = 3  # the lines of a table's column have at most so many, on average
 _BROKEN_WORD = re.compile(r"\b([^\W\d_]{1,40})[-\u00ad\u2010]\0(\n*)([^\W\d_]+)")
 _UNKNOWN_LETTERS = re.compile(r"(?:\(cid:\d+\))+")
+_NUMBERED = re.compile(r"\d{1,2}[.)] ")
 _LOOK_BACK = 8  # blocks, such as footnotes and captions, that may stand within a sentence
 
 
@@ -73,7 +74,9 @@ class _Flow:
             for line in box:
                 if line in tables:
                     cells = [[Cell([_block([one])]) for one in row] for row in tables[line]]
-                    self._items += table_blocks(cells)
+                    self._items += table_blocks(
+                        cells, trust_first=False
+                    )  # it may go on from another page
                 if line not in in_tables:
                     self._add(line, before)
                 before = None if line in in_tables else line
@@ -83,7 +86,10 @@ class _Flow:
             item for item in self._items[: -_LOOK_BACK - 1 : -1] if isinstance(item, list)
         )
         alike = next((one for one in paragraphs if abs(one[-1].size - line.size) < 0.3), None)
-        if bullet := BULLET.match(line.text):
+        before = alike[-1].text if alike else ""
+        if _NUMBERED.match(line.text) and alike and _NUMBERED.match(alike[0].text):
+            self._items.append([line])
+        elif bullet := bullet_of(line.text, before):
             self._items.append([line._replace(text=line.text[bullet.end() :])])
         elif alike and self._goes_on(alike, line, is_below=alike[-1][1:] == (above or ())[1:]):
             alike.append(line)
@@ -97,8 +103,9 @@ class _Flow:
             return is_asked or last.is_bold == line.is_bold or len(paragraph) > 1
         if ends_sentence(last.text) or line.size >= _LARGER * self.body_size:
             return False
+        words = " ".join(one.text for one in paragraph[-2:]).split()
         widest = max(one.right - one.left for one in [*paragraph[-3:], line])
-        is_full = last.right - last.left > 0.8 * widest and len(last.text.split()) > _CELL_WORDS
+        is_full = last.right - last.left > 0.8 * widest and len(words) >= 2 * _CELL_WORDS
         return is_asked or (is_full and last.is_bold == line.is_bold)
 
     def blocks(self) -> list[Block]:

@@ -1,6 +1,7 @@
 """A PDF's lines of text, page by page, without running headers and page numbers."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
@@ -15,6 +16,9 @@ _LIST_NUMBERS = re.compile(r"(?:\d{1,2}[.)]\s+)+")
 _LIGATURES = str.maketrans(
     dict(zip("\ufb00\ufb01\ufb02\ufb03\ufb04", ["ff", "fi", "fl", "ffi", "ffl"], strict=True))
 )
+# TeX sets an accent before its letter.
+_ACCENTS = {"\u00b4": "\u0301", "\u00a8": "\u0308", "\u02c6": "\u0302", "\u02dc": "\u0303"}
+_LOOSE_ACCENT = re.compile(f"([{''.join(_ACCENTS)}])([aeiounAEIOU])")
 _PAGE_NUMBER = re.compile(r"\W*(?:page )?(?:\d{1,3}|[ivx]{1,5})(?: ?(?:of|/) ?\d+)?\W*", re.I)
 
 
@@ -43,7 +47,14 @@ def lines_of(page: LTPage, number: int) -> Iterator[Line]:
             is_bold = all(re.search("bold|black|cmbx", one.fontname, re.I) for one in letters)
             edge = min(line.y0, page.height - line.y1) / page.height
             is_outermost = min(line.y0 - min(heights), max(heights) - line.y0) < size / 2
-            in_margin = edge < _MARGIN * (2 if is_outermost else len(lines) <= 2)
+            is_near_edge = edge < _MARGIN * (2 if is_outermost else 1) and len(lines) <= 2
+            # The body's first line may be as near, but has the next one right under it.
+            in_margin = is_near_edge and not any(
+                size / 2 < abs(other.y0 - line.y0) < 1.7 * size
+                for others in boxes
+                if others is not lines
+                for other in others
+            )
             place = line.x0, line.x1, round(floor)
             yield Line(_text(line, size, floor), number, box, *place, size, is_bold, in_margin)
 
@@ -63,8 +74,11 @@ def _text(line: LTTextLine, size: float, floor: float) -> str:
     text = ""
     for raised, run in groupby(line, is_raised):
         part = "".join(one.get_text() for one in run)
-        text += superscript(text, part.strip()) if raised else part
-    return one_line(text.translate(_LIGATURES))
+        if raised:  # at a line's start it is a footnote's number
+            part = superscript(text, part.strip()) + ("" if text else " ")
+        text += part
+    text = _LOOSE_ACCENT.sub(lambda found: found[2] + _ACCENTS[found[1]], text)
+    return one_line(unicodedata.normalize("NFC", text).translate(_LIGATURES))
 
 
 def running_lines(lines: Sequence[Line]) -> set[Line]:
@@ -83,5 +97,6 @@ def running_lines(lines: Sequence[Line]) -> set[Line]:
             alike[line.baseline, before, int(number[0]) - line.page, after].add(line)
     for group in alike.values():
         if len({line.page for line in group}) > 1:
-            found |= group
+            first = min(group, key=lambda line: line.page)
+            found |= group - {first} if ends_sentence(first.text) else group  # it may be a fact
     return found

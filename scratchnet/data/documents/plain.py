@@ -3,7 +3,13 @@
 import re
 from pathlib import Path
 
-from scratchnet.data.documents.blocks import LOWEST_LEVEL, Block, Document, ends_sentence
+from scratchnet.data.documents.blocks import (
+    LOWEST_LEVEL,
+    Block,
+    Document,
+    could_be_title,
+    ends_sentence,
+)
 from scratchnet.data.files.reading import MAX_RECORD, read_text
 from scratchnet.data.sentences import paragraphs
 
@@ -16,7 +22,7 @@ def read_plain(path: Path, encoding: str, language: str) -> Document:
     blocks = []
     for (line, paragraph), (_, after) in zip(found, [*found[1:], (0, "")], strict=False):
         level = 0
-        if after and not lines[line - 1].strip() and _could_be_title(paragraph):
+        if after and not lines[line - 1].strip() and could_be_title(paragraph):
             if underline := _UNDERLINE.fullmatch(lines[line + 1]):
                 level = 1 if "=" in underline[1] else 2
             elif (
@@ -27,10 +33,6 @@ def read_plain(path: Path, encoding: str, language: str) -> Document:
                 level = 1 if not blocks else LOWEST_LEVEL
         blocks.append(Block(paragraph, line, None, "heading" if level else "paragraph", level))
     return Document(blocks)
-
-
-def _could_be_title(text: str) -> bool:
-    return len(text) <= 80 and "\n" not in text and not ends_sentence(text)
 
 
 def _is_title(text: str, next_line: str) -> bool:

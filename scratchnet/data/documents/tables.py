@@ -26,20 +26,30 @@ class Cell(NamedTuple):
 Row = dict[int, Cell]  # the cells with text that start in it, by their first column
 
 
-def table_blocks(cells: Sequence[Sequence[Cell]]) -> Iterator[Block]:
+def table_blocks(cells: Sequence[Sequence[Cell]], *, trust_first: bool = True) -> Iterator[Block]:
+    """`trust_first` takes the first of several unmarked rows of words to name the columns."""
     placed = [(row, above) for row, above in _placed(cells) if row]
     rows = [row for row, _ in placed]
     first = next((n for n, row in enumerate(rows) if not _is_banner(row)), 0)
-    header = _header_rows(rows[first:])
+    is_sure = _looks_like_header(rows[first:])
+    is_guess = trust_first and not is_sure and _could_be_header(rows[first:])
     names: dict[int, str] = {}
+    section: tuple[str, ...] = ()
+    stacked = 0  # rows of names right above this one
     for number, (row, above) in enumerate(placed):
-        if not first <= number < first + header:
-            yield from _row_blocks(row, names, above)
+        is_marked = _is_marked(row) and not _is_banner(row) and number + 1 < len(rows)
+        if is_marked or (number == first and (is_sure or is_guess)):
+            names, stacked = names if 0 < stacked < _MOST_NAME_ROWS else {}, stacked + 1
+            for start, cell in row.items():
+                for column in range(start, start + cell.columns):
+                    names[column] = f"{names.get(column, '')} {cell.text}".lstrip()
+            # A guess may be wrong, so that row stays a passage.
+            yield _joined(row, {})._replace(kind="row" if is_guess and not is_marked else "columns")
             continue
-        for start, cell in row.items():
-            for column in range(start, start + cell.columns):
-                names[column] = f"{names.get(column, '')} {cell.text}".lstrip()
-        yield _joined(row, {})._replace(kind="columns")
+        stacked = 0
+        if _is_banner(row):
+            section = (row[0].text,) if _is_name(row[0]) else ()
+        yield from _row_blocks(row, names, above, () if _is_banner(row) else section)
 
 
 def _placed(cells: Sequence[Sequence[Cell]]) -> Iterator[tuple[Row, Row]]:
@@ -62,26 +72,32 @@ def _with_text(row: Row) -> Row:
 
 
 def _is_banner(row: Row) -> bool:
-    """Whether it is one cell across the table, such as a title above the columns' names."""
+    """Whether it is one cell across the table, such as its title or that of a section."""
     return len(row) == 1 and 0 in row and row[0].columns > 1
 
 
-def _header_rows(rows: Sequence[Row]) -> int:
-    """How many of the first rows name the columns. Few tables say so, least of all in Word."""
-    if len(rows) < 2 or not all(map(_is_name, rows[0].values())):
-        return 0
-    first, marked = rows[0].values(), rows[: min(_MOST_NAME_ROWS, len(rows) - 1)]
-    if count := len(list(itertools.takewhile(_is_marked, marked))):
-        return count
-    if len(first) < 2 or any(cell.is_header for cell in first):
-        return 0
+def _looks_like_header(rows: Sequence[Row]) -> bool:
+    """Few tables mark it, least of all in Word. But it is bold, or has words above numbers."""
+    if not _has_names(rows):
+        return False
     if _is_bold(rows[0]) and not _is_bold(rows[1]):
-        return 1
-    if any(_has_digit(cell) or ends_sentence(cell.text) for cell in first):
-        return 0
+        return True
     columns = ([row[column] for row in rows[1:4] if column in row] for column in rows[0])
-    has_numbers = any(below and all(map(_has_digit, below)) for below in columns)
-    return int(has_numbers or len(first) > 2)
+    numeric = sum(len(below) for below in columns if all(map(_has_digit, below)))
+    return numeric > 1 and _is_worded(rows[0])  # one number may be a field of a form
+
+
+def _could_be_header(rows: Sequence[Row]) -> bool:
+    return _has_names(rows) and len(rows[0]) > 2 and _is_worded(rows[0])
+
+
+def _has_names(rows: Sequence[Row]) -> bool:
+    first = rows[0].values() if len(rows) > 1 else ()
+    return len(first) > 1 and all(_is_name(cell) and not cell.is_header for cell in first)
+
+
+def _is_worded(row: Row) -> bool:
+    return not any(_has_digit(cell) or ends_sentence(cell.text) for cell in row.values())
 
 
 def _is_name(cell: Cell) -> bool:
@@ -101,8 +117,11 @@ def _has_digit(cell: Cell) -> bool:
     return any(map(str.isdigit, cell.text))
 
 
-def _row_blocks(row: Row, names: dict[int, str], above: Row) -> Iterator[Block]:
-    context = tuple(_named(at, cell, names) for at, cell in above.items() if _is_name(cell))[:3]
+def _row_blocks(
+    row: Row, names: dict[int, str], above: Row, section: tuple[str, ...]
+) -> Iterator[Block]:
+    merged = [_named(at, cell, names) for at, cell in above.items() if _is_name(cell)]
+    context = (*section, *merged[:3])
     blocks = [block for cell in row.values() for block in cell.blocks]
     is_short = sum(len(block.text) for block in blocks) <= _LONGEST_ROW
     is_flat = all(block.kind == "paragraph" for block in blocks)

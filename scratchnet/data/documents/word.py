@@ -18,6 +18,7 @@ _KNOWN_AS = {
     rb"w:(?:cr|ptab)": b"w:tab",
     rb"w:(?:dstrike|vanish)": b"w:strike",
 }
+_TURNED_OFF = re.compile(rb'<w:(?:d?strike|vanish) w:val="(?:0|false|off)"\s*/>')
 _FORMULA = re.compile(rb"<(m:oMath(?:Para)?)[ >].*?</\1>", re.DOTALL)
 _AS_FORMULA = b'<w:r><w:rPr><w:rStyle w:val="formula"/></w:rPr><w:t>x</w:t></w:r>'
 _STYLES = """
@@ -34,7 +35,7 @@ def read_word(path: Path, encoding: str, language: str) -> Document:
     prepared, deletions, title = io.BytesIO(), 0, ""
     with zipfile.ZipFile(path) as archive, zipfile.ZipFile(prepared, "w") as copy:
         for name in filter(lambda name: name.endswith((".xml", ".rels")), archive.namelist()):
-            xml = _FORMULA.sub(_AS_FORMULA, archive.read(name))
+            xml = _FORMULA.sub(_AS_FORMULA, _TURNED_OFF.sub(b"", archive.read(name)))
             for tags, known in _KNOWN_AS.items():
                 xml = re.sub(rb"(</?)" + tags + rb"(?=[\s/>])", rb"\1" + known, xml)
             copy.writestr(name, xml)
