@@ -107,8 +107,8 @@ def study(
     own, numbers = parts.by_variant(), (int(share[1]), int(share[2]))
     if dry_run:
         check_jobs(jobs, None)
-        own = with_named_parts(plan, own, may_import=import_parts)
-        _print_forecast(forecast(plan, own, dataset, None if overwrite else out, jobs))
+        named = with_named_parts(plan, own, may_import=import_parts)
+        _print_forecast(forecast(plan, named, dataset, None if overwrite else out, jobs))
         return 0
     with client_at(scheduler) as client:
         summary = run_study(

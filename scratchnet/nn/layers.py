@@ -91,8 +91,9 @@ class Dense(nnx.Linear):
     """A linear layer computed as one flat 2-D product, whose gradient XLA runs faster on a CPU."""
 
     def __init__(self, inputs: int, outputs: int, *, rngs: nnx.Rngs, **options: Any) -> None:
-        first = {"kernel_init": by_inputs, "bias_init": lambda key, shape, dtype: filled(shape, 0)}
-        super().__init__(inputs, outputs, rngs=rngs, **first | options)
+        options.setdefault("kernel_init", by_inputs)
+        options.setdefault("bias_init", lambda key, shape, dtype: filled(shape, 0))
+        super().__init__(inputs, outputs, rngs=rngs, **options)
 
     def __call__(self, x: Float[Array, "*batch in"]) -> Float[Array, "*batch out"]:  # type: ignore[override]
         flat = x.reshape(-1, x.shape[-1]) @ self.kernel[...].astype(x.dtype)

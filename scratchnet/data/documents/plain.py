@@ -19,7 +19,7 @@ _UNDERLINE = re.compile(r"\s*(={3,}|-{3,})\s*")
 def read_plain(path: Path, encoding: str, language: str) -> Document:
     text = read_text(path, "Split it.", MAX_RECORD, encoding)
     lines, found = ["", *text.splitlines(), ""], paragraphs(text)  # lines count from 1
-    blocks = []
+    blocks: list[Block] = []
     for (line, paragraph), (_, after) in zip(found, [*found[1:], (0, "")], strict=False):
         level = 0
         if after and not lines[line - 1].strip() and could_be_title(paragraph):
