@@ -18,7 +18,7 @@ from scratchnet.progress import showing_progress
 
 def main() -> None:
     settings = tyro.cli(Settings, description=__doc__)
-    task = Task.of(settings, load_dataset(settings.data))
+    task = Task.of(settings, load_dataset(settings.data, unlabelled=settings.unlabelled))
     stored_systems(task)  # so that a folder of other data is refused before any work
     for kind in settings.train:
         run_system(task, kind)

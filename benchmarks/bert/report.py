@@ -29,7 +29,7 @@ _NOTES = (
     "At one size, all systems were given the same claims, and scratchnet may hold a few of them "
     "out to calibrate. Of a long input, the peer reads the words that our network reads, and it is "
     "tested only against a preset that reads those. A preset's referee, if it has one, learns "
-    "from contrasts that the peer does not get.",
+    "from contrasts that the peer does not get. A name with +text had unlabelled text for that.",
     "Where a side had trials, its rate and epochs were chosen on a fifth of those claims, and it "
     "was then trained again under each seed. Tests are corrected within each size.",
     "Times are a CPU's, summed over its cores, unless the hardware is a GPU. Training is one run, "

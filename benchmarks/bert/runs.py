@@ -73,6 +73,8 @@ def _folder_of(task: Task, kind: Kind) -> Path:
     }
     if kind != "linear":  # which reads every word
         about["text"] = task.text()
+    if kind == "scratchnet" and task.unlabelled:
+        about["unlabelled"] = [corpus.sha256[:16] for corpus in task.unlabelled]
     if all(path.name == ABOUT for path in folder.glob("*")):  # nothing was learned yet
         write_text(folder / ABOUT, json_text(about) + "\n")
     stored = json.loads((folder / ABOUT).read_bytes())
@@ -175,13 +177,14 @@ def _trained_peer(task: Task, recipe: Recipe, seed: int, checkpoints: Path) -> T
 
 
 def _trained_checker(task: Task, kind: Kind, recipe: Recipe, seed: int) -> Trained:
-    """Its seconds include indexing, preparing the text and compiling."""
+    """Its seconds include indexing, any referee, preparing the text and compiling."""
     tune_process()
     keys = {"training.learning_rate": recipe.rate, "training.epochs": recipe.epochs, "seed": seed}
     config = task.config.override({"model.kind": "linear"} if kind == "linear" else keys)
     has_contrasts = task.contrasts and kind != "linear"
     also = [Dataset(task.corpus, {"train": task.contrasts})] if has_contrasts else []
     data = Dataset(task.corpus, {"train": task.training}, evidence=task.evidence, also=also)
+    data.unlabelled = () if kind == "linear" else task.unlabelled
     started_at, cpu_at_start = time.perf_counter(), _cpu_seconds()
     checker = FactChecker(config).fit(data, shared={})
     parameters, devices = checker.run.manifest.cost.parameters, describe_devices(0)

@@ -44,6 +44,8 @@ class Settings:
     """Train on a stratified sample of so many claims; 0 takes all."""
     contrasts: int = 0
     """Generated pairs that both sides learn, in place of `verdict.contrasts`."""
+    unlabelled: tuple[str, ...] = ()
+    """Corpora from which our referee learns, as the peer did from its own. Its seconds count."""
     scored: int = 0
     """Score a stratified sample of so many claims of each split; 0 takes all."""
     seeds: tuple[int, ...] = (0, 1, 2)
@@ -85,12 +87,14 @@ class Task:
     training: list[Claim]
     contrasts: list[Claim]
     scored: dict[str, list[Claim]]  # by split
+    unlabelled: tuple[Corpus, ...] = ()
 
     @classmethod
     def of(cls, settings: Settings, data: Dataset) -> "Task":
         evidence = settings.evidence or data.evidence
-        # On given pairs, both sides learn from the same rows and from no other text.
-        plain = {"verdict.contrasts": 0} | ({"referee.contrasts": 0} if evidence == "given" else {})
+        # On given pairs, ours learns from the rows alone, unless it is given unlabelled text.
+        has_referee = evidence != "given" or settings.unlabelled
+        plain = {"verdict.contrasts": 0} | ({} if has_referee else {"referee.contrasts": 0})
         config = load_config(settings.preset or _USUAL_PRESETS[evidence], plain)
         training = nested_sample(data.split("train"), settings.rows, 0)
         if settings.contrasts and evidence != "given":
@@ -100,7 +104,9 @@ class Task:
         seen = Seen.of(training)
         for claims in scored.values():
             warn_of_repeats(claims, seen.among(claims))
-        return cls(settings, config, data.corpus, evidence, training, contrasts, scored)
+        return cls(
+            settings, config, data.corpus, evidence, training, contrasts, scored, data.unlabelled
+        )
 
     def scored_hash(self) -> str:
         """Equal for runs whose predictions can stand in one report."""
@@ -112,7 +118,8 @@ class Task:
             has_siamese = self.evidence == "retrieved" and self.settings.ranker == "siamese"
             return Path(self.settings.model).name + ("-siamese" if has_siamese else "")
         if kind == "scratchnet":
-            return Path(self.settings.preset or _USUAL_PRESETS[self.evidence]).stem
+            preset = Path(self.settings.preset or _USUAL_PRESETS[self.evidence]).stem
+            return f"{preset}+text" if self.unlabelled else preset
         return kind
 
     def text(self) -> dict[str, int | str]:
@@ -131,7 +138,8 @@ class Task:
             keys = self.config.training
             steps = self._steps(keys.batch_size)
             rate = keys.learning_rate
-            epochs = max(keys.epochs or usual_epochs(steps), _enough(steps))
+            is_warm = self.config.has_referee and self.config.verdict.warm_start != "none"
+            epochs = max(keys.epochs or usual_epochs(steps), 1 if is_warm else _enough(steps))
         factors = _TRIALS[: self.settings.trials]
         return [Recipe(rate * of_rate, epochs * of_epochs) for of_rate, of_epochs in factors]
 
