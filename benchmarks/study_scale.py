@@ -18,9 +18,8 @@ from scratchnet.study.runner import prepare
 _REPORT = """
 import sys
 from scratchnet.cli.main import main
-from scratchnet.provenance import peak_memory
 assert main(["report", sys.argv[1], "--out", sys.argv[2], "--overwrite"]) == 0
-print(peak_memory())
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])  # rusage has the parent's
 """
 
 
@@ -49,7 +48,7 @@ def grow(folder: Path, data: Any, seeds: int) -> None:
 
 
 def main(source: str = "data/samples/course", /, runs: tuple[int, ...] = (1000, 10_000)) -> None:
-    """Train two seeds of two networks, and copy their results to make larger studies.
+    """Train two seeds of two networks, and copy their results to make larger ones. It needs Linux.
 
     Args:
         source: A data set with a dev split. Everything grows with that split, too.
@@ -68,7 +67,7 @@ def main(source: str = "data/samples/course", /, runs: tuple[int, ...] = (1000, 
             grow(folder, data, count // 2)
             start, page = time.perf_counter(), Path(scratch, "report.html")
             command = [sys.executable, "-c", _REPORT, str(folder), str(page)]
-            peak = int(subprocess.check_output(command).split()[-1])
+            peak = 1024 * int(subprocess.check_output(command).split()[-1])
             size = sum(file.stat().st_size for file in folder.glob("results/*"))
             print(
                 f"{count:,} runs of {len(data.split('dev')):,} claims: the folder has "

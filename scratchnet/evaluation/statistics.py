@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy import stats
+from scipy import special  # scipy.stats takes a second to import
 
 from scratchnet.evaluation.outcomes import MEASURES, Outcomes
 from scratchnet.verdict.coverage import effective_size
 
 ALPHA, POWER, SAMPLES = 0.05, 0.8, 2000
+_FEW_GROUPS = 25_000  # whose draws take up to 50 MB
 Interval = tuple[float, float]
 Samples = dict[str, Float[np.ndarray, " samples"]]
 
@@ -43,8 +44,13 @@ class Difference:
 
 
 def wilson(successes: int, trials: int) -> Interval:
-    interval = stats.binomtest(successes, trials).proportion_ci(1 - ALPHA, method="wilson")
-    return float(interval.low), float(interval.high)
+    z = float(special.ndtri(1 - ALPHA / 2))
+    centre, reach = (
+        successes + z**2 / 2,
+        z * (successes * (1 - successes / trials) + z**2 / 4) ** 0.5,
+    )
+    low, high = (centre - reach) / (trials + z**2), (centre + reach) / (trials + z**2)
+    return low if successes else 0.0, high if successes < trials else 1.0
 
 
 def mcnemar(first: np.ndarray, second: np.ndarray, groups: np.ndarray | None = None) -> float:
@@ -56,7 +62,8 @@ def mcnemar(first: np.ndarray, second: np.ndarray, groups: np.ndarray | None = N
     if groups is not None and _many_duplicates(groups):
         gains = np.bincount(groups, gains)
     differing = np.count_nonzero(gains)
-    return float(stats.binomtest(int((gains > 0).sum()), differing).pvalue) if differing else 1.0
+    fewer = min(int((gains > 0).sum()), int((gains < 0).sum()))
+    return min(float(2 * special.bdtr(fewer, differing, 0.5)), 1.0) if differing else 1.0
 
 
 def _many_duplicates(groups: np.ndarray) -> bool:
@@ -81,11 +88,22 @@ def resamples(
     groups: Int[np.ndarray, " rows"], samples: int = SAMPLES, seed: int = 0
 ) -> Iterator[Float[np.ndarray, "some rows"]]:
     """How often each row is drawn in each resample; a few at a time, to bound the memory."""
-    rng, count = np.random.default_rng(seed), groups.max() + 1
-    step = min(250, 2**21 // len(groups) + 1)
+    count, step = int(groups.max()) + 1, min(250, 2**21 // len(groups) + 1)
+    draw = _kept_draws if count <= _FEW_GROUPS else _draws
+    for drawn in draw(count, samples, step, seed):
+        yield drawn[:, groups].astype(float)
+
+
+def _draws(count: int, samples: int, step: int, seed: int) -> Iterator[np.ndarray]:
+    rng = np.random.default_rng(seed)
     for start in range(0, samples, step):
         drawn = rng.multinomial(count, np.full(count, 1 / count), min(step, samples - start))
-        yield drawn[:, groups].astype(float)
+        yield drawn.astype(np.uint8)
+
+
+@functools.lru_cache(1)  # every system of a report asks for the same
+def _kept_draws(count: int, samples: int, step: int, seed: int) -> list[np.ndarray]:
+    return list(_draws(count, samples, step, seed))
 
 
 @functools.lru_cache(64)  # a system is in many pairs
@@ -128,7 +146,7 @@ def share_interval(
 ) -> Interval:
     """Student's interval from claims and seeds, for a value between 0 and 1."""
     error, freedom = _error(samples, groups, [by_seed])
-    reach = float(stats.t.ppf(1 - ALPHA / 2, freedom) * error)
+    reach = float(special.stdtrit(freedom, 1 - ALPHA / 2) * error)
     return max(0.0, value - reach), min(1.0, value + reach)
 
 
@@ -149,25 +167,25 @@ def paired(
         margin: Also test whether the true difference is smaller than this.
     """
     error, freedom = _error(gaps, groups, by_seed)
-    reach = float(stats.t.ppf(1 - ALPHA / 2, freedom) * error)
+    reach = float(special.stdtrit(freedom, 1 - ALPHA / 2) * error)
     if error > 1e-12:
-        p = float(2 * stats.t.sf(abs(value) / error, freedom))
+        p = float(2 * special.stdtr(freedom, -abs(value) / error))
     else:
         p = 1.0 if abs(value) < 1e-12 else 0.0
     # If k groups differ, chance alone favours one system on all of them 2 / 2**k of the time.
     p = min(1.0, max(p, 2 * 0.5**differing))
-    detectable = reach + float(stats.t.ppf(POWER, freedom) * error)
+    detectable = reach + float(special.stdtrit(freedom, POWER) * error)
     has_seeds = any(len(scores) > 1 for scores in by_seed)
     test = "paired bootstrap with seeds" if has_seeds else "paired bootstrap"
     difference = Difference(value, (value - reach, value + reach), p, detectable, test)
     if not margin:
         return difference
     # Two one-sided tests (Schuirmann, 1987). The nearer end of the margin decides.
-    within = stats.t.sf((margin - abs(value)) / max(error, 1e-12), freedom)
+    within = special.stdtr(freedom, (abs(value) - margin) / max(error, 1e-12))
     # A few claims may show no error at all. But even a system that loses on a `margin` of all
     # claims, and never wins, comes this near so often.
     count = int(groups.max()) + 1
-    missed = stats.binom.cdf(round(abs(value) * count), count, margin)
+    missed = special.bdtr(round(abs(value) * count), count, margin)
     return replace(difference, equivalence_p=float(max(within, missed)))
 
 
