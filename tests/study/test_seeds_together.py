@@ -52,7 +52,7 @@ def test_each_seed_gets_its_own_result_and_the_same_again_after_a_stop(alone, tm
 
 
 def test_each_seed_keeps_its_own_best_epoch_and_stops_by_itself(tmp_path):
-    changes = {"verdict.combine": "probabilities", "training.epochs": 8, "training.patience": 2}
+    changes = {"verdict.combine": "probabilities", "training.epochs": 20, "training.patience": 1}
     changes |= {"training.held_out": 0.4, "training.select_by": "loss"}
     changes |= {"training.learning_rate": 0.05, "ranker.kind": "none"}
     apart = studied(tmp_path / "apart", **changes)

@@ -78,7 +78,7 @@ def test_every_back_end_gives_the_same_bytes_with_a_part_of_ones_own(client, tmp
 def ranker_that(act):
     def rank(claim, passages):
         act()
-        return [len(passage.text) for passage in passages]
+        return {passage.id: len(passage.text) for passage in passages}
 
     return {"mine": {"ranker": rank}}
 

@@ -2,11 +2,11 @@ import base64
 import csv
 import json
 import re
-import runpy
 import shutil
 
 import numpy as np
 import pytest
+from charts import write_charts
 from helpers import ROOT, SAMPLES, contents
 from sklearn import metrics
 
@@ -79,9 +79,7 @@ def test_no_held_out_score_has_seen_its_label(cli, tmp_path):
 
 
 def test_fusion_learns_what_neither_text_nor_picture_tells(cli, tmp_path):
-    runpy.run_path(ROOT / "benchmarks" / "generated_pairs.py")["main"](
-        tmp_path, train=600, test=200
-    )
+    write_charts(tmp_path, train=600, test=200)
     run, test = tmp_path / "run", tmp_path / "test.jsonl"
     options = ["--members", "words,image,fusion", "--image-size", 32, "--training.epochs", 25]
     options += ["--model.width", 32, "--model.dropout", 0]
@@ -128,7 +126,7 @@ def test_external_members_are_used_and_marked(cli, tmp_path):
         "comparator:llm": 0,
     }
     page = (tmp_path / "r.html").read_text()
-    assert "<td>features:1 (external)</td>" in page and "<td>words</td>" in page
+    assert ">features:1 (external)</td>" in page and ">words</td>" in page
     curves, roc = (base64.b64decode(svg).decode() for svg in re.findall(r'base64,(.*?)"', page))
     assert "F1 0.8" in curves and "unattainable" in curves and "False positive rate" in roc
     (bare := tmp_path / "bare.txt").write_text("post 1\n")
