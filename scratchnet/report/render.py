@@ -20,7 +20,7 @@ _SECTIONS = {  # with their tables; any other is a result
     "Baseline": "diagnostics",
     "Comparisons": "comparisons wins equivalence exploratory power",
     "Mistakes": "breakdown mistakes",
-    "Seeds and tuning": "seeds variance flips unstable tuning trials runs",
+    "Runs": "seeds variance flips unstable tuning trials runs",
     "Probe": "probe everyday unsettling",
     "Figures": "",
     "Methods": "checklist",
