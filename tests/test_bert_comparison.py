@@ -13,7 +13,7 @@ from helpers import ROOT, SAMPLES, contents, edit_json
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from scratchnet import load_config, load_dataset
+from scratchnet import Claim, load_config, load_dataset
 
 PLAIN = ["--preset", "plain"]
 
@@ -159,3 +159,11 @@ def test_make_bert_gives_jax_the_cuda_that_pytorch_has(tmp_path, cuda, usable, e
     installed = (tmp_path / "installed").read_text()
     assert "--group bert" in installed
     assert re.findall(r"\[cuda(\d*)\]", installed) == expected
+
+
+def test_a_sample_is_the_one_that_the_stored_peers_had(monkeypatch):
+    """These ids are from release 0.3.0."""
+    monkeypatch.syspath_prepend(ROOT / "benchmarks/bert")
+    claims = [Claim(str(n), f"It has {n}.5 mills.", "ab"[n % 2]) for n in range(40)]
+    sample = importlib.import_module("task").sample_of(claims, 6)
+    assert [claim.id for claim in sample] == ["5", "17", "24", "26", "29", "36"]

@@ -12,7 +12,7 @@ from scratchnet.data.corpus import Corpus
 from scratchnet.data.files.manifests import value_hash
 from scratchnet.data.labels import REFUTES, SUPPORTS
 from scratchnet.data.records import claims_hash
-from scratchnet.data.seen import Seen, warn_of_repeats
+from scratchnet.data.seen import Seen, coarse_key, warn_of_repeats
 from scratchnet.data.splits import nested_sample
 from scratchnet.nn.epochs import usual_epochs
 from scratchnet.progress import log
@@ -96,7 +96,7 @@ class Task:
         has_referee = evidence != "given" or settings.unlabelled
         plain = {"verdict.contrasts": 0} | ({} if has_referee else {"referee.contrasts": 0})
         config = load_config(settings.preset or _USUAL_PRESETS[evidence], plain)
-        training = nested_sample(data.split("train"), settings.rows, 0)
+        training = sample_of(data.split("train"), settings.rows)
         if settings.contrasts and evidence != "given":
             raise ScratchnetError("--contrasts needs given evidence.")
         contrasts = _contrasts(data, config, settings.contrasts) if settings.contrasts else []
@@ -147,6 +147,11 @@ class Task:
         return math.ceil((len(self.training) + len(self.contrasts)) / batch_size)
 
 
+def sample_of(claims: list[Claim], size: int) -> list[Claim]:
+    """The stored peers took hours, and can be compared only on the very claims that this draws."""
+    return nested_sample(claims, size, 0, coarse_key)
+
+
 def _enough(steps_in_epoch: int) -> int:
     """Epochs."""
     return max(math.ceil(_FEWEST_STEPS / steps_in_epoch), 2)
@@ -160,7 +165,7 @@ def scored_claims(data: Dataset, most: int) -> dict[str, list[Claim]]:
         log.info("The split %s is not scored, because it has claims without a label", name)
     if not labelled:
         raise ScratchnetError(f"{data.source} has no labelled split to score. Add a dev file.")
-    return {name: nested_sample(claims, most, 0) for name, claims in labelled.items()}
+    return {name: sample_of(claims, most) for name, claims in labelled.items()}
 
 
 def _contrasts(data: Dataset, config: Config, count: int) -> list[Claim]:

@@ -137,7 +137,9 @@ def related_groups(claims: Sequence[Claim], config: DataConfig) -> Int[np.ndarra
     return numbers
 
 
-def nested_sample(claims: Sequence[Claim], size: int, seed: int) -> list[Claim]:
+def nested_sample(
+    claims: Sequence[Claim], size: int, seed: int, key: Callable[[str], str] = duplicate_key
+) -> list[Claim]:
     """At most `size` of the claims, in their order; all of them for a size of 0.
 
     The seed puts the groups of duplicates in one queue, with each label spread evenly along it.
@@ -146,7 +148,8 @@ def nested_sample(claims: Sequence[Claim], size: int, seed: int) -> list[Claim]:
     if not 0 < size < len(claims):
         return list(claims)
     by_labels: dict[frozenset[str | None], list[list[int]]] = defaultdict(list)
-    for group in _shuffled_groups(claims, DataConfig(split_seed=seed, groups="claims"), "sample "):
+    config = DataConfig(split_seed=seed, groups="claims")
+    for group in _shuffled_groups(claims, config, "sample ", key):
         by_labels[frozenset(claims[n].label for n in group)].append(group)
     queue = []
     for labels, groups in by_labels.items():
