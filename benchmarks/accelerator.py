@@ -61,9 +61,9 @@ def commands(data: str, scratch: Path, deadline: float, *, small: bool) -> Itera
     yield "The default without its referee, cold", "45 s", *took(*train, *flags)
     yield "The same bytes again", "Not failed", *took("reproduce", run)
     seeds = ["--seeds", *range(count), "--seeds-together", count]
-    study = ["study", "plain", "--split", "dev", *seeds, "--out", scratch / "plain"]
+    study = ["study", "plain", "--jobs", 1, "--split", "dev", *seeds, "--out", scratch / "plain"]
     yield f"{count} seeds of `plain`, with the report", "60 s", *took(*study, *flags)
-    study = ["study", "system-b", "--seeds-together", 5, "--out", scratch / "system-b"]
+    study = ["study", "system-b", "--jobs", 1, "--seeds-together", 5, "--out", scratch / "system-b"]
     yield "The study `system-b`", "90 s", *took(*study, *flags)
 
 
