@@ -60,7 +60,7 @@ def main(source: str = "data/samples/course", /, runs: tuple[int, ...] = (1000, 
         grow(folder, data, 250)
         print(f"A job in this process: {overhead(data, folder, 1) * 1e3:.1f} ms")
         print(f"A job in local workers: {overhead(data, folder, 2) * 1e3:.1f} ms")
-        local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+        local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
         with LocalCluster(n_workers=2, **local) as cluster, Client(cluster) as client:
             print(f"A job on Dask: {overhead(data, folder, None, client) * 1e3:.1f} ms", flush=True)
         for count in runs:
