@@ -28,6 +28,14 @@ MARKUP = {
         '<p>It is <font style="text-decoration: LINE-THROUGH">not</font> cold.',
         ["It is cold."],
     ),
+    "struck by a style sheet": (
+        "html",
+        "<style>@import url(x);.old{text-decoration:line-through}/* b{line-through} */"
+        "b:hover,b::after{text-decoration:line-through}"
+        "@media print{b{text-decoration:line-through}}"
+        "</style><p>It is <span class='c1 old'>not </span><b>so</b> cold.",
+        ["It is so cold."],
+    ),
     "hidden": ("html", '<p>It is <b style="display:none">not </b>cold.', ["It is cold."]),
     "struck in Markdown": ("md", "It is ~~not~~ cold.\n\n~~It snows.~~", ["It is cold."]),
     "raised": (
@@ -199,6 +207,14 @@ WORD = {
         paragraph("It holds 10", run("4", '<w:vertAlign w:val="superscript"/>'), " litres."),
         ["It holds 10^4 litres."],
     ),
+    "the Symbol font": (
+        '<w:p><w:pPr><w:rPr><w:rFonts w:ascii="Symbol"/></w:rPr></w:pPr>'
+        + run("Take ")
+        + run("\uf0a3 5 m", '<w:rFonts w:ascii="Symbol" w:hAnsi="Symbol"/><w:i/>')
+        + run("g a day.")
+        + "</w:p>",
+        ["Take \u2264 5 \u03bcg a day."],
+    ),
     "a footnote": (
         paragraph("It fell in 1931", '<w:r><w:footnoteReference w:id="1"/></w:r>', "."),
         ["It fell in 1931.", "The note."],
@@ -281,6 +297,21 @@ def test_hyphens_ligatures_superscripts_and_a_table_in_a_pdf(tmp_path):
             "Year: 1820; Sacks: 12",
             "Year: 1821; Sacks: 9",
         ]
+
+
+@pytest.mark.parametrize(
+    ("drawing", "expected"),
+    [
+        ("89.5 693 m 103.4 693 l S", "It does freeze."),
+        ("89.5 692.6 13.9 0.7 re f", "It does freeze."),
+        ("89.5 689 m 103.4 689 l S", "It does not freeze."),  # underlined
+        ("20 693 m 500 693 l S", "It does not freeze."),  # a chart's grid
+        ("89.5 688 13.9 11 re f", "It does not freeze."),  # highlighted
+    ],
+)
+def test_only_a_stroke_through_a_word_takes_it_out_of_a_pdf(tmp_path, drawing, expected):
+    write_pdf(tmp_path / "a.pdf", [column(["It does not freeze."], left=57)], drawing)
+    assert texts(tmp_path) == [expected]
 
 
 # A generated document is a list of (kind, parts), and no two of its words are the same.

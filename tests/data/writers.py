@@ -40,7 +40,7 @@ def column(lines, left=60, top=690, size=10):
     return [(left, top - 1.2 * size * n, size, line) for n, line in enumerate(lines)]
 
 
-def write_pdf(path, pages):
+def write_pdf(path, pages, drawing=""):
     """A page is a list of (x, y, size, text). In a text, `^` raises one character and ~ is "fi"."""
     font = "<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding<</Differences[126/fi]>>>>"
     kids = " ".join(f"{4 + 2 * n} 0 R" for n in range(len(pages)))
@@ -50,7 +50,7 @@ def write_pdf(path, pages):
         font,
     ]
     for n, page in enumerate(pages):
-        stream = "".join(_shown(*line) for line in page)
+        stream = "".join(_shown(*line) for line in page) + drawing
         objects += [
             "<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Resources<</Font<</F 3 0 R>>>>"
             f"/Contents {5 + 2 * n} 0 R>>",

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 LONGEST_HEADING = 200  # characters; a longer one is a paragraph in a heading's style
 LOWEST_LEVEL = 7  # of a heading that is only bold, or stands alone
 FORMULA = "[formula]"
+STRUCK = "struck-out text"
 # Unlike navigation or struck text, these may hold facts, so their loss is warned of.
 FORMULAS, UNREADABLE = "formulas", "parts that can't be read"
 _SENTENCE_END = re.compile(r"[.!?\u3002\uff01\uff1f\u0964][\"'\u2019\u201d)\]]{0,2}$")

@@ -1,17 +1,19 @@
 """HTML as the blocks that a reader sees. Markdown and Word come this way too."""
 
+import contextlib
 import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from scratchnet.data.documents.blocks import (
     FORMULA,
     FORMULAS,
     LONGEST_HEADING,
+    STRUCK,
     Block,
     Document,
     one_line,
@@ -28,7 +30,7 @@ _FURNITURE = "menus and margins"
 _LEFT_OUT = {
     _FURNITURE: """nav, button, select, textarea, [role=navigation], [role=banner],
         [role=contentinfo], [role=search]""",
-    "struck-out text": "del, s, strike, [style*=line-through i]",
+    STRUCK: "del, s, strike, [style*=line-through i]",
     "hidden text": """[hidden], [aria-hidden=true], [style*="display:none" i],
         [style*="display: none" i], [style*="visibility:hidden" i],
         [style*="visibility: hidden" i]""",
@@ -36,7 +38,8 @@ _LEFT_OUT = {
 }
 _MARGINS = {"aside", "header", "footer"}  # of the page; within an article they are its own
 _BACK_LINKS = {"\u2191", "\u21a9", "\u21a9\ufe0e", "^", "\u00b6", "#"}
-_NOT_PLAIN = f"a, {_LEFT_OUT['struck-out text']}"
+_NOT_PLAIN = f"a, {_LEFT_OUT[STRUCK]}"
+_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--", re.DOTALL)
 _MOST_TABLES = 8  # within one another; deeper ones are read as paragraphs
 
 
@@ -88,6 +91,7 @@ class _Reader:
         self._unwanted = {
             node.mem_id: kind for kind, query in _LEFT_OUT.items() for node in page.css(query)
         }
+        self._unwanted |= {node.mem_id: STRUCK for node in _struck_by_style_sheets(page)}
         self._content = {node.mem_id for node in page.css(_CONTENT)}
         self._around_content = _ancestors(page.css(_CONTENT))
         self._has_main = any(main.text().strip() for main in page.css("main")[:3])
@@ -203,6 +207,16 @@ class _Reader:
             self._blocks[-1].append(block._replace(is_bold=self._is_bold))
             self._line = line and line + text.count("\n")
         self._parts, self._level, self._is_bold, self._is_term = [], 0, True, False
+
+
+def _struck_by_style_sheets(page: LexborHTMLParser) -> Iterator[LexborNode]:
+    """Google Docs and Word save struck-out text with a class, whose rule is in the page's head."""
+    sheets = "".join(style.text() for style in page.css("style"))
+    for rule in _COMMENT.sub("", sheets).split("}"):
+        selectors, _, declarations = rule.partition("{")
+        if "line-through" in declarations.lower():
+            with contextlib.suppress(SelectolaxError):  # as a browser skips what it can't parse
+                yield from page.css(selectors.rpartition(";")[2])
 
 
 def _ancestors(nodes: list[LexborNode]) -> set[int]:

@@ -17,6 +17,7 @@ from pdfminer.utils import decode_text
 
 from scratchnet.data.documents.blocks import (
     LONGEST_HEADING,
+    STRUCK,
     UNREADABLE,
     Block,
     Document,
@@ -46,7 +47,7 @@ def read_pdf(path: Path, encoding: str, language: str) -> Document:
         sizes[line.size] += len(line.text)
     flow = _Flow(body_size=max(sizes, key=sizes.__getitem__, default=0))
     for lines in pages:
-        flow.add_page([line for line in lines if line not in running])
+        flow.add_page([line for line in lines if line.text and line not in running])
 
     blocks, unknown = flow.blocks(), 0
     mend = _word_mender(" ".join(block.text for block in blocks), language)
@@ -54,6 +55,7 @@ def read_pdf(path: Path, encoding: str, language: str) -> Document:
         text, count = _UNKNOWN_LETTERS.subn("\ufffd", _BROKEN_WORD.sub(mend, block.text))
         blocks[number], unknown = block._replace(text=text.replace("\0", " ")), unknown + count
     left_out = {"running headers and page numbers": len(running), UNREADABLE: unknown}
+    left_out[STRUCK] = sum(line.struck for line in itertools.chain(*pages))
     left_out["pages without text"] = pages.count([])
     return Document(list(with_bold_headings(blocks)), _title(path), Counter(left_out))
 

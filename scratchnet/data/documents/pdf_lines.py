@@ -1,16 +1,21 @@
 """A PDF's lines of text, page by page, without running headers and page numbers."""
 
+import bisect
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
 
-from pdfminer.layout import LTChar, LTFigure, LTPage, LTTextBox, LTTextLine
+from pdfminer.layout import LTChar, LTCurve, LTFigure, LTPage, LTTextBox, LTTextLine
 
 from scratchnet.data.documents.blocks import ends_sentence, one_line, superscript
 
+T = TypeVar("T")
+_HEIGHT = attrgetter("y0")
+_THIN = 2  # points; some programs draw a line as a flat rectangle
 _MARGIN = 0.12  # of a page's height, at its top and its bottom; twice that for its outermost line
 _LIST_NUMBERS = re.compile(r"(?:\d{1,2}[.)]\s+)+")
 _LIGATURES = str.maketrans(
@@ -32,10 +37,12 @@ class Line(NamedTuple):
     size: float
     is_bold: bool
     in_margin: bool
+    struck: int  # stretches of its text that a line is drawn through, and that `text` is without
 
 
 def lines_of(page: LTPage, number: int) -> Iterator[Line]:
-    boxes = [box for box in _boxes(page) if not _LIST_NUMBERS.fullmatch(box.get_text())]
+    boxes = [box for box in _all(page, LTTextBox) if not _LIST_NUMBERS.fullmatch(box.get_text())]
+    strokes = sorted((one for one in _all(page, LTCurve) if one.height < _THIN), key=_HEIGHT)
     heights = [line.y0 for box in boxes for line in box]
     for box, lines in enumerate(boxes):
         for line in lines:
@@ -56,18 +63,41 @@ def lines_of(page: LTPage, number: int) -> Iterator[Line]:
                 for other in others
             )
             place = line.x0, line.x1, round(floor)
-            yield Line(_text(line, size, floor), number, box, *place, size, is_bold, in_margin)
+            through = _strokes_through(line, size, floor, strokes)
+            text = _text([one for one in line if not _is_under(one, through)], size, floor)
+            yield Line(text, number, box, *place, size, is_bold, in_margin, len(through))
 
 
-def _boxes(container: Iterable[Any]) -> Iterator[LTTextBox]:
+def _all(container: Iterable[Any], kind: type[T]) -> Iterator[T]:
     for item in container:
-        if isinstance(item, LTTextBox):
+        if isinstance(item, kind):
             yield item
         elif isinstance(item, LTFigure):
-            yield from _boxes(item)
+            yield from _all(item, kind)
 
 
-def _text(line: LTTextLine, size: float, floor: float) -> str:
+def _strokes_through(
+    line: LTTextLine, size: float, floor: float, strokes: Sequence[LTCurve]
+) -> list[LTCurve]:
+    """Those at the height of its small letters. A chart's or a table's lines reach past it."""
+    low, high = (bisect.bisect(strokes, floor + share * size, key=_HEIGHT) for share in (0.3, 0.7))
+    within = (
+        one
+        for one in strokes[low:high]
+        if line.x0 - size / 2 < one.x0 < one.x1 < line.x1 + size / 2
+    )
+    letters = [one for one in line if one.get_text().strip()] if low < high else []
+    return [one for one in within if any(_is_under(letter, [one]) for letter in letters)]
+
+
+def _is_under(letter: Any, strokes: Sequence[LTCurve]) -> bool:
+    return isinstance(letter, LTChar) and any(
+        one.x0 < letter.x0 + letter.width / 4 and letter.x1 - letter.width / 4 < one.x1
+        for one in strokes
+    )
+
+
+def _text(line: Iterable[Any], size: float, floor: float) -> str:
     def is_raised(one: Any) -> bool:
         return isinstance(one, LTChar) and one.size < 0.9 * size and one.y0 > floor + 0.2 * size
 

@@ -1,5 +1,6 @@
 """A Word file as it reads with all changes accepted, by way of mammoth's HTML."""
 
+import html
 import io
 import re
 import zipfile
@@ -27,7 +28,10 @@ r.formula => math
 p[style-name^='toc '] => nav:fresh
 """
 _DELETION = re.compile(rb"<w:del [^>]*[^/]>")
-_LOST = re.compile(r"unrecognised element was ignored: w:(?:altChunk|ruby|subDoc)")
+_LOST = re.compile(r"element was ignored: w:(?:altChunk|ruby|subDoc)|w:sym element")
+_IN_SYMBOL_FONT = re.compile(
+    rb'(w:ascii="Symbol"[^<]*(?:<(?!/w:rPr>)[^<]*){0,20}</w:rPr>(?:<w:\w+/>)*)<w:t\b[^>]*>([^<]*)</w:t>'
+)
 
 
 def read_word(path: Path, encoding: str, language: str) -> Document:
@@ -38,7 +42,7 @@ def read_word(path: Path, encoding: str, language: str) -> Document:
             xml = _FORMULA.sub(_AS_FORMULA, _TURNED_OFF.sub(b"", archive.read(name)))
             for tags, known in _KNOWN_AS.items():
                 xml = re.sub(rb"(</?)" + tags + rb"(?=[\s/>])", rb"\1" + known, xml)
-            copy.writestr(name, xml)
+            copy.writestr(name, _IN_SYMBOL_FONT.sub(_as_symbols, xml))
             deletions += len(_DELETION.findall(xml))
             if name == "docProps/core.xml":
                 title = ElementTree.fromstring(xml).findtext("{*}title") or ""
@@ -50,3 +54,14 @@ def read_word(path: Path, encoding: str, language: str) -> Document:
     document.left_out.update({"tracked deletions": deletions, UNREADABLE: lost})
     document.title = title
     return document
+
+
+def _as_symbols(run: re.Match[bytes]) -> bytes:
+    """In that font an "m" shows as a mu, and micrograms would be read as milligrams."""
+    parts = (
+        f'<w:sym w:font="Symbol" w:char="{ord(one):04X}"/>'
+        if (one.isascii() and one.isalpha()) or "\uf020" <= one <= "\uf0ff"
+        else f"<w:t>{html.escape(one)}</w:t>"
+        for one in html.unescape(run[2].decode())
+    )
+    return run[1] + "".join(parts).encode()
