@@ -88,6 +88,7 @@ class Part(NamedTuple):
     training: TrainingConfig
     members: int = 1
     is_masked: bool = False
+    optimizer: Any = None
 
 
 def parts_of(name: str, config: Config) -> Iterator[Part]:
@@ -106,7 +107,12 @@ def parts_of(name: str, config: Config) -> Iterator[Part]:
             yield Part(f"{name}, masked stems", replace(shape, classes=None), training, 1, True)
     if config.has_referee:
         networks = builder.referee().networks
-        yield Part("the referee", full(networks.architecture), networks.training)
+        yield Part(
+            "the referee",
+            full(networks.architecture),
+            networks.training,
+            optimizer=networks.optimizer,
+        )
 
 
 def on(sharding: NamedSharding, tree: Any) -> Any:
@@ -126,7 +132,7 @@ def training_program(part: Part, devices: list[Any]) -> Any:
     tokens = np.arange(length) <= np.arange(_EXAMPLES)[:, None] % length
     examples = {"tokens": tokens.astype(np.int32), "labels": np.zeros(_EXAMPLES, np.int32)}
     examples["segments"] = examples["tokens"]
-    settings = settings_of(part.training, part.architecture.model)
+    settings = settings_of(part.training, part.architecture.model, part.optimizer)
     program, constants, state = epochs.prepare([network], objective, examples, settings, 1)
     state = jax.tree.map(lambda x: np.broadcast_to(x, (part.members, *x.shape[1:])), state)
     count, seeds = members.CHUNK * settings.batch_size, range(part.members)

@@ -401,7 +401,7 @@ class VerdictConfig(LayoutConfig):
 @dataclass(frozen=True, kw_only=True)
 class RefereeConfig(Section):
     contrasts: int = config_key(
-        160_000,
+        80_000,
         "How many generated contrasts teach the referee. With 0 there is none, and no verdict is "
         "called settled.",
         0,
@@ -410,7 +410,7 @@ class RefereeConfig(Section):
         64, "The size of a token's state in the referee. It must be a multiple of 16.", 16, 8192
     )
     layers: int = config_key(3, "How many layers the referee has.", 1, 128)
-    learning_rate: float = config_key(3e-3, "Adam's step size for the referee.", 1e-12)
+    learning_rate: float = config_key(3e-3, "The referee's step size.", 1e-12)
     masked_tokens: int = config_key(
         0, "The referee first predicts masked stems in this many tokens of the corpus.", 0
     )

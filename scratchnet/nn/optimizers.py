@@ -44,6 +44,25 @@ class UpdateRule(NamedTuple):
         return optax.chain(clip, update)
 
 
+def muon(rate: Any) -> optax.GradientTransformation:
+    """Muon (Jordan et al., 2024) for the matrices of an encoder's blocks, and Adam for the rest.
+
+    It evens out the singular values of each update, so rare patterns are learned in fewer steps.
+    The updates are scaled to the size of Adam's (Liu et al., 2025), and then take twice its rate.
+    """
+
+    def axes(path: Any, weights: Array) -> Any:
+        is_hidden = weights.ndim == 2 and "blocks" in jax.tree_util.keystr(path)
+        return optax.contrib.MuonDimensionNumbers() if is_hidden else None
+
+    return optax.contrib.muon(
+        2 * rate,
+        adam_learning_rate=rate,
+        consistent_rms=0.2,
+        muon_weight_dimension_numbers=lambda params: jax.tree.map_with_path(axes, params),
+    )
+
+
 def _renewing(optimizer: optax.GradientTransformation) -> optax.GradientTransformation:
     """Pass the schedule's rate to `optax.inject_hyperparams`, which would keep its first one."""
 

@@ -14,7 +14,8 @@ from flax import nnx
 from sklearn.utils.class_weight import compute_class_weight
 
 from scratchnet import ScratchnetError, ScratchnetWarning, nn
-from scratchnet.nn.parameters import weights_of
+from scratchnet.nn.optimizers import muon
+from scratchnet.nn.parameters import to_arrays, weights_of
 
 LABELS = np.arange(64) % 4 // 3
 CLAIMS = [f"Town{n % 7} has a mill" for n in range(64)]
@@ -178,3 +179,20 @@ def test_a_pair_model_gets_each_side_from_the_first_column():
     ]
     assert said == [[["town1", "mill"], ["mill"]], [["no", "mill"], []]]
     assert sides[1].segments[0, :3].tolist() == [1, 3, 0]
+
+
+def test_muon_evens_out_the_updates_of_the_blocks_and_leaves_the_rest_to_adam():
+    rngs = nnx.Rngs(0)
+    encoder = nn.ModernTransformer(40, width=16, layers=1, heads=2, rngs=rngs)
+    params = nnx.state(nn.Classifier(encoder, 2, rngs=rngs), nnx.Param)
+    draw = np.random.default_rng(0)
+    gradients = jax.tree.map(lambda x: np.float32(draw.normal(1, 1, x.shape)), params)
+
+    def first_update(optimizer):
+        return to_arrays(jax.jit(optimizer.update)(gradients, optimizer.init(params), params)[0])
+
+    ours, adams = first_update(muon(0.1)), first_update(optax.nadam(0.1))
+    differing = {name for name in ours if not np.allclose(ours[name], adams[name])}
+    assert differing == {name for name in ours if "blocks" in name and "kernel" in name}
+    gate = "encoder.blocks.0.gate.kernel"
+    assert np.linalg.cond(ours[gate]) < 2 < 5 < np.linalg.cond(adams[gate])
