@@ -234,10 +234,11 @@ def _joined_by_passage(
 
     largest = max(len(claims) // 50, min(len(claims) // 10, 50))
     users: dict[str, set[str]] = defaultdict(set)
+    first_ids = _first_ids(claims)
     for key, numbers in duplicates.items():
         for number in numbers:
             for id in claims[number].evidence:
-                users[id].add(key)
+                users[first_ids.get(id, id)].add(key)
     sets, sizes = (
         DisjointSet(sorted(duplicates)),
         {key: len(rows) for key, rows in duplicates.items()},
@@ -251,3 +252,10 @@ def _joined_by_passage(
     return {
         min(keys): [n for key in sorted(keys) for n in duplicates[key]] for keys in sets.subsets()
     }
+
+
+def _first_ids(claims: Sequence[Claim]) -> dict[str, str]:
+    """For each given passage, the first id of its text: a copy under another id is no new one."""
+    passages = sorted({passage for claim in claims for passage in claim.passages})
+    by_text: dict[str, str] = {}
+    return {id: by_text.setdefault(text, id) for id, text in passages}

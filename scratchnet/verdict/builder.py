@@ -145,6 +145,7 @@ class Builder:
             c=0.5,
             weighting=self.config.training.weighting,
             dense_scale=1 / 3,  # a dozen standard scores then weigh about as much as the n-grams
+            leads=2 if keys.warm_start == "both" else 1,
             lead_share=1 / 3,  # the networks err on other claims than the regression
             lead_share_without_passages=1 / 3,
         )

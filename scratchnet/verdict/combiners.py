@@ -76,7 +76,8 @@ class Regression:
     c: float  # the inverse strength of the L2 penalty
     weighting: str
     dense_scale: float = 1.0  # of the dense rows' standard scores, beside the sparse rows
-    lead_share: float = 0.0  # of the verdict, which the lead's mean stance keeps
+    leads: int = 1  # how many of the learners, from the first
+    lead_share: float = 0.0  # of the verdict, which the leads' mean stance keeps
     lead_share_without_passages: float = 0.0
 
     def fit(
@@ -96,10 +97,10 @@ class Regression:
 
         fitted = cross_fit(one_by_one(learn), predict, and_all(folds))
         self.model = fitted.members[-1]
-        return self._with_lead(np.array(fitted.only_outputs()), cases, outputs[0])
+        return self._with_leads(np.array(fitted.only_outputs()), cases, outputs)
 
     def __call__(self, cases: Sequence[Case], outputs: Sequence[Outputs]) -> Probabilities:
-        return self._with_lead(self.model(self._features(outputs)), cases, outputs[0])
+        return self._with_leads(self.model(self._features(outputs)), cases, outputs)
 
     def learned(self) -> Learned:
         return Learned({"scaler": self.scaler, **self.model._asdict()})
@@ -117,12 +118,13 @@ class Regression:
 
         return sparse.hstack([sparse.csr_matrix(dense), *sparse_rows], format="csr")
 
-    def _with_lead(
-        self, regressed: Probabilities, cases: Sequence[Case], lead: Outputs
+    def _with_leads(
+        self, regressed: Probabilities, cases: Sequence[Case], outputs: Sequence[Outputs]
     ) -> Probabilities:
         has_passages = np.array([[bool(case.evidence)] for case in cases])
         share = np.where(has_passages, self.lead_share, self.lead_share_without_passages)
-        return (1 - share) * regressed + share * mean_of(lead.stances)
+        of_leads = np.mean([mean_of(lead.stances) for lead in outputs[: self.leads]], axis=0)
+        return (1 - share) * regressed + share * of_leads
 
 
 def _dense_rows(outputs: Sequence[Outputs]) -> Any:

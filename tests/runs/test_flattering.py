@@ -15,7 +15,7 @@ from helpers import LINEAR, QUICK, ROOT, SAMPLES, edit_json, tiny
 
 import scratchnet as sn
 from scratchnet.config.data import DataConfig
-from scratchnet.data.splits import duplicate_key, split_table
+from scratchnet.data.splits import deal, duplicate_key, split_table
 
 NO_RANKER = ["--ranker.kind", "none"]
 RELEASED = ROOT / "tests" / "fixtures" / "format-3" / "0.3.0"
@@ -65,6 +65,18 @@ def test_dev_is_a_fifth_and_shares_nothing_whether_claims_or_passages_repeat(cla
     assert {c.text for c in train}.isdisjoint(c.text for c in dev)
     assert {c.evidence for c in train}.isdisjoint(c.evidence for c in dev)
     assert set(split_table(table[:-10][::-1], DataConfig())["dev"]) == set(dev) - set(table[-10:])
+
+
+def test_rows_with_one_passage_share_a_fold_though_each_gives_it_another_id():
+    table = [
+        sn.Claim(
+            str(n), f"c{n}", "ab"[n % 2], (f"p{n}",), passages=(sn.Passage(f"p{n}", f"{n // 2}"),)
+        )
+        for n in range(100)
+    ]
+    folds = deal(table, 4, DataConfig()).argmax(axis=0)
+    assert (folds[::2] == folds[1::2]).all()
+    assert len(set(folds)) == 4
 
 
 def test_a_run_keeps_its_dev_when_the_table_grows_and_moves(cli, tmp_path):

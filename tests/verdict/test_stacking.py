@@ -8,8 +8,10 @@ from helpers import QUICK, SAMPLES, finish, signal_at, start, tiny, unlearnable,
 
 from scratchnet import Claim, Dataset, FactChecker, Passage, ScratchnetError, read_claims
 from scratchnet.nn.metrics import softmax
-from scratchnet.verdict.combiners import Temperature
+from scratchnet.verdict.cases import Case
+from scratchnet.verdict.combiners import Regression, Temperature
 from scratchnet.verdict.examples import Example
+from scratchnet.verdict.learner import Outputs
 
 STACKED = {"verdict__folds": 2}
 SAYS = {"SUPPORTS": "confirmed", "REFUTES": "denied", "NOT_ENOUGH_INFO": "mentioned"}
@@ -62,6 +64,21 @@ def test_held_out_accuracy_and_confidence_are_chance_when_labels_are_random(capl
     assert np.mean([max(p.probabilities.values()) for p in reworded]) < 0.65
     unrelated = [e for n, p in enumerate(reworded) for e in p.evidence if f"p{n}-" not in e.id]
     assert all(passage.score < 0.5 for passage in unrelated)
+
+
+def test_neither_of_two_leads_is_favoured_for_standing_first():
+    rng, case = np.random.default_rng(0), Case("Ice melts", ())
+    examples = [Example(n % 2, case, case) for n in range(40)]
+    stances = softmax(rng.normal(size=(2, 40, 1, 2)))
+    outputs = [Outputs(one[:, 0], list(one), False) for one in stances]
+    folds = np.arange(40) // 10 == np.arange(4)[:, None]
+
+    def verdicts(outputs, leads):
+        regression = Regression(c=1, weighting="none", leads=leads, lead_share_without_passages=0.3)
+        return regression.fit(examples, outputs, folds)
+
+    assert np.allclose(verdicts(outputs, 2), verdicts(outputs[::-1], 2))
+    assert not np.allclose(verdicts(outputs, 1), verdicts(outputs[::-1], 1))
 
 
 def test_the_temperature_that_distorted_probabilities_is_recovered():
