@@ -256,7 +256,7 @@ def test_a_study_a_report_and_a_comparison_score_given_pairs_beside_the_claim_al
 
 def test_rows_that_share_a_passage_stay_in_one_fold_unless_that_would_join_them_all():
     def rows(passages_of):
-        own = [tuple(Passage(f"p{p}", "text") for p in passages_of(n)) for n in range(200)]
+        own = [tuple(Passage(f"p{p}", f"text {p}") for p in passages_of(n)) for n in range(200)]
         return [
             Claim(str(n), f"claim {n}", "ab"[n % 2], tuple(dict(p)), passages=p)
             for n, p in enumerate(own)
