@@ -23,8 +23,8 @@ from jax.experimental import topologies
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from scratchnet import Config, load_config
+from scratchnet.config.networks import TrainingConfig
 from scratchnet.config.own import NO_PARTS
-from scratchnet.config.parts import TrainingConfig
 from scratchnet.data.labels import LABELS
 from scratchnet.networks import Architecture
 from scratchnet.nn import epochs, members, modern, prediction

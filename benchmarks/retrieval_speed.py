@@ -16,7 +16,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from scratchnet.config.parts import RetrievalConfig
+from scratchnet.config.retrieval import RetrievalConfig
 from scratchnet.cores import core_count
 from scratchnet.text.tokens import STOP_WORDS
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from scratchnet.config.parts import ModelConfig
+from scratchnet.config.networks import ModelConfig
 from scratchnet.nn.transformer import sinusoids
 
 

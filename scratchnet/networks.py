@@ -12,8 +12,8 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from scratchnet import nn
+from scratchnet.config.networks import LayoutConfig, ModelConfig
 from scratchnet.config.own import NO_PARTS, OwnParts
-from scratchnet.config.parts import LayoutConfig, ModelConfig
 from scratchnet.data.files.manifests import value_hash
 from scratchnet.learned import Learned
 from scratchnet.nn.layers import Dense, Ids, Seeds, random_bits

@@ -5,7 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from scratchnet.config.parts import ModelConfig, TrainingConfig
+from scratchnet.config.networks import ModelConfig, TrainingConfig
 from scratchnet.learned import Outcome
 from scratchnet.messages import ScratchnetError
 from scratchnet.nn.batches import Weights

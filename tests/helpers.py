@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from scratchnet import Claim, Dataset, load_config
-from scratchnet.config.parts import LayoutConfig
+from scratchnet.config.networks import LayoutConfig
 from scratchnet.data.corpus import Corpus
 from scratchnet.nn.vocabulary import Vocabulary
 from scratchnet.retrieval.index import cached_index

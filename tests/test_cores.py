@@ -14,7 +14,7 @@ from helpers import english_corpus, index_of, tiny
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from scratchnet import Claim, Dataset, FactChecker, ScratchnetError, devices, inputs, nn
-from scratchnet.config.parts import RetrievalConfig
+from scratchnet.config.retrieval import RetrievalConfig
 from scratchnet.cores import core_count, in_processes, in_threads, one_thread
 from scratchnet.nn import prediction
 from scratchnet.retrieval.bags import BagMaker

@@ -7,20 +7,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from scratchnet.config.data import DataConfig
+from scratchnet.config.networks import ModelConfig, TrainingConfig
 from scratchnet.config.own import IN_NETWORK, OwnKeys, OwnParts
-from scratchnet.config.parts import (
-    ModelConfig,
-    RankerConfig,
-    RefereeConfig,
-    RetrievalConfig,
-    TextConfig,
-    TrainingConfig,
-    VectorsConfig,
-    VerdictConfig,
-)
+from scratchnet.config.retrieval import RankerConfig, RetrievalConfig, TextConfig, VectorsConfig
 from scratchnet.config.section import Section, config_key, flatten
 from scratchnet.config.shipped import shipped
 from scratchnet.config.streams import LAST_SEED, RandomConfig, Streams
+from scratchnet.config.verdict import RefereeConfig, VerdictConfig
 from scratchnet.messages import ScratchnetError, some
 
 

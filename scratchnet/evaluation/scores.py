@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from scratchnet.config.parts import RetrievalConfig
+from scratchnet.config.retrieval import RetrievalConfig
 from scratchnet.data.claims import as_claims
 from scratchnet.data.hooks import hooks
 from scratchnet.data.labels import identity

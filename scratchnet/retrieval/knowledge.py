@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from scratchnet.config.parts import TrainingConfig
+from scratchnet.config.networks import TrainingConfig
 from scratchnet.learned import Learned
 from scratchnet.retrieval.searcher import Searcher
 from scratchnet.retrieval.vectors import StemVectors

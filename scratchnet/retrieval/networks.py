@@ -10,7 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from scratchnet.config.parts import LayoutConfig, ModelConfig, RankerConfig, TrainingConfig
+from scratchnet.config.networks import LayoutConfig, ModelConfig, TrainingConfig
+from scratchnet.config.retrieval import RankerConfig
 from scratchnet.learned import Learned
 from scratchnet.linear import unit
 from scratchnet.networks import Architecture, Network

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool
 
-from scratchnet.config.parts import RankerConfig
+from scratchnet.config.retrieval import RankerConfig
 from scratchnet.cores import in_processes, in_threads, one_thread
 from scratchnet.data.cross_fit import Positions, and_all, out_of_fold, pick
 from scratchnet.data.records import Claim

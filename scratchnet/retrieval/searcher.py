@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from scratchnet.config.parts import RetrievalConfig
+from scratchnet.config.retrieval import RetrievalConfig
 from scratchnet.cores import in_processes
 from scratchnet.data.records import Claim, Evidence, Passage
 from scratchnet.messages import ScratchnetError, require_finite, some, warn

@@ -11,7 +11,7 @@ import numpy as np
 import safetensors.numpy
 from jaxtyping import Bool, Float
 
-from scratchnet.config.parts import VectorsConfig
+from scratchnet.config.retrieval import VectorsConfig
 from scratchnet.cores import in_threads, one_thread
 from scratchnet.data.files.cache import Files, cached_files
 from scratchnet.data.files.manifests import (

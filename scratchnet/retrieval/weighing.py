@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from scratchnet.config.parts import RankerConfig
+from scratchnet.config.retrieval import RankerConfig
 from scratchnet.learned import Learned
 from scratchnet.linear import (
     Hidden,

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from scratchnet.config.networks import TrainingConfig
 from scratchnet.config.own import OwnParts, is_file
-from scratchnet.config.parts import TrainingConfig
 from scratchnet.data.dataset import Dataset
 from scratchnet.data.files.manifests import (
     file_hash,

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from scratchnet.config.data import DataConfig
+from scratchnet.config.networks import MODEL_SHAPE
 from scratchnet.config.own import OwnParts
-from scratchnet.config.parts import MODEL_SHAPE
 from scratchnet.config.presets import Config
 from scratchnet.config.streams import RandomConfig
 from scratchnet.data.files.manifests import MANIFEST, file_hash

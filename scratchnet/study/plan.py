@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from scratchnet.config.networks import BASELINES, ModelConfig, TrainingConfig
 from scratchnet.config.own import OwnParts
-from scratchnet.config.parts import BASELINES, ModelConfig, TrainingConfig, VerdictConfig
 from scratchnet.config.presets import Config
 from scratchnet.config.section import Section, config_key, flatten
 from scratchnet.config.shipped import shipped
+from scratchnet.config.verdict import VerdictConfig
 from scratchnet.messages import ScratchnetError, require_choice, suggest
 from scratchnet.report.scoreboard import BASELINE_NAMES, CLAIM_ALONE, Pair, checked_pairs
 from scratchnet.report.sources import CLAIM_ALONE_KEYS

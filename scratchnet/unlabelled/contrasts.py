@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import NamedTuple
 
-from scratchnet.config.parts import RetrievalConfig
+from scratchnet.config.retrieval import RetrievalConfig
 from scratchnet.cores import in_processes
 from scratchnet.data.files.cache import Files, cached_files
 from scratchnet.data.files.manifests import value_hash

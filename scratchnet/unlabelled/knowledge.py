@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from scratchnet.config.parts import TrainingConfig, VectorsConfig
+from scratchnet.config.networks import TrainingConfig
 from scratchnet.config.presets import Config
+from scratchnet.config.retrieval import VectorsConfig
 from scratchnet.data.dataset import Dataset
 from scratchnet.data.records import Claim, Pair
 from scratchnet.inputs import count_stems

@@ -15,7 +15,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from scratchnet.config.parts import TrainingConfig
+from scratchnet.config.networks import TrainingConfig
 from scratchnet.data.files.cache import cache_folder
 from scratchnet.data.files.manifests import value_hash
 from scratchnet.data.files.writing import locked

@@ -18,8 +18,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from jaxtyping import Bool
 
+from scratchnet.config.networks import LayoutConfig, ModelConfig
 from scratchnet.config.own import MODULES, NO_PARTS, OwnParts
-from scratchnet.config.parts import LayoutConfig, ModelConfig
 from scratchnet.config.presets import Config
 from scratchnet.data.labels import REFUTES, SUPPORTS
 from scratchnet.data.records import Claim, Evidence, are_pairs

@@ -10,14 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from jaxtyping import Float
 
-from scratchnet.config.parts import (
-    MODEL_SHAPE,
-    LayoutConfig,
-    ModelConfig,
-    RefereeConfig,
-    TrainingConfig,
-)
+from scratchnet.config.networks import MODEL_SHAPE, LayoutConfig, ModelConfig, TrainingConfig
 from scratchnet.config.presets import Config
+from scratchnet.config.verdict import RefereeConfig
 from scratchnet.data.labels import REFUTES, STANCES, SUPPORTS
 from scratchnet.progress import log
 from scratchnet.text.marks import Marker

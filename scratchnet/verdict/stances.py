@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from scratchnet.config.parts import TrainingConfig
+from scratchnet.config.networks import TrainingConfig
 from scratchnet.data.cross_fit import Positions
 from scratchnet.inputs import Texts, encode, texts_of
 from scratchnet.learned import Learned

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from scratchnet.config.parts import PATCH, ModelConfig, TrainingConfig
+from scratchnet.config.networks import PATCH, ModelConfig, TrainingConfig
 from scratchnet.config.section import Section, config_key
 from scratchnet.messages import ScratchnetError, suggest
 

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, UInt8, UInt32
 
-from scratchnet.config.parts import PATCH, ModelConfig
+from scratchnet.config.networks import PATCH, ModelConfig
 from scratchnet.networks import new_pooler
 from scratchnet.nn.classifier import pool
 from scratchnet.nn.layers import Dense, Dropout, Ids, States

@@ -9,7 +9,7 @@ from helpers import LINEAR
 
 from scratchnet import ScratchnetError, ScratchnetWarning, load_dataset, read_claims
 from scratchnet.config.data import DataConfig
-from scratchnet.config.parts import TextConfig
+from scratchnet.config.retrieval import TextConfig
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.predictions import read_predictions
 from scratchnet.data.sentences import document_sentences

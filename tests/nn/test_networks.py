@@ -9,7 +9,7 @@ from helpers import network_of
 from scipy import special
 
 from scratchnet import load_config, nn
-from scratchnet.config.parts import ModelConfig
+from scratchnet.config.networks import ModelConfig
 from scratchnet.messages import ScratchnetError
 from scratchnet.networks import Aliases
 from scratchnet.nn import Dropout, gradients, lstm, modern

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from scratchnet import Claim, Dataset, FactChecker, Passage, ScratchnetError, ScratchnetWarning
 from scratchnet.config.data import DataConfig
-from scratchnet.config.parts import RankerConfig
+from scratchnet.config.retrieval import RankerConfig
 from scratchnet.data.splits import deal
 from scratchnet.evaluation import metrics
 from scratchnet.retrieval.bags import BagMaker

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from rank_bm25 import BM25Okapi
 
 from scratchnet import ScratchnetError
-from scratchnet.config.parts import RetrievalConfig
+from scratchnet.config.retrieval import RetrievalConfig
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.files.manifests import peek
 from scratchnet.retrieval import bm25 as engine

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from scratchnet.config.parts import TextConfig
+from scratchnet.config.retrieval import TextConfig
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.sentences import document_sentences
 from scratchnet.nn.vocabulary import SPECIAL, UNKNOWN, Vocabulary

@@ -3,7 +3,7 @@ import sys
 import regex
 from helpers import index_of
 
-from scratchnet.config.parts import RetrievalConfig
+from scratchnet.config.retrieval import RetrievalConfig
 from scratchnet.retrieval.searcher import Searcher
 from scratchnet.text.tokens import KOREAN, UNSPACED, in_character_pairs
 

@@ -9,7 +9,7 @@ from sklearn.decomposition import PCA
 from sklearn.utils.extmath import randomized_svd
 
 from scratchnet import Claim, Dataset, FactChecker, provenance
-from scratchnet.config.parts import VectorsConfig
+from scratchnet.config.retrieval import VectorsConfig
 from scratchnet.data.files.cache import cache_dir
 from scratchnet.networks import Architecture
 from scratchnet.retrieval import vectors as cooccurrence

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from scratchnet.config.networks import LayoutConfig, ModelConfig
 from scratchnet.config.own import NO_PARTS, OwnParts
-from scratchnet.config.parts import LayoutConfig, ModelConfig
 from scratchnet.config.presets import Config
 from scratchnet.data.labels import NOT_ENOUGH_INFO, REFUTES, STANCES, SUPPORTS, overall
 from scratchnet.learned import Learned
