@@ -88,7 +88,6 @@ class Part(NamedTuple):
     training: TrainingConfig
     members: int = 1
     is_masked: bool = False
-    optimizer: Any = None
 
 
 def parts_of(name: str, config: Config) -> Iterator[Part]:
@@ -101,18 +100,19 @@ def parts_of(name: str, config: Config) -> Iterator[Part]:
     if config.model.is_network:
         shape = full(builder.architecture(config.model, config.verdict, NO_PARTS))
         count = config.verdict.folds * config.verdict.repeats if config.is_stacked else 1
-        yield Part(name, shape, config.training, count)
-        if config.training.masked_tokens:
-            training = replace(config.training, buckets=1)
-            yield Part(f"{name}, masked stems", replace(shape, classes=None), training, 1, True)
+        yield from with_masked(name, shape, config.training, count)
     if config.has_referee:
         networks = builder.referee().networks
-        yield Part(
-            "the referee",
-            full(networks.architecture),
-            networks.training,
-            optimizer=networks.optimizer,
-        )
+        yield from with_masked("the referee", full(networks.architecture), networks.training)
+
+
+def with_masked(
+    name: str, shape: Architecture, training: TrainingConfig, count: int = 1
+) -> Iterator[Part]:
+    yield Part(name, shape, training, count)
+    if training.masked_tokens:
+        bare, one_length = replace(shape, classes=None), replace(training, buckets=1)
+        yield Part(f"{name}, masked stems", bare, one_length, is_masked=True)
 
 
 def on(sharding: NamedSharding, tree: Any) -> Any:
@@ -132,7 +132,7 @@ def training_program(part: Part, devices: list[Any]) -> Any:
     tokens = np.arange(length) <= np.arange(_EXAMPLES)[:, None] % length
     examples = {"tokens": tokens.astype(np.int32), "labels": np.zeros(_EXAMPLES, np.int32)}
     examples["segments"] = examples["tokens"]
-    settings = settings_of(part.training, part.architecture.model, part.optimizer)
+    settings = settings_of(part.training, part.architecture.model)
     program, constants, state = epochs.prepare([network], objective, examples, settings, 1)
     state = jax.tree.map(lambda x: np.broadcast_to(x, (part.members, *x.shape[1:])), state)
     count, seeds = members.CHUNK * settings.batch_size, range(part.members)

@@ -19,7 +19,8 @@ from scratchnet.progress import tell, track
 def settings_of(training: TrainingConfig, model: ModelConfig, optimizer: Any = None) -> Settings:
     shared = {one.name for one in fields(Settings)} & vars(training).keys()
     values = {name: getattr(training, name) for name in shared}
-    return Settings(**values, optimizer=optimizer, precision=model.precision)
+    values["optimizer"] = optimizer or training.optimizer
+    return Settings(**values, precision=model.precision)
 
 
 def train_ensembles(

@@ -10,7 +10,8 @@ verdict.ngrams verdict.features verdict.stances verdict.contrasts verdict.*_opin
 verdict.pair verdict.flags verdict.max_length verdict.long_passages verdict.min_count
 verdict.vocabulary_size verdict.warm_start training.epochs training.patience training.select_by
 training.masked_tokens training.batch_size training.learning_rate training.schedule
-training.weight_decay training.clip training.label_smoothing training.focal training.buckets"""
+training.weight_decay training.clip training.label_smoothing training.focal training.buckets
+training.optimizer"""
 _OF_FEATURES = """ranker.candidates ranker.memory ranker.openings ranker.names ranker.hidden
 ranker.neighbours ranker.networks"""
 _OF_RANKER_NETWORKS = """ranker.width ranker.layers ranker.epochs ranker.negatives

@@ -186,7 +186,12 @@ class TrainingConfig(Section):
     start_from: str = config_key(
         "", "The folder of a run, whose vocabulary and networks this one starts from."
     )
-    learning_rate: float = config_key(1e-3, "Adam's step size.", 1e-12)
+    optimizer: Literal["adamw", "muon"] = config_key(
+        "adamw",
+        "The optimiser. `muon` is Muon for the matrices in the encoder's layers, and AdamW for "
+        "all other weights.",
+    )
+    learning_rate: float = config_key(1e-3, "The optimiser's step size.", 1e-12)
     schedule: Literal["constant", "linear"] = config_key(
         "linear",
         "The course of the step size. `linear` rises over the first tenth of the steps, and then "

@@ -91,7 +91,10 @@ class RefereeConfig(Section):
     layers: int = config_key(3, "How many layers the referee has.", 1, 128)
     learning_rate: float = config_key(3e-3, "The referee's step size.", 1e-12)
     masked_tokens: int = config_key(
-        0, "The referee first predicts masked stems in this many tokens of the corpus.", 0
+        0,
+        "The referee first predicts masked stems in up to this many tokens. It reads each once, "
+        "and none if the corpora have under two million.",
+        0,
     )
     threshold: float = config_key(
         0.95,

@@ -23,7 +23,7 @@ from scratchnet.nn.checkpoints import fingerprint, load_checkpoint, save_checkpo
 from scratchnet.nn.devices import agree, choose_devices, log
 from scratchnet.nn.losses import Objective
 from scratchnet.nn.members import CHUNK, Constants, Program, Trainer, vmap_is_faster
-from scratchnet.nn.optimizers import SCHEDULES, Hyperparameters, UpdateRule
+from scratchnet.nn.optimizers import OPTIMIZERS, SCHEDULES, Hyperparameters, UpdateRule
 from scratchnet.nn.parameters import with_params
 from scratchnet.nn.step import State, split_model
 from scratchnet.nn.vocabulary import Inputs
@@ -41,12 +41,12 @@ class Settings:
     Args:
         epochs: With 0 it takes enough for about 450 steps, between 3 and 100.
         batch_size: The examples of one step, over all devices together.
-        learning_rate: AdamW's step size, at the schedule's peak.
-        weight_decay: AdamW's.
+        learning_rate: The step size, at the schedule's peak.
+        weight_decay: That of `adamw` or `muon`.
         schedule: `constant`; or `linear`, which rises over a tenth of the steps and falls to zero.
         clip: Gradients are scaled down to this norm. With 0 they are left alone.
-        optimizer: In place of AdamW and its weight decay: a function of the rate, such as
-            `optax.lion`. A ready transformation, such as `optax.sgd(0.1)`, keeps its own rate.
+        optimizer: `adamw`, `muon`, or a function of the rate, such as `optax.lion`.
+            A ready transformation, such as `optax.sgd(0.1)`, keeps its own rate.
         balanced_sampling: Examples are drawn by their weights, and then count alike.
         select_by: The held-out measure that chooses the epoch, or `last`. The loss breaks a tie.
         patience: Training stops after so many epochs without a gain. With 0 it never does.
@@ -61,7 +61,7 @@ class Settings:
     schedule: str = "linear"
     weight_decay: float = 0.0
     clip: float = 1.0
-    optimizer: Any = None
+    optimizer: Any = "adamw"
     balanced_sampling: bool = False
     select_by: str = "macro_f1"
     patience: int = 10
@@ -71,6 +71,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         require_choice("schedule", self.schedule, SCHEDULES)
+        if not (callable(self.optimizer) or hasattr(self.optimizer, "init")):
+            require_choice("optimizer", self.optimizer, OPTIMIZERS)
         require_choice("select_by", self.select_by, ("macro_f1", "accuracy", "loss", "last"))
         if min(self.batch_size, self.buckets, self.learning_rate) <= 0 or self.epochs < 0:
             raise ScratchnetError(
@@ -133,7 +135,7 @@ def train(
     progress = Progress("", state, best, [[] for _ in ensembles], [])
     if checkpoint:
         plain = (
-            replace(settings, optimizer=None, devices=0),
+            replace(settings, optimizer="adamw", devices=0),  # the state tells optimisers apart
             order_seeds,
             dropout_seeds,
             is_choosing,

@@ -52,8 +52,8 @@ def fit(
         settings: Any fields of `Settings`, such as `epochs`, `batch_size` and `learning_rate`.
     """
     chosen = Settings(**settings)
-    if chosen.optimizer is not None and chosen.weight_decay:
-        raise ScratchnetError("weight_decay is AdamW's. Give it to your optimizer instead.")
+    if not isinstance(chosen.optimizer, str) and chosen.weight_decay:
+        raise ScratchnetError("Give weight_decay to your own optimizer instead.")
     examples = checked_batch(_labelled(inputs, labels, weights), model)
     weighed = _weighed(examples.pop("weights"), examples["labels"], class_weights, model.classes)
     if not (validation is None or (isinstance(validation, tuple | list) and len(validation) == 2)):

@@ -1,4 +1,4 @@
-"""The update of each step: gradient clipping, then AdamW at the rate that the schedule gives."""
+"""The update of each step: gradient clipping, then the optimiser at the schedule's rate."""
 
 from typing import Any, NamedTuple
 
@@ -29,38 +29,44 @@ class Hyperparameters(NamedTuple):
 class UpdateRule(NamedTuple):
     schedule: str
     clips: bool
-    optimizer: Any = None  # in place of AdamW: a function of the rate, or a transformation
+    optimizer: Any = "adamw"  # one of `OPTIMIZERS`, a function of the rate, or a transformation
 
     def at(self, step: Int[Array, ""], values: Hyperparameters) -> optax.GradientTransformation:
         progress = _END * (step + 0.5) / values.total_steps
         return self.with_rate(values.learning_rate * SCHEDULES[self.schedule](progress), values)
 
     def with_rate(self, rate: Any, values: Hyperparameters) -> optax.GradientTransformation:
-        if self.optimizer is None:
-            update = optax.adamw(rate, weight_decay=values.weight_decay)
+        if isinstance(self.optimizer, str):
+            update = OPTIMIZERS[self.optimizer](rate, weight_decay=values.weight_decay)
         else:
             update = _renewing(self.optimizer(rate) if callable(self.optimizer) else self.optimizer)
         clip = optax.clip_by_global_norm(values.clip) if self.clips else optax.identity()
         return optax.chain(clip, update)
 
 
-def muon(rate: Any) -> optax.GradientTransformation:
-    """Muon (Jordan et al., 2024) for the matrices of an encoder's blocks, and Adam for the rest.
+def muon(rate: Any, weight_decay: Any = 0.0) -> optax.GradientTransformation:
+    """Muon (Jordan et al., 2024) for the kernels of an encoder's layers, and AdamW for the rest.
 
     It evens out the singular values of each update, so rare patterns are learned in fewer steps.
     The updates are scaled to the size of Adam's (Liu et al., 2025), and then take twice its rate.
     """
 
     def axes(path: Any, weights: Array) -> Any:
-        is_hidden = weights.ndim == 2 and "blocks" in jax.tree_util.keystr(path)
+        name = jax.tree_util.keystr(path)
+        is_hidden = weights.ndim == 2 and "encoder" in name and "kernel" in name
         return optax.contrib.MuonDimensionNumbers() if is_hidden else None
 
     return optax.contrib.muon(
         2 * rate,
         adam_learning_rate=rate,
+        weight_decay=weight_decay,
+        adam_weight_decay=weight_decay,
         consistent_rms=0.2,
         muon_weight_dimension_numbers=lambda params: jax.tree.map_with_path(axes, params),
     )
+
+
+OPTIMIZERS = {"adamw": optax.adamw, "muon": muon}
 
 
 def _renewing(optimizer: optax.GradientTransformation) -> optax.GradientTransformation:

@@ -60,6 +60,10 @@ class Unlabelled:
             self._vectors = stem_vectors(self.teacher.bm25, self.config, self._claims)
         return self._vectors
 
+    @property
+    def token_count(self) -> int:
+        return sum(len(index.tokens.ids) for index in self.indexes)
+
     def contrasts(self, count: int, seed: int) -> list[Pair]:
         from scratchnet.unlabelled.contrasts import cached_contrasts
 

@@ -115,6 +115,7 @@ def train_masked(
     settings = Settings(
         epochs=passes,
         batch_size=min(max(_TOKENS_A_STEP // length, training.batch_size), len(tokens)),
+        optimizer=training.optimizer,
         learning_rate=training.learning_rate,
         weight_decay=training.weight_decay,
         buckets=1,

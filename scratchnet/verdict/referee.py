@@ -5,7 +5,8 @@ the only ground for calling a verdict settled.
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from scratchnet.verdict.stances import StanceNetworks
 
 _SIDES = (SUPPORTS, REFUTES)
+_LEAST_FOR_MASKING = 2_000_000  # tokens; fewer say too little about what words mean
 REFEREE = "referee"  # for a callback, and as the prefix of its weights
 # A denial or a question shows in the small words.
 REFEREE_INPUTS = LayoutConfig(passages="joined", words="all", max_length=64, vocabulary_size=3000)
@@ -66,20 +68,22 @@ def referee_networks(of_run: Config, architecture: "Architecture") -> "StanceNet
     training = TrainingConfig(
         epochs=1,
         batch_size=64,
+        optimizer="muon",  # with AdamW it needs twice as many contrasts
         learning_rate=config.learning_rate,
         masked_tokens=config.masked_tokens,
         class_weights="inverse",
         buckets=4,
         devices=of_run.training.devices,
     )
-    return StanceNetworks(REFEREE, architecture, training, STANCES, optimizer=_muon)
+    return StanceNetworks(REFEREE, architecture, training, STANCES)
 
 
-def _muon(rate: Any) -> Any:
-    """With it, the referee needs half as many contrasts as with AdamW."""
-    from scratchnet.nn.optimizers import muon  # prediction does without Optax
-
-    return muon(rate)
+def _masked_budget(wanted: int, available: int) -> int:
+    """One pass over the text at most, so that a small corpus takes little time."""
+    if wanted and available < _LEAST_FOR_MASKING:
+        log.info("There is too little text for masked stems. --unlabelled can add more")
+        return 0
+    return min(wanted, available)
 
 
 class Referee:
@@ -89,6 +93,9 @@ class Referee:
     def fit(self, trainer: StanceTrainer) -> Self:
         """Learn from the trainer's pairs alone. Without any, it keeps its first weights."""
         log.info("Referee: %s pairs", f"{len(trainer.pairs):,}")
+        training = self.networks.training
+        masked = _masked_budget(training.masked_tokens, trainer.unlabelled.token_count)
+        self.networks.training = replace(training, masked_tokens=masked)
         trainer.prepare(self.networks, [])
         if trainer.pairs:
             trainer.fit(self.networks, [], np.ones((1, 0), bool))

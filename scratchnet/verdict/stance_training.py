@@ -121,7 +121,7 @@ class StanceTrainer:
                 Classification(own.loss, training.label_smoothing, training.focal),
                 encode(rows.inputs, architecture.vocabulary) | rows.targets(),
                 rows.weights(learns_from, training.weighting),
-                settings_of(training, architecture.model, own.optimizer or networks.optimizer),
+                settings_of(training, architecture.model, own.optimizer),
                 name=networks.name,
                 validate=validate,
                 checkpoint=self.group.checkpoint(self.checkpoints, networks.name, runs),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -43,7 +43,6 @@ class StanceNetworks:
     training: TrainingConfig
     labels: Sequence[str]
     reseed: bool = False  # so that it makes other mistakes than a network of the same shape
-    optimizer: Any = None  # in place of AdamW, unless the user brings one
     classes: list[str] = field(default_factory=list, init=False)
     members: list[Network] = field(default_factory=list, init=False)
 

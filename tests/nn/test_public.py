@@ -1,5 +1,6 @@
 """`scratchnet.nn` as a user meets it. docs/networks.md is run by tests/test_examples.py."""
 
+import functools
 import pickle
 import subprocess
 import sys
@@ -179,6 +180,22 @@ def test_a_pair_model_gets_each_side_from_the_first_column():
     ]
     assert said == [[["town1", "mill"], ["mill"]], [["no", "mill"], []]]
     assert sides[1].segments[0, :3].tolist() == [1, 3, 0]
+
+
+@pytest.mark.parametrize("name", ["adamw", "muon"])
+def test_a_named_optimizer_is_that_function_with_the_weight_decay(name):
+    function = {"adamw": optax.adamw, "muon": muon}[name]
+    named, _ = fitted(optimizer=name, weight_decay=5.0)
+    for decay in (5.0, 0.0):
+        own, _ = fitted(optimizer=functools.partial(function, weight_decay=decay))
+        kernels = (one.encoder.layers[0].expand.kernel[...] for one in (named, own))
+        assert np.allclose(*kernels, atol=1e-5) == bool(decay)
+
+
+@pytest.mark.parametrize("optimizer", ["adam", None])
+def test_an_unknown_optimizer_is_refused(optimizer):
+    with pytest.raises(ScratchnetError, match=r"optimizer can't be .*adamw"):
+        fitted(optimizer=optimizer)
 
 
 def test_muon_evens_out_the_updates_of_the_blocks_and_leaves_the_rest_to_adam():

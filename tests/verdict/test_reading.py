@@ -1,6 +1,7 @@
 import contextlib
 import csv
 import json
+import re
 from collections import Counter
 
 import pytest
@@ -19,6 +20,7 @@ from scratchnet.config.data import DataConfig
 from scratchnet.data.further import further_pairs
 from scratchnet.data.labels import LABELS
 from scratchnet.data.splits import deal
+from scratchnet.verdict import referee
 
 S, R, N, D = LABELS
 UNSEEN = {f"word{n}": (S, R)[n % 2] for n in range(16)}
@@ -79,6 +81,26 @@ def test_the_stance_is_a_reading_of_the_passage_and_the_verdict_follows_it(
     [result] = checker.predict(given, evidence="given")
     assert result.evidence[0].stance == result.label == label
     assert FactChecker.load(folder).predict(given, evidence="given") == [result]
+
+
+@pytest.mark.parametrize(
+    ("least", "wanted", "share"), [(10**6, 10**7, 0), (100, 10**7, 1), (100, 2000, None)]
+)
+def test_the_referee_predicts_masked_stems_in_one_pass_over_enough_text(
+    monkeypatch, tmp_path, caplog, least, wanted, share
+):
+    monkeypatch.setenv("SCRATCHNET_CACHE", str(tmp_path))
+    monkeypatch.setattr(referee, "_LEAST_FOR_MASKING", least)
+    corpus = english_corpus(600)
+    config = tiny(
+        referee__contrasts=100, referee__width=16, referee__layers=1, referee__masked_tokens=wanted
+    )
+    with caplog.at_level("INFO", "scratchnet"):
+        FactChecker(config).fit(Dataset(corpus, {"train": []}), progress=False)
+    counts = re.findall(r"Masked-stem training on ([\d,]+) tokens", caplog.text)
+    words = sum(len(text.split()) for text in corpus.values())
+    expected = wanted if share is None else share * words
+    assert sum(int(count.replace(",", "")) for count in counts) == pytest.approx(expected, rel=0.15)
 
 
 def test_passages_that_are_beside_the_point_take_no_side(reading):
