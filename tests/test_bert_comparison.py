@@ -167,3 +167,15 @@ def test_a_sample_is_the_one_that_the_stored_peers_had(monkeypatch):
     claims = [Claim(str(n), f"It has {n}.5 mills.", "ab"[n % 2]) for n in range(40)]
     sample = importlib.import_module("task").sample_of(claims, 6)
     assert [claim.id for claim in sample] == ["5", "17", "24", "26", "29", "36"]
+
+
+def test_our_side_has_no_passage_of_a_row_outside_the_sample(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks" / "bert")
+    module = importlib.import_module("task")
+    for split, numbers in (("train", range(40)), ("dev", range(40, 50))):
+        rows = "".join(f"claim {n},passage {n},{'ab'[n % 2]}\n" for n in numbers)
+        (tmp_path / f"{split}.csv").write_text(f"claim,evidence,label\n{rows}")
+    task = module.Task.of(module.Settings(str(tmp_path), rows=10), load_dataset(tmp_path))
+    expected = [claim.text.replace("claim", "passage") for claim in task.training]
+    assert sorted(text for _, text in task.corpus) == sorted(expected)
+    assert len(expected) == 10

@@ -11,7 +11,7 @@ from scratchnet import Claim, Config, Dataset, Passage, ScratchnetError, load_co
 from scratchnet.data.corpus import Corpus
 from scratchnet.data.files.manifests import value_hash
 from scratchnet.data.labels import REFUTES, SUPPORTS
-from scratchnet.data.records import claims_hash
+from scratchnet.data.records import are_pairs, claims_hash
 from scratchnet.data.seen import Seen, coarse_key, warn_of_repeats
 from scratchnet.data.splits import nested_sample
 from scratchnet.nn.epochs import usual_epochs
@@ -104,9 +104,10 @@ class Task:
         seen = Seen.of(training)
         for claims in scored.values():
             warn_of_repeats(claims, seen.among(claims))
-        return cls(
-            settings, config, data.corpus, evidence, training, contrasts, scored, data.unlabelled
-        )
+        corpus = data.corpus
+        if evidence == "given" and are_pairs(training):  # or a referee would read the other rows
+            corpus = Corpus(dict(sorted({p for claim in training for p in claim.passages})))
+        return cls(settings, config, corpus, evidence, training, contrasts, scored, data.unlabelled)
 
     def scored_hash(self) -> str:
         """Equal for runs whose predictions can stand in one report."""
