@@ -163,6 +163,11 @@ def test_thousands_of_unclosed_tags_lose_no_word(tmp_path, unit):
     assert re.findall(r"w\d+", " ".join(texts(tmp_path))) == [f"w{n}" for n in range(3000)]
 
 
+def test_a_markdown_heading_typed_with_a_no_break_space_is_no_passage(tmp_path):
+    (tmp_path / "a.md").write_text("##\u00a0The mill\n\nIt opened in 1820.", "utf-8")
+    assert texts(tmp_path) == ["It opened in 1820."]
+
+
 def test_markdown_that_would_be_cut_short_is_named(tmp_path):
     (tmp_path / "deep.md").write_text("Ice.\n\n" + "> " * 300 + "Snow.")
     (tmp_path / "row.md").write_text("|a|b|\n|-|-|\n|1|2|lost|")

@@ -22,13 +22,14 @@ _FRONT_MATTER = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _TITLE = re.compile(r"^title[ \t]*[:=](.*)", re.MULTILINE)
+_BOUND_HEADING = re.compile("^(#{1,6})\u00a0", re.MULTILINE)  # a Mac types it with Option held
 _BETWEEN_CELLS = re.compile(r"(?<!\\)\|")
 
 
 def read_markdown(path: Path, encoding: str, language: str) -> Document:
     text = read_text(path, "Split it.", MAX_RECORD, encoding)
     front = found[0] if (found := _FRONT_MATTER.match(text)) else ""
-    text = "\n" * front.count("\n") + text[len(front) :]
+    text = "\n" * front.count("\n") + _BOUND_HEADING.sub(r"\1 ", text[len(front) :])
     parser = MarkdownIt("commonmark", {"maxNesting": _MOST_NESTING})
     parser.enable(["table", "strikethrough"]).use(footnote_plugin, move_to_end=False)
     for rule in ("footnote_reference_open", "footnote_reference_close"):
