@@ -128,6 +128,7 @@ def another_value(key, value):
         "verdict.long_passages": "cut",
         "training.select_by": "loss",
         "training.schedule": "constant",
+        "training.optimizer": "muon",
         "training.class_weights": "none",
     }
     if key in ("model.segments", "ranker.threshold"):
