@@ -9,6 +9,7 @@ import tyro
 
 from scratchnet import Claim, Config, Dataset, Passage, ScratchnetError, load_config
 from scratchnet.data.corpus import Corpus
+from scratchnet.data.dataset import given_passages
 from scratchnet.data.files.manifests import value_hash
 from scratchnet.data.labels import REFUTES, SUPPORTS
 from scratchnet.data.records import are_pairs, claims_hash
@@ -106,7 +107,7 @@ class Task:
             warn_of_repeats(claims, seen.among(claims))
         corpus = data.corpus
         if evidence == "given" and are_pairs(training):  # or a referee would read the other rows
-            corpus = Corpus(dict(sorted({p for claim in training for p in claim.passages})))
+            corpus = given_passages(training)
         return cls(settings, config, corpus, evidence, training, contrasts, scored, data.unlabelled)
 
     def scored_hash(self) -> str:

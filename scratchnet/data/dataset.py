@@ -84,7 +84,7 @@ class Dataset:
         """What may be learned from. A single table's corpus holds its dev rows' passages too."""
         if self.has_named_corpus or len(self.single_table) <= len(train := self.split("train")):
             return self.corpus
-        return Corpus(dict(sorted({passage for claim in train for passage in claim.passages})))
+        return given_passages(train)
 
     def with_splits(self, splits: Mapping[str, Sequence[Claim] | Loader]) -> "Dataset":
         """A copy that has these splits in place of its own."""
@@ -162,3 +162,8 @@ def choose_split(data: Dataset, asked: str | None) -> str:
     if not asked and data.default_split == "dev" and {"dev", "test"} <= set(data.split_names):
         log.info("Taking the dev split; --split test takes the other")
     return asked or data.default_split
+
+
+def given_passages(claims: Sequence[Claim]) -> Corpus:
+    """A corpus of just the passages that these claims bring."""
+    return Corpus(dict(sorted({passage for claim in claims for passage in claim.passages})))
